@@ -1,0 +1,121 @@
+#include "core/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/alloc.h"
+#include "core/base/text.h"
+
+static void normalize(char *text)
+{
+    char *out = text;
+    const char *in = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+    for (; *in; in++) {
+        if (in[0] == '\r') {
+            in += in[1] == '\n';
+            *out++ = '\n';
+        } else if (in[0] == '\xc2' && in[1] == '\xa0') {
+            in++;
+            *out++ = ' ';
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+}
+
+int file_read_text(const char *path, char **text, struct error *error)
+{
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return error_set(error, errno, "%s: %s", path, strerror(errno));
+
+    char *bytes = NULL;
+    size_t length = 0, capacity = 0;
+    bool binary = false;
+    while (length == capacity && length < FILE_SIZE_LIMIT && !binary) {
+        capacity = capacity ? capacity * 2 : 1 << 16;
+        bytes = xreallocarray(bytes, capacity + 1, 1);
+        size_t got = fread(bytes + length, 1, capacity - length, in);
+        binary = memchr(bytes + length, '\0', got) != NULL;
+        length += got;
+    }
+
+    int code = 0;
+    if (ferror(in))
+        code = error_set(error, errno, "%s: %s", path, strerror(errno));
+    else if (binary)
+        code = error_set(error, EILSEQ,
+                         "%s: holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text",
+                         path);
+    else if (length >= FILE_SIZE_LIMIT)
+        code = error_set(error, EFBIG, "%s: larger than the limit of 1 GiB", path);
+    fclose(in);
+    if (code) {
+        free(bytes);
+        return code;
+    }
+    bytes[length] = '\0';
+    normalize(bytes);
+    *text = bytes;
+    return 0;
+}
+
+char *lines_next(struct lines *lines)
+{
+    if (!lines->rest || !*lines->rest)
+        return NULL;
+    lines->number++;
+    return text_trim(strsep(&lines->rest, "\n"));
+}
+
+int lines_error(const struct lines *lines, struct error *error, const char *format, ...)
+{
+    char message[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    text_sanitize(message, message, sizeof message - 1);
+    return error_set(error, EINVAL, "%s:%u: %s", lines->path, lines->number, message);
+}
+
+/* A rename survives a power cut only once its folder is on disk. */
+static void sync_folder_of(char *path)
+{
+    int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+int file_replace(const char *path, mode_t mode, void (*write)(FILE *out, const void *context),
+                 const void *context, struct error *error)
+{
+    char *temporary = xasprintf("%s.XXXXXX", path);
+    int descriptor = mkostemp(temporary, O_CLOEXEC);
+    FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    int code = out ? 0 : errno;
+    if (out) {
+        write(out, context);
+        if (fflush(out) || ferror(out) || fchmod(descriptor, mode) || fsync(descriptor) ||
+            rename(temporary, path)) {
+            code = errno ? errno : EIO;
+            unlink(temporary);
+        }
+        fclose(out);
+    }
+    if (code)
+        error_set(error, code, "cannot write %s: %s", path, strerror(code));
+    else
+        sync_folder_of(temporary);
+    free(temporary);
+    return code;
+}

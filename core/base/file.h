@@ -1,0 +1,32 @@
+/* Text files as people save them, and files that are replaced whole or not at all. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "core/base/error.h"
+
+enum { FILE_SIZE_LIMIT = 1 << 30 };
+
+/*
+ * The whole of a text file, for the caller to free: with no byte order mark, every line ending
+ * turned to \n and no-break spaces turned to spaces. Returns 0 or an errno.
+ */
+int file_read_text(const char *path, char **text, struct error *error);
+
+/* Cuts a text into lines, in place, counting them for error messages. */
+struct lines {
+    const char *path;
+    char *rest;
+    unsigned number;
+};
+
+/* The next line, trimmed, or NULL at the end. */
+char *lines_next(struct lines *lines);
+/* Sets "PATH:LINE: message" and returns EINVAL. */
+int lines_error(const struct lines *lines, struct error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Replaces `path` with what `write` prints, durably. After a failure the old file is intact. */
+int file_replace(const char *path, mode_t mode, void (*write)(FILE *out, const void *context),
+                 const void *context, struct error *error);

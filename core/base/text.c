@@ -1,0 +1,98 @@
+#include "core/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+char *text_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    char *end = text + strlen(text);
+    while (end > text && isspace((unsigned char)end[-1]))
+        *--end = '\0';
+    return text;
+}
+
+bool text_number(const char *text, uint64_t limit, uint64_t *number)
+{
+    if (!isdigit((unsigned char)*text))
+        return false;
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    if (errno || *end || value > limit)
+        return false;
+    *number = value;
+    return true;
+}
+
+static bool is_printable(uint32_t code)
+{
+    bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    bool reorders_or_breaks =
+        (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return !control && !reorders_or_breaks && !surrogate && code <= 0x10ffff;
+}
+
+/* The length of the printable UTF-8 character at `in`, or 0. */
+static size_t printable_length(const uint8_t *in, size_t available)
+{
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (in[0] < 0x80)
+        return is_printable(in[0]);
+    size_t length = __builtin_clz(~((uint32_t)in[0] << 24));
+    if (length < 2 || length > 4 || length > available)
+        return 0;
+    uint32_t code = in[0] & (0x7f >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((in[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (in[i] & 0x3f);
+    }
+    return code >= lowest[length] && is_printable(code) ? length : 0;
+}
+
+void text_sanitize(char *out, const void *bytes, size_t length)
+{
+    const uint8_t *in = bytes;
+    length = strnlen(bytes, length);
+    for (size_t at = 0; at < length;) {
+        size_t run = printable_length(in + at, length - at);
+        if (!run)
+            out[at++] = '?';
+        for (; run; run--, at++)
+            out[at] = (char)in[at];
+    }
+    out[length] = '\0';
+}
+
+static unsigned edit_distance(const char *a, const char *b)
+{
+    enum { LONGEST = 64 };
+    unsigned row[LONGEST + 1];
+    size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a_length; i++) {
+        unsigned diagonal = row[0]++;
+        for (size_t j = 1; j <= b_length; j++) {
+            unsigned replace = diagonal + (strncasecmp(a + i - 1, b + j - 1, 1) != 0);
+            diagonal = row[j];
+            row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[b_length];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+{
+    unsigned distance = edit_distance(suggestion->word, candidate);
+    if (!suggestion->best || distance < suggestion->distance) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
+    }
+}

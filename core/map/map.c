@@ -1,0 +1,129 @@
+#include "core/map/map.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/wire/field.h"
+
+enum { VENDOR_IBM = 0x5076 };
+
+struct port_ref map_find_port(const struct map *map, uint64_t port_guid)
+{
+    uint64_t packed = 0;
+    guid_table_find(map->port_guids, port_guid, &packed);
+    return port_ref(packed >> 8, packed & 0xff);
+}
+
+const struct node *map_find_node(const struct map *map, uint64_t node_guid)
+{
+    uint64_t id = NO_NODE;
+    guid_table_find(map->node_guids, node_guid, &id);
+    return map_node(map, id);
+}
+
+unsigned node_pkey_capacity(const struct node *node, unsigned port)
+{
+    if (node_endport(node, port) == port)
+        return field_get(node->info, IB_NODE_PARTITION_CAP_F);
+    /* The eHCA reports a capacity for enforcement that it does not have. */
+    if (field_get(node->info, IB_NODE_VENDORID_F) == VENDOR_IBM)
+        return 0;
+    return field_get(node->switch_info, IB_SW_PARTITION_ENFORCE_CAP_F);
+}
+
+static bool end_is_usable(const struct map *map, struct port_ref end)
+{
+    const struct node *node = map_node(map, end.node);
+    return node && node->ports[end.port].state >= PORT_INIT && !node->ports[end.port].trouble &&
+           !node->ports[0].trouble;
+}
+
+bool map_link_is_usable(const struct map *map, struct port_ref end)
+{
+    return end_is_usable(map, end) && end_is_usable(map, map_port(map, end)->peer);
+}
+
+const char *trouble_text(enum trouble trouble)
+{
+    static const char *const texts[] = {
+        [TROUBLE_NONE] = "no trouble",
+        [TROUBLE_SILENT_PEER] = "the far end does not answer; it may be hung or hold another M_Key",
+        [TROUBLE_BAD_PEER] = "the far end's NodeInfo makes no sense",
+        [TROUBLE_DUPLICATE_GUID] = "the far end has the GUID of another device",
+        [TROUBLE_TOO_FAR] = "the far end is more than 63 hops from the SM",
+        [TROUBLE_NO_ANSWER] = "it gives no usable answer",
+        [TROUBLE_REFUSES_SETS] = "it answers Gets but does not take Sets",
+        [TROUBLE_NO_LID] = "there is no free LID for it",
+        [TROUBLE_FLAPPING] = "the link is flapping, and is held out of the routes",
+        [TROUBLE_DRAINED] = "it is drained for maintenance",
+    };
+    return texts[trouble];
+}
+
+struct name node_name(const struct node *node)
+{
+    struct name name;
+    snprintf(name.text, sizeof name.text, "\"%s\" (0x%016" PRIx64 ")", node->description,
+             node->guid);
+    return name;
+}
+
+struct name port_name(const struct map *map, struct port_ref ref)
+{
+    const struct node *node = map_node(map, ref.node);
+    struct name name = {"an unknown port"};
+    if (node)
+        name = node_name(node);
+    if (node && ref.port) {
+        size_t length = strlen(name.text);
+        snprintf(name.text + length, sizeof name.text - length, " port %u", (unsigned)ref.port);
+    }
+    return name;
+}
+
+struct map_counts map_count(const struct map *map)
+{
+    struct map_counts counts = {0};
+    FOR_EACH_NODE(node, map) {
+        counts.switches += node->type == NODE_SWITCH;
+        counts.cas += node->type == NODE_CA;
+        counts.routers += node->type == NODE_ROUTER;
+        for (unsigned number = 0; number <= node->port_count; number++) {
+            const struct port *port = &node->ports[number];
+            counts.endports += port->guid != 0;
+            counts.lids += port->lid ? 1U << port->lmc : 0;
+            counts.troubled_ports += port->trouble != TROUBLE_NONE;
+            bool is_first_end = port->peer.node > node->id ||
+                                (port->peer.node == node->id && port->peer.port > number);
+            counts.links += is_first_end;
+            counts.active_links += is_first_end && port->state == PORT_ACTIVE &&
+                                   map_port(map, port->peer)->state == PORT_ACTIVE;
+        }
+    }
+    return counts;
+}
+
+const struct node *map_next_node(const struct map *map, uint32_t after)
+{
+    while (++after < map->node_limit)
+        if (map->nodes[after])
+            return map->nodes[after];
+    return NULL;
+}
+
+const struct node *map_next_switch(const struct map *map, uint32_t after)
+{
+    const struct node *node = map_next_node(map, after);
+    while (node && node->type != NODE_SWITCH)
+        node = map_next_node(map, node->id);
+    return node;
+}
+
+unsigned node_next_endport(const struct node *node, unsigned from)
+{
+    unsigned last = node->type == NODE_SWITCH ? 0 : node->port_count;
+    for (; from <= last; from++)
+        if (node_is_endport(node, from))
+            return from;
+    return MAX_PORTS + 1;
+}

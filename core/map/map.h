@@ -1,0 +1,209 @@
+/*
+ * The subnet map: what the SM has read from the fabric, or had acknowledged by it.
+ *
+ * A map, its nodes and their tables are shared blocks. A published map never changes; the
+ * sweeper edits a draft that shares every untouched node with it (see draft.h). A node keeps its
+ * id from map to map for as long as it stays in the subnet, and links are made of ids, so
+ * changing one node copies only that node. A freed id may be given to another node later.
+ */
+#pragma once
+
+#include "core/base/guid_table.h"
+#include "core/base/shared.h"
+#include "core/wire/ib.h"
+#include "core/wire/rate.h"
+
+struct policy;
+struct routes;
+
+/* Ids start at 1, so a zeroed reference points nowhere. */
+enum { NO_NODE = 0 };
+
+struct port_ref {
+    uint32_t node : 24;
+    uint32_t port : 8;
+};
+
+/* Why a port, and the link on it, is not in full use. On port 0 it speaks for the whole switch. */
+enum trouble {
+    TROUBLE_NONE,
+    TROUBLE_SILENT_PEER,    /* the link is up but the far end does not answer */
+    TROUBLE_BAD_PEER,       /* the far end's NodeInfo makes no sense */
+    TROUBLE_DUPLICATE_GUID, /* the far end claims a GUID that another device has */
+    TROUBLE_TOO_FAR,        /* the far end is more than 63 hops away */
+    TROUBLE_NO_ANSWER,      /* this device stopped answering Gets, or its answers make no sense */
+    TROUBLE_REFUSES_SETS,   /* it answers Gets but does not take Sets */
+    TROUBLE_NO_LID,         /* the LID space is full */
+    TROUBLE_FLAPPING,       /* held out of the routes until it has been stable for a while */
+    TROUBLE_DRAINED,        /* taken out of the routes by the administrator */
+};
+
+enum { FDR10_SUPPORTED = 1, FDR10_ENABLED = 2, FDR10_ACTIVE = 4 };
+
+struct port {
+    uint8_t info[ATTRIBUTE_SIZE]; /* PortInfo in wire form; all zeros until it is read */
+    uint64_t guid;                /* endports only; 0 for an adapter port outside the subnet */
+    uint64_t m_key;               /* the key that this endport is believed to hold */
+
+    /* Shared blocks, NULL while unknown. shared_size gives their length. */
+    uint16_t *pkeys;      /* host order, by index; indices past the end hold no key */
+    uint64_t *guids;      /* GUIDInfo in host order, likewise */
+    uint8_t *sl2vl;       /* wire form: SL2VL_SIZE bytes for each input port, or one row */
+    uint8_t *arbitration; /* wire form: VL_ARBITRATION_BLOCKS blocks, for modifiers 1 to 4 */
+
+    struct port_ref peer;
+    uint16_t lid; /* endports only: the base LID, once the port has acknowledged it; else 0 */
+    uint8_t lmc;
+
+    /* Decoded from `info` by port_store_info. */
+    uint32_t capabilities;  /* endports only */
+    uint16_t capabilities2; /* 0 unless CAP_MASK2 is set */
+    uint8_t state;          /* enum port_state; a base port 0 counts as Active */
+    uint8_t mtu;            /* NeighborMTU; on port 0 of a switch, MTUCap */
+    uint8_t vls;            /* OperationalVLs */
+    struct link_rate rate;
+    uint8_t rate_code;
+
+    uint8_t fdr10;   /* FDR10_* bits */
+    uint8_t trouble; /* enum trouble */
+};
+
+struct node {
+    uint32_t id;
+    enum node_type type;
+    uint64_t guid;
+    uint8_t port_count;
+    uint8_t info[NODE_INFO_SIZE];              /* NodeInfo in wire form, as first seen */
+    uint8_t raw_description[DESCRIPTION_SIZE]; /* as the node sent it: never print this */
+    char description[DESCRIPTION_SIZE + 1];    /* sanitised, or from the node name map */
+
+    /* Switches only. */
+    uint8_t switch_info[SWITCH_INFO_SIZE]; /* wire form */
+    bool enhanced_port0;
+    struct port_ref via; /* the port through which directed routes reach it; none if it is local */
+    uint8_t *lft;        /* shared: the exit for each LID, in whole blocks; NULL while unknown */
+    uint16_t *mft;       /* shared: node_mft_positions masks for each MLID, in whole blocks */
+
+    struct port ports[]; /* 0 .. port_count; only a switch uses port 0 */
+};
+
+struct map {
+    uint64_t generation;   /* rises with each publication */
+    struct port_ref local; /* the SM's own endport */
+    uint32_t node_limit;   /* every id is below this */
+    struct node **nodes;   /* by id; NULL where an id is free */
+
+    struct guid_table *node_guids, *port_guids;
+    struct port_ref *lids; /* shared: the owner of each LID, up to top_lid at least */
+    uint16_t top_lid;
+
+    /* Shared blocks that belong to higher layers, or NULL. */
+    const struct policy *policy; /* the options and files under which this map was made */
+    const struct routes *routes; /* the routing that the switches were given */
+};
+
+/* NULL for NO_NODE and for a free id. */
+static inline const struct node *map_node(const struct map *map, uint32_t id)
+{
+    return id < map->node_limit ? map->nodes[id] : NULL;
+}
+
+static inline const struct port *map_port(const struct map *map, struct port_ref ref)
+{
+    const struct node *node = map_node(map, ref.node);
+    return node && ref.port <= node->port_count ? &node->ports[ref.port] : NULL;
+}
+
+static inline struct port_ref port_ref(uint32_t node, unsigned port)
+{
+    return (struct port_ref){.node = node, .port = port};
+}
+
+static inline bool port_ref_equal(struct port_ref a, struct port_ref b)
+{
+    return a.node == b.node && a.port == b.port;
+}
+
+/* The endport that owns a LID, anywhere in its LMC range; its node is NO_NODE if none does. */
+static inline struct port_ref map_find_lid(const struct map *map, unsigned lid)
+{
+    return map->lids && lid <= map->top_lid ? map->lids[lid] : port_ref(NO_NODE, 0);
+}
+
+struct port_ref map_find_port(const struct map *map, uint64_t port_guid);
+const struct node *map_find_node(const struct map *map, uint64_t node_guid);
+
+/* The number of the port that holds a port's LID, keys and capabilities. */
+static inline unsigned node_endport(const struct node *node, unsigned port)
+{
+    return node->type == NODE_SWITCH ? 0 : port;
+}
+
+static inline bool node_is_endport(const struct node *node, unsigned port)
+{
+    return node->ports[port].guid != 0;
+}
+
+/* The port by which a switch forwards a LID, or NO_ROUTE. */
+static inline uint8_t node_exit(const struct node *node, unsigned lid)
+{
+    return lid < shared_size(node->lft) ? node->lft[lid] : NO_ROUTE;
+}
+
+static inline unsigned node_mft_positions(const struct node *node)
+{
+    return node->port_count / MFT_POSITION_PORTS + 1;
+}
+
+/* How many P_Keys the device can hold on a port. */
+unsigned node_pkey_capacity(const struct node *node, unsigned port);
+
+static inline size_t port_pkey_count(const struct port *port)
+{
+    return shared_size(port->pkeys) / sizeof *port->pkeys;
+}
+
+/* Whether routes may cross the link on this port: it has a known far end, and no trouble. */
+bool map_link_is_usable(const struct map *map, struct port_ref end);
+
+/* A sentence part such as "the far end does not answer". */
+const char *trouble_text(enum trouble trouble);
+
+/* Names for messages, returned by value: printf("%s", port_name(map, ref).text). */
+struct name {
+    char text[DESCRIPTION_SIZE + 40];
+};
+
+/* As in: "leaf01" (0x0002c90300000020), and the same followed by: port 5 */
+struct name node_name(const struct node *node);
+struct name port_name(const struct map *map, struct port_ref ref);
+
+struct map_counts {
+    unsigned switches, cas, routers;
+    unsigned endports, lids;
+    unsigned links, active_links;
+    unsigned troubled_ports;
+};
+
+struct map_counts map_count(const struct map *map);
+
+/* Each of these declares its loop variable: a const node pointer, or a port number. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH_NODE(node_, map)                                                                  \
+    for (const struct node *node_ = map_next_node(map, NO_NODE); node_;                            \
+         node_ = map_next_node(map, node_->id))
+#define FOR_EACH_SWITCH(node_, map)                                                                \
+    for (const struct node *node_ = map_next_switch(map, NO_NODE); node_;                          \
+         node_ = map_next_switch(map, node_->id))
+/* The ports that take cables. */
+#define FOR_EACH_PORT(number, node)                                                                \
+    for (unsigned number = 1; number <= (node)->port_count; number++)
+/* Port 0 of a switch, or the ports of another node that are in the subnet. */
+#define FOR_EACH_ENDPORT(number, node)                                                             \
+    for (unsigned number = node_next_endport(node, 0); number <= MAX_PORTS;                        \
+         number = node_next_endport(node, number + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+const struct node *map_next_node(const struct map *map, uint32_t after);
+const struct node *map_next_switch(const struct map *map, uint32_t after);
+unsigned node_next_endport(const struct node *node, unsigned from);

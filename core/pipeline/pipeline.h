@@ -1,0 +1,96 @@
+/*
+ * The MAD pipeline of one port, as its users see it.
+ *
+ * An intake thread reads the transport and sorts MADs into three lanes, which worker threads
+ * serve in this order: SMInfo and traps; replies to our own requests; SA requests. Within a lane,
+ * MADs from one node are handled in order by one worker at a time, and nodes take turns.
+ */
+#pragma once
+
+#include "core/wire/mad.h"
+#include "vendor/transport.h"
+
+struct pipeline;
+
+enum { MAX_WORKERS = 64 };
+
+struct pipeline_settings {
+    unsigned threads;       /* 0 follows the CPUs that the process may use */
+    unsigned window;        /* SMPs in flight overall */
+    unsigned device_window; /* and to any one device */
+    unsigned timeout_ms, retries;
+    unsigned sa_patience_ms; /* an SA request that has waited longer than this is dropped */
+};
+
+/* Borrows the transport. Register handlers, then start. */
+struct pipeline *pipeline_new(struct transport *transport,
+                              const struct pipeline_settings *settings);
+void pipeline_start(struct pipeline *pipeline);
+/* After this no handler, callback or timer runs; requests still pending are dropped. */
+void pipeline_stop(struct pipeline *pipeline);
+void pipeline_free(struct pipeline *pipeline);
+
+/* Applies new settings while running, the number of workers included. No MAD is lost. */
+void pipeline_configure(struct pipeline *pipeline, const struct pipeline_settings *settings);
+
+typedef void mad_handler(void *context, const struct mad *mad);
+
+enum { ANY_ATTRIBUTE = 0 };
+
+/*
+ * Routes incoming requests for an attribute to a handler, and counts them under `name`.
+ * ANY_ATTRIBUTE takes those that no other handler of the class does. Either SM class means both.
+ */
+void pipeline_handle(struct pipeline *pipeline, uint8_t mgmt_class, uint16_t attribute,
+                     const char *name, mad_handler *handler, void *context);
+
+/* Sends a reply or a TrapRepress, of any length, to where the request came from. */
+void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const void *message,
+                    size_t length);
+
+/*
+ * Sends a request on QP 1, with a TID of the pipeline's choice. `done`, which may be NULL, runs
+ * once on a worker with the reply, or with a MAD whose status is ETIMEDOUT.
+ */
+void pipeline_request(struct pipeline *pipeline, const struct mad_address *to, const void *message,
+                      size_t length, mad_handler *done, void *context);
+
+/*
+ * A handler with long work calls this every 100 microseconds or so, holding no lock and outside
+ * any RCU section. Waiting MADs from other nodes are then handled on this thread, so the handler
+ * must be re-entrant. False means that the pipeline is stopping: give up.
+ */
+bool pipeline_yield(struct pipeline *pipeline);
+
+/* A callback on the timer thread, which must not block. The pipeline frees it. */
+struct timer;
+
+struct timer *timer_new(struct pipeline *pipeline, void (*fire)(void *context), void *context);
+/* From any thread: fires once at the deadline, or at an earlier one that is already set. */
+void timer_fire_by(struct timer *timer, int64_t deadline);
+
+enum { MAX_RECEIVERS = 64 };
+
+/* Totals since the start. Times are in nanoseconds. */
+struct pipeline_stats {
+    int64_t uptime;
+    unsigned receiver_count, worker_count;
+    struct receiver_stats {
+        const char *name;
+        uint64_t count;
+        int64_t wait, worst_wait, service;
+    } receivers[MAX_RECEIVERS];
+    struct worker_stats {
+        uint64_t count;
+        int64_t busy, age;
+    } workers[MAX_WORKERS];
+    struct smp_stats {
+        unsigned window, window_limit, device_window, in_flight, queued;
+        uint64_t gets, sets, retries, timeouts;
+    } smps;
+    unsigned sa_queued;
+    uint64_t sa_dropped_full, sa_dropped_stale;
+    uint64_t unhandled, send_errors;
+};
+
+void pipeline_read_stats(struct pipeline *pipeline, struct pipeline_stats *stats);

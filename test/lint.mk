@@ -1,0 +1,21 @@
+C_FILES = $(shell find $(SOURCE_FOLDERS) test -name '*.[ch]')
+SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh$$|^\# shellcheck shell' $(SOURCE_FOLDERS) test .ci)
+
+.PHONY: lint lint-format lint-scripts format
+
+lint: lint-format lint-scripts $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-scripts:
+	@shellcheck -x $(SCRIPTS)
+
+build/lint/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(LANGUAGE) 2>/dev/null
+	@touch $@
+
+format:
+	@clang-format -i $(C_FILES)
