@@ -1,0 +1,121 @@
+/*
+ * Everything that the administrator configured: the options and every parsed file.
+ *
+ * A policy is an immutable shared block (free it with shared_unref), so a reload builds a whole new
+ * one or fails and changes nothing. Every query is a pure function, safe from any thread.
+ */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/vector.h"
+#include "core/map/map.h"
+#include "core/policy/options.h"
+
+struct policy {
+    struct options options;
+
+    /* Shared blocks. Only `partitions` and `origin` are never NULL. */
+    const struct partitions *partitions;
+    const struct qos_policy *qos_policy;
+    const struct prefix_routes *prefix_routes;
+    const struct node_names *node_names;
+    const struct policy_origin *origin;
+};
+
+/*
+ * Flags outrank the options file, which outranks the defaults. argv[0] is the program's name.
+ * Writes nothing. NULL on failure, with the first error. --simulate reads no file under /etc and no
+ * state folder unless one is named.
+ */
+const struct policy *policy_load(int argc, const char *const *argv, struct error *error);
+/* The same from a list that ends in NULL and has no program name. It too reads only named files. */
+const struct policy *policy_from_flags(const char *const *flags, struct error *error);
+/* Reads every file again under the same flags. A file that went missing lifts nothing. */
+const struct policy *policy_reload(const struct policy *in_force, struct error *error);
+
+/*
+ * Carries out --help, --version, -c and --check-config, and refuses bad flags. True if it did,
+ * and the program should exit with `status`.
+ */
+bool policy_run_command(int argc, const char *const *argv, int *status);
+
+/*
+ * Call once a policy is in force and the log is open: logs the warnings from loading, and records
+ * the policy in the state folder, so that losing a file does not open the fabric after a restart.
+ */
+void policy_announce(const struct policy *policy);
+
+/* Partitions. */
+
+/* A multicast group that the SM creates and keeps, such as an IPoIB broadcast group. */
+struct configured_group {
+    uint8_t mgid[16];
+    uint16_t pkey; /* with PKEY_FULL set */
+    uint32_t qkey, flow_label;
+    uint8_t mtu, rate, sl, traffic_class, scope;
+    bool is_broadcast;
+};
+
+struct partition {
+    char name[64];
+    uint16_t pkey; /* without PKEY_FULL */
+    uint8_t sl;
+    VECTOR(struct configured_group) groups;
+};
+
+/* The default partition is always there, and first; the rest follow in the file's order. */
+size_t policy_partition_count(const struct policy *policy);
+const struct partition *policy_partition(const struct policy *policy, size_t index);
+/* Ignores PKEY_FULL. NULL if there is no such partition. */
+const struct partition *policy_find_partition(const struct policy *policy, uint16_t pkey);
+
+/* All zeros is an empty one. It can be used again for each port; free it with VECTOR_FREE(&keys).
+ */
+struct wanted_pkeys {
+    VECTOR(uint16_t) keys; /* with PKEY_FULL where it applies, in the order for an empty table */
+    bool first_is_pinned;  /* indx0: keys[0] belongs at index 0, whatever is there now */
+};
+
+/* The keys that an endport should hold. There is always one of the default partition. */
+void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
+                         struct port_ref endport, struct wanted_pkeys *wanted);
+
+/* QoS. */
+
+struct pkey_range {
+    uint16_t first, last; /* without PKEY_FULL */
+};
+
+struct qos_level {
+    const char *name;
+    bool has_sl, has_packet_life;
+    uint8_t sl, packet_life;
+    uint8_t mtu_limit, rate_limit;   /* codes, or 0 for none */
+    VECTOR(struct pkey_range) pkeys; /* if there are any, the path must use one of them */
+};
+
+struct qos_query {
+    struct port_ref source, destination; /* endports */
+    bool has_service_id, has_qos_class, has_pkey;
+    uint64_t service_id;
+    uint16_t qos_class, pkey;
+};
+
+/*
+ * The level for a path query, or NULL when QoS is off or has no policy file. `rule`, which may be
+ * NULL, receives a phrase that names the rule, with its file and line.
+ */
+const struct qos_level *policy_qos_level(const struct policy *policy, const struct map *map,
+                                         const struct qos_query *query, const char **rule);
+bool qos_level_allows_pkey(const struct qos_level *level, uint16_t pkey);
+
+/* The SL2VL and arbitration settings for a port, before they are fitted to its VLs. */
+const struct qos_options *policy_port_qos(const struct policy *policy, const struct node *node,
+                                          unsigned port);
+
+/* The router port for a GID prefix of another subnet; its node is NO_NODE if there is none. */
+struct port_ref policy_find_router(const struct policy *policy, const struct map *map,
+                                   uint64_t prefix);
+
+/* A node's name in the node name map, sanitised and at most DESCRIPTION_SIZE long; or NULL. */
+const char *policy_node_name(const struct policy *policy, uint64_t node_guid);

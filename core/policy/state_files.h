@@ -1,0 +1,52 @@
+/*
+ * The files of the state folder that OpenSM also reads and writes.
+ *
+ * Reading never fails: a missing file or a NULL folder gives nothing, and a damaged file gives its
+ * good lines, a warning in the log and a copy named NAME.damaged. Writing makes the folder if need
+ * be, replaces the file whole, and does nothing for a NULL folder.
+ */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/guid_table.h"
+#include "core/base/vector.h"
+
+/* A value of the guid2lid table. Its low 16 bits are the first LID. */
+static inline uint64_t lid_range(uint16_t first, uint16_t last)
+{
+    return (uint64_t)last << 16 | first;
+}
+
+static inline uint16_t lid_range_first(uint64_t range)
+{
+    return range & 0xffff;
+}
+
+static inline uint16_t lid_range_last(uint64_t range)
+{
+    return range >> 16;
+}
+
+/* By port GUID. */
+struct guid_table *guid2lid_read(const char *folder);
+int guid2lid_write(const char *folder, const struct guid_table *ranges, struct error *error);
+
+struct guid_table *guid2mkey_read(const char *folder);
+int guid2mkey_write(const char *folder, const struct guid_table *keys, struct error *error);
+
+/* One direction of a cable. The GUIDs are port GUIDs: on a switch, that of port 0. */
+struct neighbor {
+    uint64_t guid, peer_guid;
+    uint8_t port, peer_port;
+};
+
+typedef VECTOR(struct neighbor) neighbor_list;
+
+/* Sorted, for neighbors_find. Free it with VECTOR_FREE. */
+neighbor_list neighbors_read(const char *folder);
+const struct neighbor *neighbors_find(const neighbor_list *sorted, uint64_t guid, uint8_t port);
+/* Sorts the list, which should hold both directions of each cable. */
+int neighbors_write(const char *folder, neighbor_list *neighbors, struct error *error);
+
+/* Replaces any file of the state folder with a text, in the same way. */
+int state_file_write(const char *folder, const char *name, const char *text, struct error *error);
