@@ -1,0 +1,52 @@
+/*
+ * The Subnet Administrator, as the sweeper drives it.
+ *
+ * Requests are answered on the pipeline's workers from the published map, whose policy gives the
+ * options. Groups, services, subscriptions and alias GUIDs live in registries beside the map.
+ * The SA writes nothing to the fabric: it notes what changed and wakes the sweeper.
+ *
+ * Unless it says otherwise, each function here belongs to the thread that publishes maps.
+ */
+#pragma once
+
+#include "core/map/slot.h"
+#include "core/pipeline/pipeline.h"
+
+struct sa;
+
+/*
+ * Registers the handlers, so call it before pipeline_start. `wake` runs on any thread, and must
+ * not block, when multicast tables or alias GUIDs need writing.
+ */
+struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)(void *context),
+                  void *context);
+/* Call after pipeline_stop and before pipeline_free. Accepts NULL. */
+void sa_free(struct sa *sa);
+
+/*
+ * Creates the configured groups and begins to answer; does nothing if it already serves. Call it
+ * once a map with LIDs, P_Keys and routes is published, and before ports turn Active: a host joins
+ * its groups at that instant, and would wait seconds to repeat a request that met silence.
+ */
+void sa_start_serving(struct sa *sa);
+/* Falls silent and empties the registries, because another SM is to be the master. */
+void sa_stop_serving(struct sa *sa);
+
+/*
+ * Call after each map_publish; `old` may be NULL. Reports ports that came or went, drops what
+ * they had registered, and follows a change of policy. Unchanged nodes cost one comparison each.
+ */
+void sa_map_published(struct sa *sa, const struct map *old, const struct map *map);
+
+/* From any thread: reports a trap's Notice, the data of its SMP, to those who subscribed to it. */
+void sa_forward_trap(struct sa *sa, const uint8_t *notice, uint16_t source_lid);
+
+struct sa_known_sm {
+    uint64_t port_guid;
+    uint32_t activity;
+    uint8_t priority;
+    enum sm_state state;
+};
+
+/* Replaces the list of SMs, this one included, that SMInfoRecords show. */
+void sa_set_known_sms(struct sa *sa, const struct sa_known_sm *sms, size_t count);
