@@ -1,5 +1,4 @@
-/* A plain topology: nodes and cables, with no SM state. The emulator and offline commands use it.
- */
+/* A plain topology, for the emulator and offline commands: nodes and cables, with no SM state. */
 #pragma once
 
 #include <stdio.h>
@@ -10,6 +9,9 @@
 #include "core/wire/rate.h"
 
 #define FABRIC_NO_NODE UINT32_MAX
+
+/* More than the LID space holds, so that running out of LIDs can be tried. */
+enum { FABRIC_MAX_NODES = 65536, FABRIC_MAX_SWITCHES = 16384 };
 
 struct fabric_port {
     uint32_t peer; /* an index into nodes, or FABRIC_NO_NODE with no cable */
@@ -46,13 +48,25 @@ struct fabric_variation {
     uint64_t seed;
 };
 
+/* Records a flag, named "cut", "shuffle" (which takes no value) or "seed". Returns 0 or EINVAL. */
+int fabric_variation_set(struct fabric_variation *variation, const char *flag, const char *value,
+                         struct error *error);
+/* Cuts and shuffles. It cuts fewer links than asked if more would split the fabric. */
+void fabric_vary(struct fabric *fabric, const struct fabric_variation *variation);
+
 struct fabric *fabric_new(void);
 void fabric_free(struct fabric *fabric);
-/* Adds a node with no cables, and default name and port GUIDs; returns its index. */
+/* Adds a node with no cables, named and numbered as by fabric_set_guid; returns its index. */
 uint32_t fabric_add_node(struct fabric *fabric, enum node_type type, uint64_t guid,
                          uint8_t port_count, const char *description);
+/* Also sets the system GUID, the name, and each endport's GUID to `guid` plus its number. */
+void fabric_set_guid(struct fabric_node *node, uint64_t guid);
 void fabric_connect(struct fabric *fabric, uint32_t a, uint8_t a_port, uint32_t b, uint8_t b_port,
                     struct link_rate rate);
+/* Removes the cable on a port, if it has one. */
+void fabric_disconnect(struct fabric *fabric, uint32_t node, uint8_t port);
+/* The endport that a program on the node uses: port 0 of a switch, or the first with a cable. */
+unsigned fabric_first_endport(const struct fabric_node *node);
 
 /*
  * Loads a FABRIC: a shape such as fattree:36,3, an ibnetdiscover file or a JSON dump.
