@@ -34,8 +34,7 @@ unsigned node_pkey_capacity(const struct node *node, unsigned port)
 static bool end_is_usable(const struct map *map, struct port_ref end)
 {
     const struct node *node = map_node(map, end.node);
-    return node && node->ports[end.port].state >= PORT_INIT && !node->ports[end.port].trouble &&
-           !node->ports[0].trouble;
+    return node && node_port_is_usable(node, end.port);
 }
 
 bool map_link_is_usable(const struct map *map, struct port_ref end)

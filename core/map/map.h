@@ -163,6 +163,13 @@ static inline size_t port_pkey_count(const struct port *port)
     return shared_size(port->pkeys) / sizeof *port->pkeys;
 }
 
+/* Whether this end of a link is up and has no trouble. */
+static inline bool node_port_is_usable(const struct node *node, unsigned port)
+{
+    return node->ports[port].state >= PORT_INIT && !node->ports[port].trouble &&
+           !node->ports[0].trouble;
+}
+
 /* Whether routes may cross the link on this port: it has a known far end, and no trouble. */
 bool map_link_is_usable(const struct map *map, struct port_ref end);
 

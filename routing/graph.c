@@ -1,0 +1,255 @@
+/*
+ * Every repair builds a graph, and a large map does not fit in the cache. So the ports of each
+ * switch are read once, in order, into a compact list of cables, and the rest works on that.
+ */
+#include "routing/graph.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "core/base/vector.h"
+#include "core/wire/field.h"
+
+enum { VENDOR_MELLANOX = 0x0002c9, AGGREGATION_DEVICE_FAMILY = 0xcf };
+
+/* A switch port that is fit for use at its own end; otherwise all zeros. */
+struct cable {
+    struct port_ref peer;
+    struct link_rate rate;
+};
+
+struct survey {
+    const struct map *map;
+    uint32_t *first_cable; /* by node id; NO_INDEX for anything but a switch */
+    struct cable *cables;  /* by port, from each switch's first */
+    uint32_t cable_count, switch_count;
+};
+
+static uint32_t *new_indices(size_t count)
+{
+    return memset(NEW_ARRAY(uint32_t, count), 0xff, count * sizeof(uint32_t));
+}
+
+static void survey_switches(struct survey *survey)
+{
+    const struct map *map = survey->map;
+    survey->first_cable = new_indices(map->node_limit);
+    FOR_EACH_SWITCH(node, map) {
+        survey->first_cable[node->id] = survey->cable_count;
+        survey->cable_count += node->port_count + 1;
+        survey->switch_count++;
+    }
+    survey->cables = NEW_ARRAY(struct cable, survey->cable_count);
+    for (uint32_t id = 0; id < map->node_limit; id++) {
+        if (survey->first_cable[id] == NO_INDEX)
+            continue;
+        const struct node *node = map->nodes[id];
+        struct cable *cables = &survey->cables[survey->first_cable[id]];
+        FOR_EACH_PORT(number, node)
+            if (node_port_is_usable(node, number))
+                cables[number] = (struct cable){node->ports[number].peer, node->ports[number].rate};
+    }
+}
+
+static bool is_switch(const struct survey *survey, uint32_t id)
+{
+    return survey->first_cable[id] != NO_INDEX;
+}
+
+static const struct cable *cable_at(const struct survey *survey, struct port_ref end)
+{
+    return &survey->cables[survey->first_cable[end.node] + end.port];
+}
+
+static bool leads_to_switch(const struct survey *survey, const struct cable *cable)
+{
+    return is_switch(survey, cable->peer.node) && cable_at(survey, cable->peer)->peer.node;
+}
+
+static int compare_switches(const void *a, const void *b)
+{
+    return COMPARE(((const struct graph_switch *)a)->node->guid,
+                   ((const struct graph_switch *)b)->node->guid);
+}
+
+static void add_switch(struct graph *graph, uint32_t id)
+{
+    if (graph->node_switches[id] != NO_INDEX)
+        return;
+    graph->node_switches[id] = graph->switch_count;
+    graph->switches[graph->switch_count++].node = graph->map->nodes[id];
+}
+
+static void find_switches(struct graph *graph, const struct survey *survey, uint32_t first)
+{
+    add_switch(graph, first);
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        const struct node *node = graph->switches[at].node;
+        const struct cable *cables = cable_at(survey, port_ref(node->id, 0));
+        FOR_EACH_PORT(number, node)
+            if (graph->node_switches[cables[number].peer.node] == NO_INDEX &&
+                leads_to_switch(survey, &cables[number]))
+                add_switch(graph, cables[number].peer.node);
+    }
+    qsort(graph->switches, graph->switch_count, sizeof *graph->switches, compare_switches);
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        uint32_t id = graph->switches[at].node->id;
+        graph->node_switches[id] = at;
+        graph->switches[at].first_port = survey->first_cable[id];
+    }
+}
+
+/* A name map may replace the description, and a topology file may lack the device id. */
+static bool is_aggregation_node(const struct node *node)
+{
+    static const char description[] = "Mellanox Technologies Aggregation Node";
+    if (node->port_count != 1)
+        return false;
+    return !memcmp(node->raw_description, description, sizeof description - 1) ||
+           (field_get(node->info, IB_NODE_DEVID_F) >> 8 == AGGREGATION_DEVICE_FAMILY &&
+            field_get(node->info, IB_NODE_VENDORID_F) == VENDOR_MELLANOX);
+}
+
+static void add_endport(struct graph *graph, struct port_ref ref, uint32_t home, unsigned home_port)
+{
+    const struct node *node = graph->map->nodes[ref.node];
+    const struct port *port = &node->ports[ref.port];
+    if (!port->lid)
+        return;
+    enum endport_kind kind = node->type == NODE_SWITCH   ? ENDPORT_SWITCH
+                             : is_aggregation_node(node) ? ENDPORT_AGGREGATION
+                                                         : ENDPORT_HOST;
+    graph->host_count += kind == ENDPORT_HOST;
+    graph->endports[graph->endport_count++] = (struct endport){
+        .guid = port->guid,
+        .ref = ref,
+        .home = home,
+        .mbps = kind == ENDPORT_SWITCH ? 0 : link_rate_mbps(port->rate),
+        .lid = port->lid,
+        .lid_count = 1U << port->lmc,
+        .home_port = home_port,
+        .kind = kind,
+    };
+}
+
+static void add_ports(struct graph *graph, const struct survey *survey, uint32_t at)
+{
+    struct graph_switch *here = &graph->switches[at];
+    uint32_t hosts_before = graph->host_count;
+    here->first_channel = graph->channel_count;
+    here->first_endport = graph->endport_count;
+    add_endport(graph, port_ref(here->node->id, 0), at, 0);
+    FOR_EACH_PORT(number, here->node) {
+        const struct cable *cable = &survey->cables[here->first_port + number];
+        struct port_ref peer = cable->peer;
+        if (peer.node == NO_NODE || peer.node == here->node->id)
+            continue;
+        if (leads_to_switch(survey, cable)) {
+            graph->port_channels[here->first_port + number] = graph->channel_count;
+            graph->channels[graph->channel_count++] = (struct channel){
+                .from = at,
+                .to = graph->node_switches[peer.node],
+                .mbps = MAX(link_rate_mbps(cable->rate), 1),
+                .port = number,
+                .to_port = peer.port,
+            };
+        } else if (!is_switch(survey, peer.node) &&
+                   node_port_is_usable(graph->map->nodes[peer.node], peer.port)) {
+            add_endport(graph, peer, at, number);
+        }
+    }
+    here->channel_count = graph->channel_count - here->first_channel;
+    here->endport_count = graph->endport_count - here->first_endport;
+    here->host_count = graph->host_count - hosts_before;
+}
+
+static void add_switched_subnet(struct graph *graph, const struct survey *survey, uint32_t first)
+{
+    find_switches(graph, survey, first);
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        add_ports(graph, survey, at);
+    for (uint32_t index = 0; index < graph->channel_count; index++) {
+        struct channel *channel = &graph->channels[index];
+        channel->reverse =
+            graph->port_channels[graph->switches[channel->to].first_port + channel->to_port];
+    }
+}
+
+static void add_component(struct graph *graph, const struct survey *survey)
+{
+    const struct map *map = graph->map;
+    const struct port *local = map_port(map, map->local);
+    if (!local)
+        return;
+    if (is_switch(survey, map->local.node)) {
+        add_switched_subnet(graph, survey, map->local.node);
+    } else if (!map_link_is_usable(map, map->local)) {
+        add_endport(graph, map->local, NO_INDEX, 0);
+    } else if (is_switch(survey, local->peer.node)) {
+        add_switched_subnet(graph, survey, local->peer.node);
+    } else {
+        bool local_first = local->guid < map_port(map, local->peer)->guid;
+        add_endport(graph, local_first ? map->local : local->peer, NO_INDEX, 0);
+        add_endport(graph, local_first ? local->peer : map->local, NO_INDEX, 0);
+    }
+}
+
+static void index_lids(struct graph *graph)
+{
+    uint32_t limit = 1;
+    for (uint32_t index = 0; index < graph->endport_count; index++)
+        limit = MAX(limit, (uint32_t)graph->endports[index].lid + graph->endports[index].lid_count);
+    graph->lid_limit = roundup(limit, LFT_BLOCK_SIZE);
+    graph->lid_endports = new_indices(graph->lid_limit);
+    for (uint32_t index = 0; index < graph->endport_count; index++)
+        for (unsigned offset = 0; offset < graph->endports[index].lid_count; offset++)
+            graph->lid_endports[graph->endports[index].lid + offset] = index;
+}
+
+struct graph *graph_build(const struct map *map)
+{
+    struct survey survey = {.map = map};
+    survey_switches(&survey);
+
+    struct graph *graph = NEW(struct graph);
+    graph->map = map;
+    graph->switches = NEW_ARRAY(struct graph_switch, survey.switch_count);
+    graph->channels = xreallocarray(NULL, survey.cable_count + 1, sizeof *graph->channels);
+    graph->endports = xreallocarray(NULL, map->top_lid + 1, sizeof *graph->endports);
+    graph->node_switches = new_indices(map->node_limit);
+    graph->port_channels = new_indices(survey.cable_count);
+    add_component(graph, &survey);
+    index_lids(graph);
+
+    free(survey.first_cable);
+    free(survey.cables);
+    return graph;
+}
+
+void graph_free(struct graph *graph)
+{
+    if (!graph)
+        return;
+    free(graph->switches);
+    free(graph->channels);
+    free(graph->endports);
+    free(graph->lid_endports);
+    free(graph->node_switches);
+    free(graph->port_channels);
+    free(graph);
+}
+
+void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, uint32_t *hops)
+{
+    memset(hops, 0xff, graph->switch_count * sizeof *hops);
+    for (uint32_t i = 0; i < count; i++)
+        hops[order[i]] = 0;
+    for (uint32_t i = 0; i < count && count < graph->switch_count; i++)
+        FOR_EACH_EXIT(channel, graph, order[i]) {
+            uint32_t next = graph->channels[channel].to;
+            if (hops[next] == NO_INDEX) {
+                hops[next] = hops[order[i]] + 1;
+                order[count++] = next;
+            }
+        }
+}
