@@ -1,0 +1,40 @@
+/*
+ * The order in which to write forwarding tables, from what the switches hold (node->lft) to new
+ * routes. Writes come in stages. Within a stage they may land in any order, and all must have
+ * landed before the next begins. No state on the way has a forwarding loop, or a credit loop on
+ * one VL unless one end has, so a plan may be dropped at any point and a new one made.
+ *
+ *   1. Clear from each multicast table the ports that plan_keeps_multicast refuses, and wait.
+ *   2. while (plan_next_stage(plan)) { while (plan_next_write(plan, &write)) send; wait; }
+ *   3. Only now raise LinearFDBTop, grow multicast onto the new tree, and arm new links.
+ */
+#pragma once
+
+#include "core/map/map.h"
+
+struct plan;
+
+struct lft_write {
+    uint32_t node; /* the switch's id in the map */
+    uint16_t block;
+    uint8_t exits[LFT_BLOCK_SIZE];
+};
+
+/*
+ * `routes` must have been made for `map`. The plan holds the tables that it needs, and never looks
+ * at the map again. map->routes, if any, should still be the routes from before. A switch whose
+ * table is unknown, and which has live links to other switches, is emptied before it is filled.
+ */
+struct plan *plan_new(const struct map *map, const struct routes *routes);
+void plan_free(struct plan *plan);
+
+/* Whether multicast may leave by this switch port while the plan runs. True towards hosts. */
+bool plan_keeps_multicast(const struct plan *plan, struct port_ref port);
+
+/* False once the switches hold the new routes. The first call starts the first stage. */
+bool plan_next_stage(struct plan *plan);
+/* The stage's next write, taking the switches in turn; false when it has no more. */
+bool plan_next_write(struct plan *plan, struct lft_write *write);
+
+/* How many working entries the stages so far had to take away for a while. */
+uint64_t plan_interrupted(const struct plan *plan);
