@@ -1,0 +1,404 @@
+#include "core/pipeline/dispatcher.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "core/base/alloc.h"
+#include "core/base/thread.h"
+
+enum {
+    JOBS_PER_TURN = 32,
+    JOBS_PER_RING = 128,
+    /* Replies are so quick to handle that fewer than this do not repay waking a second worker. */
+    REPLIES_PER_WORKER = 256,
+    MAX_YIELD_DEPTH = 4,
+    SA_QUEUE_LIMIT = 65536,
+    SA_REQUESTER_LIMIT = 8192,
+};
+
+/* Sources share a strand when they are equal modulo these. Each LID has an SA strand to itself. */
+static const unsigned strand_counts[LANE_COUNT] = {16, 32, 65536};
+
+struct strand {
+    struct job *first, *last;
+    struct strand *next_ready;
+    unsigned count;
+    bool scheduled; /* ready, or claimed by a worker */
+};
+
+struct lane_queue {
+    struct strand *strands, *first_ready, *last_ready;
+    unsigned queued, scheduled;
+};
+
+struct meter {
+    _Atomic int64_t count, wait, worst_wait, service;
+};
+
+struct worker {
+    struct dispatcher *dispatcher;
+    struct thread *thread;
+    struct bell bell;
+    bool idle, leaving;
+    unsigned depth, jobs_since_ring;
+    struct bell *owed_ring;
+    int64_t nested_time, started;
+    _Atomic int64_t count, busy;
+    struct meter meters[MAX_RECEIVERS];
+};
+
+struct dispatcher {
+    pthread_mutex_t lock, resize_lock;
+    struct lane_queue lanes[LANE_COUNT];
+    bool sa_held;
+    unsigned cpus, worker_count, awake;
+    struct worker workers[MAX_WORKERS];
+
+    unsigned meter_count;
+    const char *meter_names[MAX_RECEIVERS];
+    _Atomic int64_t patience;
+    _Atomic uint64_t dropped_full, dropped_stale;
+};
+
+static _Thread_local struct worker *self;
+
+struct dispatcher *dispatcher_new(void)
+{
+    struct dispatcher *dispatcher = NEW(struct dispatcher);
+    pthread_mutex_init(&dispatcher->lock, NULL);
+    pthread_mutex_init(&dispatcher->resize_lock, NULL);
+    for (unsigned lane = 0; lane < LANE_COUNT; lane++)
+        dispatcher->lanes[lane].strands = NEW_ARRAY(struct strand, strand_counts[lane]);
+    for (unsigned i = 0; i < MAX_WORKERS; i++) {
+        dispatcher->workers[i].dispatcher = dispatcher;
+        bell_init(&dispatcher->workers[i].bell);
+    }
+    dispatcher->cpus = thread_cpu_count();
+    dispatcher->patience = NEVER;
+    return dispatcher;
+}
+
+static void drop_jobs(struct job *job)
+{
+    for (struct job *next; job; job = next) {
+        next = STAILQ_NEXT(job, link);
+        job->run(job, true);
+    }
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+    if (!dispatcher)
+        return;
+    dispatcher_resize(dispatcher, 0);
+    for (struct lane_queue *lane = dispatcher->lanes; lane < dispatcher->lanes + LANE_COUNT;
+         lane++) {
+        for (struct strand *strand = lane->first_ready; strand; strand = strand->next_ready)
+            drop_jobs(strand->first);
+        free(lane->strands);
+    }
+    for (unsigned i = 0; i < MAX_WORKERS; i++)
+        bell_destroy(&dispatcher->workers[i].bell);
+    free(dispatcher);
+}
+
+uint8_t dispatcher_meter(struct dispatcher *dispatcher, const char *name)
+{
+    for (unsigned meter = 0; meter < dispatcher->meter_count; meter++)
+        if (strcmp(dispatcher->meter_names[meter], name) == 0)
+            return meter;
+    assert(dispatcher->meter_count < MAX_RECEIVERS);
+    dispatcher->meter_names[dispatcher->meter_count] = name;
+    return dispatcher->meter_count++;
+}
+
+static void make_ready(struct lane_queue *lane, struct strand *strand)
+{
+    strand->next_ready = NULL;
+    *(lane->first_ready ? &lane->last_ready->next_ready : &lane->first_ready) = strand;
+    lane->last_ready = strand;
+}
+
+static bool has_ready(const struct dispatcher *dispatcher, enum lane lane)
+{
+    return dispatcher->lanes[lane].first_ready && !(lane == LANE_SA && dispatcher->sa_held);
+}
+
+/* The lowest idle worker, so that the same few stay warm. The caller rings it, unlocked. */
+static struct bell *rouse(struct dispatcher *dispatcher, bool beyond_cpus)
+{
+    if (dispatcher->awake >= dispatcher->cpus && !beyond_cpus)
+        return NULL;
+    for (unsigned i = 0; i < dispatcher->worker_count; i++) {
+        struct worker *worker = &dispatcher->workers[i];
+        if (worker->idle) {
+            worker->idle = false;
+            dispatcher->awake++;
+            return &worker->bell;
+        }
+    }
+    return NULL;
+}
+
+static void unlock_and_ring(struct dispatcher *dispatcher, struct bell *bell)
+{
+    pthread_mutex_unlock(&dispatcher->lock);
+    if (bell)
+        bell_ring(bell);
+}
+
+/* A full queue still admits requesters that have less than an equal share of it. */
+static bool sa_admits(const struct lane_queue *lane, const struct strand *strand)
+{
+    return strand->count < SA_REQUESTER_LIMIT && lane->queued < 2 * SA_QUEUE_LIMIT &&
+           (lane->queued < SA_QUEUE_LIMIT || strand->count < SA_QUEUE_LIMIT / lane->scheduled);
+}
+
+void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
+{
+    if (STAILQ_EMPTY(jobs))
+        return;
+    struct job *refused = NULL;
+    bool more_to_do = false, urgent = false;
+    pthread_mutex_lock(&dispatcher->lock);
+    for (struct job *job = STAILQ_FIRST(jobs), *next; job; job = next) {
+        next = STAILQ_NEXT(job, link);
+        struct lane_queue *lane = &dispatcher->lanes[job->lane];
+        struct strand *strand = &lane->strands[job->source % strand_counts[job->lane]];
+        if (job->lane == LANE_SA && !sa_admits(lane, strand)) {
+            dispatcher->dropped_full++;
+            STAILQ_NEXT(job, link) = refused;
+            refused = job;
+            continue;
+        }
+        STAILQ_NEXT(job, link) = NULL;
+        *(strand->first ? &STAILQ_NEXT(strand->last, link) : &strand->first) = job;
+        strand->last = job;
+        strand->count++;
+        lane->queued++;
+        if (!strand->scheduled) {
+            strand->scheduled = more_to_do = true;
+            urgent |= job->lane == LANE_URGENT;
+            lane->scheduled++;
+            make_ready(lane, strand);
+        }
+    }
+    unlock_and_ring(dispatcher, more_to_do ? rouse(dispatcher, urgent) : NULL);
+    STAILQ_INIT(jobs);
+    drop_jobs(refused);
+}
+
+/* Only the worker itself writes its counters, so they need no locked instruction. */
+static void add(_Atomic int64_t *counter, int64_t amount)
+{
+    int64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
+    atomic_store_explicit(counter, sum, memory_order_relaxed);
+}
+
+static void pay_owed_ring(struct worker *worker)
+{
+    if (worker->owed_ring)
+        bell_ring(worker->owed_ring);
+    worker->owed_ring = NULL;
+    worker->jobs_since_ring = 0;
+}
+
+static void run_jobs(struct worker *worker, struct job *job)
+{
+    struct dispatcher *dispatcher = worker->dispatcher;
+    int64_t now = clock_now();
+    for (struct job *next; job; job = next) {
+        next = STAILQ_NEXT(job, link);
+        int64_t started = now, wait = MAX(now - job->queued_at, 0);
+        if (job->lane == LANE_SA && wait > dispatcher->patience) {
+            dispatcher->dropped_stale++;
+            job->run(job, true);
+            continue;
+        }
+        struct meter *meter = &worker->meters[job->meter];
+        int64_t nested_before = worker->nested_time;
+        thread_busy(dispatcher->meter_names[job->meter]);
+        job->run(job, false);
+        now = clock_now();
+
+        int64_t service = now - started - (worker->nested_time - nested_before);
+        worker->nested_time += service;
+        add(&meter->count, 1);
+        add(&meter->wait, wait);
+        add(&meter->worst_wait, MAX(wait - meter->worst_wait, 0));
+        add(&meter->service, service);
+        add(&worker->count, 1);
+        add(&worker->busy, service);
+        if (++worker->jobs_since_ring >= JOBS_PER_RING)
+            pay_owed_ring(worker);
+    }
+}
+
+static struct job *take_turn(struct lane_queue *lane, struct strand *strand)
+{
+    struct job *first = strand->first, *last = first;
+    unsigned taken = MIN(strand->count, JOBS_PER_TURN);
+    for (unsigned i = 1; i < taken; i++)
+        last = STAILQ_NEXT(last, link);
+    strand->first = STAILQ_NEXT(last, link);
+    STAILQ_NEXT(last, link) = NULL;
+    strand->count -= taken;
+    lane->queued -= taken;
+    return first;
+}
+
+/* Serves one strand from the lanes before `end`. Called and left with the lock held. */
+static bool serve_one_strand(struct worker *worker, enum lane end)
+{
+    struct dispatcher *dispatcher = worker->dispatcher;
+    enum lane index = LANE_URGENT;
+    while (index < end && !has_ready(dispatcher, index))
+        index++;
+    if (index == end)
+        return false;
+
+    struct lane_queue *lane = &dispatcher->lanes[index];
+    struct strand *strand = lane->first_ready;
+    lane->first_ready = strand->next_ready;
+    struct job *jobs = take_turn(lane, strand);
+    bool needs_help = has_ready(dispatcher, LANE_URGENT) || has_ready(dispatcher, LANE_SA) ||
+                      dispatcher->lanes[LANE_REPLIES].queued > REPLIES_PER_WORKER;
+    unlock_and_ring(dispatcher, needs_help ? rouse(dispatcher, false) : NULL);
+
+    if (index == LANE_SA)
+        pay_owed_ring(worker);
+    run_jobs(worker, jobs);
+
+    pthread_mutex_lock(&dispatcher->lock);
+    if (strand->first) {
+        make_ready(lane, strand);
+    } else {
+        strand->scheduled = false;
+        lane->scheduled--;
+    }
+    return true;
+}
+
+static void run_worker(void *context)
+{
+    struct worker *worker = self = context;
+    struct dispatcher *dispatcher = worker->dispatcher;
+    pthread_mutex_lock(&dispatcher->lock);
+    while (!worker->leaving) {
+        if (serve_one_strand(worker, LANE_COUNT))
+            continue;
+        dispatcher->awake -= !worker->idle;
+        worker->idle = true;
+        pthread_mutex_unlock(&dispatcher->lock);
+        pay_owed_ring(worker);
+        thread_idle();
+        bell_wait(&worker->bell, NEVER);
+        pthread_mutex_lock(&dispatcher->lock);
+        dispatcher->awake += worker->idle;
+        worker->idle = false;
+    }
+    dispatcher->awake--;
+    /* This worker may have been the one that was woken for the last batch. */
+    unlock_and_ring(dispatcher, rouse(dispatcher, true));
+    pay_owed_ring(worker);
+}
+
+bool dispatcher_yield(struct dispatcher *dispatcher)
+{
+    struct worker *worker = self;
+    if (!worker)
+        return true;
+    enum lane end = ++worker->depth < MAX_YIELD_DEPTH ? LANE_COUNT : LANE_SA;
+    pthread_mutex_lock(&dispatcher->lock);
+    /* One round of the strands that wait now, so that the long job has its turn too. */
+    unsigned turns = 0;
+    for (enum lane lane = LANE_URGENT; lane < end; lane++)
+        turns += dispatcher->lanes[lane].scheduled;
+    while (turns-- && serve_one_strand(worker, end))
+        continue;
+    bool running = dispatcher->worker_count > 0;
+    pthread_mutex_unlock(&dispatcher->lock);
+    worker->depth--;
+    pay_owed_ring(worker);
+    thread_busy("building a long answer");
+    return running;
+}
+
+void dispatcher_ring_soon(struct bell *bell)
+{
+    if (self && (!self->owed_ring || self->owed_ring == bell))
+        self->owed_ring = bell;
+    else
+        bell_ring(bell);
+}
+
+void dispatcher_resize(struct dispatcher *dispatcher, unsigned count)
+{
+    pthread_mutex_lock(&dispatcher->resize_lock);
+    pthread_mutex_lock(&dispatcher->lock);
+    unsigned before = dispatcher->worker_count;
+    dispatcher->worker_count = count;
+    for (unsigned i = count; i < before; i++)
+        dispatcher->workers[i].leaving = true;
+    for (unsigned i = before; i < count; i++) {
+        struct worker *worker = &dispatcher->workers[i];
+        worker->leaving = worker->idle = false;
+        worker->count = worker->busy = 0;
+        worker->started = clock_now();
+        dispatcher->awake++;
+    }
+    pthread_mutex_unlock(&dispatcher->lock);
+
+    for (unsigned i = before; i < count; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "worker-%u", i + 1);
+        dispatcher->workers[i].thread = thread_start(name, run_worker, &dispatcher->workers[i]);
+    }
+    for (unsigned i = count; i < before; i++) {
+        bell_ring(&dispatcher->workers[i].bell);
+        thread_join(dispatcher->workers[i].thread);
+    }
+    pthread_mutex_unlock(&dispatcher->resize_lock);
+}
+
+void dispatcher_set_patience(struct dispatcher *dispatcher, int64_t patience)
+{
+    dispatcher->patience = patience;
+}
+
+void dispatcher_hold_sa(struct dispatcher *dispatcher, bool held)
+{
+    pthread_mutex_lock(&dispatcher->lock);
+    dispatcher->sa_held = held;
+    unlock_and_ring(dispatcher, has_ready(dispatcher, LANE_SA) ? rouse(dispatcher, true) : NULL);
+}
+
+void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats *stats)
+{
+    stats->receiver_count = dispatcher->meter_count;
+    for (unsigned index = 0; index < dispatcher->meter_count; index++) {
+        struct receiver_stats sum = {.name = dispatcher->meter_names[index]};
+        for (unsigned i = 0; i < MAX_WORKERS; i++) {
+            const struct meter *meter = &dispatcher->workers[i].meters[index];
+            sum.count += meter->count;
+            sum.wait += meter->wait;
+            sum.worst_wait = MAX(sum.worst_wait, meter->worst_wait);
+            sum.service += meter->service;
+        }
+        stats->receivers[index] = sum;
+    }
+    stats->sa_dropped_full = dispatcher->dropped_full;
+    stats->sa_dropped_stale = dispatcher->dropped_stale;
+
+    pthread_mutex_lock(&dispatcher->lock);
+    stats->sa_queued = dispatcher->lanes[LANE_SA].queued;
+    stats->worker_count = dispatcher->worker_count;
+    for (unsigned i = 0; i < dispatcher->worker_count; i++) {
+        const struct worker *worker = &dispatcher->workers[i];
+        stats->workers[i] =
+            (struct worker_stats){worker->count, worker->busy, clock_now() - worker->started};
+    }
+    pthread_mutex_unlock(&dispatcher->lock);
+}

@@ -1,0 +1,132 @@
+#include "core/pipeline/pipeline.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "core/base/thread.h"
+#include "core/pipeline/parts.h"
+
+/* An SA may need a while to build and send a table. */
+enum { SA_REQUEST_TIMEOUT_MS = 1000, RMPP_RETRIES = 3, DEFAULT_WORKER_LIMIT = 8 };
+
+struct pipeline *pipeline_new(struct transport *transport, const struct pipeline_settings *settings)
+{
+    struct pipeline *pipeline = NEW(struct pipeline);
+    pipeline->transport = transport;
+    pipeline->dispatcher = dispatcher_new();
+    pipeline->poller = poller_new(transport, pipeline->dispatcher);
+    pipeline->timers = timers_new();
+    pool_init(&pipeline->deliveries, sizeof(struct delivery));
+    requests_init(&pipeline->requests);
+    pipeline->request_timer = timer_new(pipeline, intake_expire_requests, pipeline);
+    pipeline->request_meter = dispatcher_meter(pipeline->dispatcher, "QP 1 replies");
+    bell_init(&pipeline->intake_bell);
+    pipeline_configure(pipeline, settings);
+    return pipeline;
+}
+
+void pipeline_configure(struct pipeline *pipeline, const struct pipeline_settings *settings)
+{
+    pipeline->threads = settings->threads ? MIN(settings->threads, MAX_WORKERS)
+                                          : MIN(thread_cpu_count(), DEFAULT_WORKER_LIMIT);
+    pipeline->timeout_ms = MAX(settings->timeout_ms, 1);
+    pipeline->retries = settings->retries;
+    poller_configure(pipeline->poller, settings);
+    dispatcher_set_patience(pipeline->dispatcher, settings->sa_patience_ms
+                                                      ? settings->sa_patience_ms * MILLISECOND
+                                                      : NEVER);
+    if (pipeline->started && !pipeline->stopping)
+        dispatcher_resize(pipeline->dispatcher, pipeline->threads);
+}
+
+void pipeline_start(struct pipeline *pipeline)
+{
+    pipeline->started = clock_now();
+    dispatcher_resize(pipeline->dispatcher, pipeline->threads);
+    timers_start(pipeline->timers);
+    intake_start(pipeline);
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+    intake_stop(pipeline);
+    timers_stop(pipeline->timers);
+    dispatcher_resize(pipeline->dispatcher, 0);
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    pipeline_stop(pipeline);
+    poller_free(pipeline->poller);
+    dispatcher_free(pipeline->dispatcher);
+    timers_free(pipeline->timers);
+    requests_destroy(&pipeline->requests);
+    pool_destroy(&pipeline->deliveries);
+    VECTOR_FREE(&pipeline->bindings);
+    bell_destroy(&pipeline->intake_bell);
+    free(pipeline);
+}
+
+void pipeline_handle(struct pipeline *pipeline, uint8_t mgmt_class, uint16_t attribute,
+                     const char *name, mad_handler *handler, void *context)
+{
+    uint8_t meter = dispatcher_meter(pipeline->dispatcher, name);
+    VECTOR_PUSH(&pipeline->bindings,
+                (struct binding){mgmt_class, meter, attribute, handler, context});
+}
+
+void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const void *message,
+                    size_t length)
+{
+    struct mad_address to = request->address;
+    if (request->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+        to.lid = PERMISSIVE_LID;
+    unsigned retries = mad_class_is_smp(request->header.mgmt_class) ? 0 : RMPP_RETRIES;
+    int code =
+        pipeline->transport->ops->send(pipeline->transport, &to, message, length, 0, retries);
+    /* EINVAL: the requester asked again while the same answer is still on its way. */
+    if (code && code != EINVAL)
+        pipeline->send_errors++;
+}
+
+void pipeline_request(struct pipeline *pipeline, const struct mad_address *to, const void *message,
+                      size_t length, mad_handler *done, void *context)
+{
+    struct request request = {.done = done, .context = context};
+    memcpy(&request.header, message, sizeof request.header);
+    unsigned timeout_ms = pipeline->timeout_ms, retries = pipeline->retries;
+    if (request.header.mgmt_class == UMAD_CLASS_SUBN_ADM)
+        timeout_ms = MAX(timeout_ms, SA_REQUEST_TIMEOUT_MS);
+    request.deadline = clock_now() + (retries + 2) * MILLISECOND * timeout_ms;
+    requests_add(&pipeline->requests, &request);
+    timer_fire_by(pipeline->request_timer, request.deadline);
+
+    void *numbered = xmemdup(message, length);
+    memcpy(numbered, &request.header, sizeof request.header);
+    if (pipeline->transport->ops->send(pipeline->transport, to, numbered, length, timeout_ms,
+                                       retries))
+        pipeline->send_errors++;
+    free(numbered);
+}
+
+bool pipeline_yield(struct pipeline *pipeline)
+{
+    return dispatcher_yield(pipeline->dispatcher);
+}
+
+struct timer *timer_new(struct pipeline *pipeline, void (*fire)(void *context), void *context)
+{
+    return timers_add(pipeline->timers, fire, context);
+}
+
+void pipeline_read_stats(struct pipeline *pipeline, struct pipeline_stats *stats)
+{
+    stats->uptime = clock_now() - pipeline->started;
+    stats->unhandled = pipeline->unhandled;
+    stats->send_errors = pipeline->send_errors;
+    dispatcher_read_stats(pipeline->dispatcher, stats);
+    poller_read_stats(pipeline->poller, &stats->smps);
+}
