@@ -24,3 +24,6 @@ extern const struct node_spelling node_spellings[NODE_ROUTER + 1];
 bool shape_is_named(const char *text);
 /* Builds a shape such as fattree:36,3. `seed` drives the random ones. Returns NULL on failure. */
 struct fabric *shape_generate(const char *text, uint64_t seed, struct error *error);
+
+/* Reads the text of a file of any kind, cutting it up. `path` is for messages. NULL on failure. */
+struct fabric *fabric_parse(const char *path, char *text, struct error *error);
