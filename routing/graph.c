@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/parallel.h"
 #include "core/base/vector.h"
 #include "core/wire/field.h"
 
@@ -252,4 +253,11 @@ void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, ui
                 order[count++] = next;
             }
         }
+}
+
+unsigned graph_workers(const struct graph *graph, unsigned threads)
+{
+    enum { ENTRIES_WORTH_A_THREAD = 1 << 17 };
+    return parallel_workers(threads,
+                            graph->switch_count * graph->lid_limit / ENTRIES_WORTH_A_THREAD);
 }

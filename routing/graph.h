@@ -79,6 +79,9 @@ static inline unsigned graph_exit_index(const struct graph *graph, uint32_t chan
  */
 void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, uint32_t *hops);
 
+/* How many of `threads` are worth starting for work that visits every table entry: at least 1. */
+unsigned graph_workers(const struct graph *graph, unsigned threads);
+
 /* Each declares its loop variable: the index of a channel that leaves switch `at`, or of an
  * endport that it delivers to. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

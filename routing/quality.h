@@ -28,6 +28,8 @@ struct quality {
 };
 
 struct quality quality_measure(const struct quality_request *request);
+/* The bandwidth alone. */
+double quality_bandwidth(const struct quality_request *request);
 
 /* The number of host-to-host routes on each channel, for the caller to free. */
 uint64_t *quality_loads(const struct graph *graph, const struct routes *routes, unsigned threads);

@@ -55,6 +55,12 @@ static inline void turns_remove(struct turns *turns, uint32_t in, uint32_t out)
 /* The first lane, from `from` on, into which `in` turns; or NO_INDEX. Start from 0. */
 uint32_t turns_next(const struct turns *turns, uint32_t in, uint32_t from);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH_TURN(out, turns, in)                                                              \
+    for (uint32_t out = turns_next(turns, in, 0); out != NO_INDEX;                                 \
+         out = turns_next(turns, in, out + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Adds the turns of another set of the same shape. */
 void turns_merge(struct turns *turns, const struct turns *other);
 

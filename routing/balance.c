@@ -1,0 +1,227 @@
+#include "routing/balance.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "core/base/random.h"
+#include "core/base/vector.h"
+#include "routing/search.h"
+
+/* Hosts of one switch whose LIDs at the current offset share their routes. */
+struct group {
+    uint32_t home, first, count; /* in `hosts` */
+};
+
+struct balancer {
+    const struct engine_job *job;
+    const struct balance_plan *plan;
+    const struct graph *graph;
+    struct search *search;
+    struct flow *flow;
+    uint8_t **lfts;
+    uint32_t *loads; /* by channel, for the current offset */
+    float *scales;   /* by channel: from a load to a multiple of the mean, for its rate */
+    unsigned offset;
+    float square, linear;
+    VECTOR(const struct endport *) hosts;
+    VECTOR(struct group) groups;
+};
+
+static void price(struct balancer *balancer, uint32_t channel)
+{
+    float load = balancer->loads[channel] * balancer->scales[channel];
+    float cost = 1 + load * (balancer->linear + load * balancer->square);
+    *search_cost(balancer->search, channel) = MIN(cost, SEARCH_COST_RANGE) * SEARCH_LEAST_COST;
+}
+
+/* Adds the flow's routes `times` over; a negative number takes them away. */
+static void carry(struct balancer *balancer, int times)
+{
+    struct flow *flow = balancer->flow;
+    flow_sum(flow);
+    for (uint32_t at = 0; at < balancer->graph->switch_count; at++)
+        if (flow->exits[at] != NO_INDEX && flow->sources[at]) {
+            balancer->loads[flow->exits[at]] += times * flow->sources[at];
+            price(balancer, flow->exits[at]);
+        }
+}
+
+static void read_routes(struct balancer *balancer, unsigned lid)
+{
+    const struct graph *graph = balancer->graph;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        balancer->flow->exits[at] =
+            graph->port_channels[graph->switches[at].first_port + balancer->lfts[at][lid]];
+    flow_sort(balancer->flow);
+}
+
+static void write_routes(struct balancer *balancer, const struct endport *endport, unsigned offset)
+{
+    const struct graph *graph = balancer->graph;
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        uint32_t exit = balancer->flow->exits[at];
+        balancer->lfts[at][endport->lid + offset] =
+            exit == NO_INDEX ? endport->home_port : graph->channels[exit].port;
+    }
+}
+
+/* Makes it dearer to go to the same next switch as the host's last few LIDs do, or undoes that. */
+static void shun_lower_lids(struct balancer *balancer, const struct endport *host, bool shun)
+{
+    enum { LIDS_REMEMBERED = 3 };
+    const struct graph *graph = balancer->graph;
+    unsigned end = host->lid + balancer->offset;
+    for (unsigned lid = end - MIN(balancer->offset, LIDS_REMEMBERED); lid < end; lid++)
+        for (uint32_t at = 0; at < graph->switch_count; at++) {
+            uint32_t taken = graph_channel_at(graph, at, balancer->lfts[at][lid]);
+            FOR_EACH_EXIT(channel, graph, at) {
+                if (taken == NO_INDEX || graph->channels[channel].to != graph->channels[taken].to)
+                    continue;
+                uint32_t *cost = search_cost(balancer->search, channel);
+                if (shun)
+                    *cost =
+                        MIN(*cost + SEARCH_LEAST_COST / 2, SEARCH_COST_RANGE * SEARCH_LEAST_COST);
+                else
+                    price(balancer, channel);
+            }
+        }
+}
+
+static void route_group(struct balancer *balancer, const struct group *group, bool has_routes)
+{
+    const struct endport **hosts = &balancer->hosts.items[group->first];
+    if (has_routes) {
+        read_routes(balancer, hosts[0]->lid + balancer->offset);
+        carry(balancer, -(int)group->count);
+    }
+    shun_lower_lids(balancer, hosts[0], true);
+    search_routes(balancer->search, group->home, balancer->flow);
+    shun_lower_lids(balancer, hosts[0], false);
+    carry(balancer, group->count);
+    for (uint32_t i = 0; i < group->count; i++)
+        write_routes(balancer, hosts[i], balancer->offset);
+}
+
+/* Groups the hosts that have a LID at the current offset. */
+static void form_groups(struct balancer *balancer)
+{
+    const struct graph *graph = balancer->graph;
+    unsigned size = balancer->plan->keep_start ? 1 : MAX(balancer->plan->hosts_at_once, 1);
+    balancer->hosts.count = balancer->groups.count = 0;
+    struct group *last = NULL;
+    for (uint32_t index = 0; index < graph->endport_count; index++) {
+        const struct endport *host = &graph->endports[index];
+        if (host->kind != ENDPORT_HOST || host->lid_count <= balancer->offset)
+            continue;
+        if (!last || last->home != host->home || last->count == size) {
+            VECTOR_PUSH(&balancer->groups, (struct group){host->home, balancer->hosts.count, 0});
+            last = &balancer->groups.items[balancer->groups.count - 1];
+        }
+        last->count++;
+        VECTOR_PUSH(&balancer->hosts, host);
+    }
+}
+
+static void balance_offset(struct balancer *balancer)
+{
+    const struct balance_plan *plan = balancer->plan;
+    for (uint32_t channel = 0; channel < balancer->graph->channel_count; channel++) {
+        balancer->loads[channel] = 0;
+        price(balancer, channel);
+    }
+    if (plan->keep_start)
+        VECTOR_FOR_EACH(host, &balancer->hosts) {
+            read_routes(balancer, (*host)->lid + balancer->offset);
+            carry(balancer, 1);
+        }
+    uint32_t count = balancer->groups.count, *order = NEW_ARRAY(uint32_t, count);
+    uint64_t seed = balancer->offset;
+    for (unsigned pass = 0; pass < plan->passes; pass++) {
+        random_permutation(&seed, order, count);
+        for (uint32_t i = 0; i < count && !engine_is_cancelled(balancer->job); i++)
+            route_group(balancer, &balancer->groups.items[order[i]], plan->keep_start || pass);
+    }
+    free(order);
+}
+
+/* Switches and aggregation nodes add no load, so those of one switch share their routes. */
+static void route_other_endports(struct balancer *balancer)
+{
+    const struct graph *graph = balancer->graph;
+    for (uint32_t home = 0; home < graph->switch_count && !engine_is_cancelled(balancer->job);
+         home++) {
+        const struct endport *host = NULL;
+        FOR_EACH_DELIVERY(index, graph, home)
+            if (graph->endports[index].kind == ENDPORT_HOST)
+                host = &graph->endports[index];
+        if (host)
+            read_routes(balancer, host->lid);
+        else
+            search_routes(balancer->search, home, balancer->flow);
+        FOR_EACH_DELIVERY(index, graph, home) {
+            const struct endport *endport = &graph->endports[index];
+            for (unsigned i = 0; endport->kind != ENDPORT_HOST && i < endport->lid_count; i++)
+                write_routes(balancer, endport, i);
+        }
+    }
+}
+
+/* Estimates the routes for each Mb/s of all channels, from the distances of a few hosts. */
+static double mean_load_per_mbps(const struct graph *graph)
+{
+    enum { SAMPLES = 8 };
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->switch_count);
+    uint32_t *hops = NEW_ARRAY(uint32_t, graph->switch_count);
+    double total_hops = 1, capacity = 1;
+    for (uint32_t at = 0, hosts = 0, sample = 0; at < graph->switch_count; at++)
+        for (hosts += graph->switches[at].host_count; sample * graph->host_count < hosts * SAMPLES;
+             sample++) {
+            order[0] = at;
+            graph_search(graph, order, 1, hops);
+            for (uint32_t other = 0; other < graph->switch_count; other++)
+                total_hops += hops[other] * graph->switches[other].host_count;
+        }
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        capacity += graph->channels[channel].mbps;
+    free(order);
+    free(hops);
+    return total_hops / SAMPLES * MAX(graph->host_count, 1) / capacity;
+}
+
+void balance_routes(const struct engine_job *job, const struct balance_plan *plan)
+{
+    const struct graph *graph = job->graph;
+    struct balancer balancer = {
+        .job = job,
+        .plan = plan,
+        .graph = graph,
+        .search = search_new(graph, plan->ranking),
+        .flow = flow_new(graph),
+        .lfts = NEW_ARRAY(uint8_t *, graph->switch_count),
+        .loads = NEW_ARRAY(uint32_t, graph->channel_count),
+        .scales = NEW_ARRAY(float, graph->channel_count),
+        .linear = 0.5F / plan->hop_cost,
+        .square = 0.5F / plan->hop_cost,
+    };
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        balancer.lfts[at] = routes_edit_lft(job->routes, graph, at);
+    double mean = mean_load_per_mbps(graph);
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        balancer.scales[channel] = 1 / (mean * graph->channels[channel].mbps);
+
+    for (form_groups(&balancer); balancer.hosts.count && !engine_is_cancelled(job);
+         form_groups(&balancer)) {
+        balance_offset(&balancer);
+        balancer.offset++;
+    }
+    if (!plan->keep_start)
+        route_other_endports(&balancer);
+
+    search_free(balancer.search);
+    flow_free(balancer.flow);
+    free(balancer.lfts);
+    free(balancer.loads);
+    free(balancer.scales);
+    VECTOR_FREE(&balancer.hosts);
+    VECTOR_FREE(&balancer.groups);
+}

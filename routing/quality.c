@@ -1,0 +1,217 @@
+#include "routing/quality.h"
+
+#include <sys/param.h>
+
+#include "core/base/parallel.h"
+#include "core/base/random.h"
+#include "core/base/thread.h"
+#include "core/base/vector.h"
+#include "routing/flow.h"
+#include "routing/tables.h"
+
+struct load_worker {
+    struct flow *flow;
+    uint32_t *hops; /* by switch */
+    uint64_t *loads;
+    unsigned most_hops;
+};
+
+struct load_count {
+    const struct graph *graph;
+    const struct switch_table *tables;
+    struct load_worker *workers;
+};
+
+static void count_lid(const struct load_count *count, struct load_worker *worker, unsigned lid)
+{
+    const struct graph *graph = count->graph;
+    struct flow *flow = worker->flow;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        flow->exits[at] = table_channel(&count->tables[at], lid);
+    flow_sort(flow);
+    flow_sum(flow);
+    for (uint32_t i = flow->count; i-- > 0;) {
+        uint32_t at = flow->order[i], exit = flow->exits[at];
+        worker->hops[at] = exit == NO_INDEX ? 0 : worker->hops[graph->channels[exit].to] + 1;
+        if (exit != NO_INDEX && flow->sources[at]) {
+            worker->loads[exit] += flow->sources[at];
+            worker->most_hops = MAX(worker->most_hops, worker->hops[at]);
+        }
+    }
+}
+
+static void count_block(void *context, unsigned worker, uint32_t block)
+{
+    const struct load_count *count = context;
+    const struct graph *graph = count->graph;
+    thread_busy("measuring routes");
+    for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
+        uint32_t owner = graph->lid_endports[lid];
+        if (owner != NO_INDEX && graph->endports[owner].kind == ENDPORT_HOST &&
+            graph->endports[owner].lid == lid)
+            count_lid(count, &count->workers[worker], lid);
+    }
+}
+
+static uint64_t *count_loads(const struct graph *graph, const struct routes *routes,
+                             unsigned threads, unsigned *most_hops)
+{
+    unsigned worker_count = graph_workers(graph, threads);
+    struct load_count count = {graph, tables_new(graph, routes),
+                               NEW_ARRAY(struct load_worker, worker_count)};
+    for (unsigned i = 0; i < worker_count; i++)
+        count.workers[i] = (struct load_worker){
+            .flow = flow_new(graph),
+            .hops = NEW_ARRAY(uint32_t, graph->switch_count),
+            .loads = NEW_ARRAY(uint64_t, graph->channel_count),
+        };
+    parallel_for(worker_count, graph->lid_limit / LFT_BLOCK_SIZE, count_block, &count);
+
+    uint64_t *loads = NEW_ARRAY(uint64_t, graph->channel_count);
+    for (unsigned i = 0; i < worker_count; i++) {
+        struct load_worker *worker = &count.workers[i];
+        for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+            loads[channel] += worker->loads[channel];
+        *most_hops = MAX(*most_hops, worker->most_hops);
+        flow_free(worker->flow);
+        free(worker->hops);
+        free(worker->loads);
+    }
+    shared_unref(count.tables);
+    free(count.workers);
+    return loads;
+}
+
+uint64_t *quality_loads(const struct graph *graph, const struct routes *routes, unsigned threads)
+{
+    unsigned most_hops = 0;
+    return count_loads(graph, routes, threads, &most_hops);
+}
+
+struct trials {
+    const struct quality_request *request;
+    const struct switch_table *tables;
+    const struct endport **hosts;
+    double *means; /* by permutation, so that the sum does not depend on the threads */
+};
+
+/* The channels of all the flows of one permutation, one flow after another. */
+struct paths {
+    VECTOR(uint32_t) channels;
+    uint32_t *flows; /* by channel */
+};
+
+/* Appends the channels of a route, or none and returns false if it does not deliver. */
+static bool trace(const struct trials *trials, const struct endport *source,
+                  const struct endport *target, struct paths *paths)
+{
+    const struct graph *graph = trials->request->graph;
+    size_t start = paths->channels.count;
+    uint32_t at = source->home, channel;
+    if (at == NO_INDEX)
+        return true;
+    while ((channel = table_channel(&trials->tables[at], target->lid)) != NO_INDEX &&
+           paths->channels.count - start < graph->switch_count) {
+        VECTOR_PUSH(&paths->channels, channel);
+        at = graph->channels[channel].to;
+    }
+    if (at != target->home || trials->tables[at].lft[target->lid] != target->home_port) {
+        paths->channels.count = start;
+        return false;
+    }
+    for (size_t i = start; i < paths->channels.count; i++)
+        paths->flows[paths->channels.items[i]]++;
+    return true;
+}
+
+static double share_of(const struct quality_request *request, const struct paths *paths,
+                       size_t start, size_t end, double host_mbps)
+{
+    double share = 1;
+    for (size_t i = start; i < end; i++) {
+        uint32_t channel = paths->channels.items[i];
+        double rate = request->count_rates ? request->graph->channels[channel].mbps / host_mbps : 1;
+        share = MIN(share, rate / paths->flows[channel]);
+    }
+    return share;
+}
+
+static void run_trial(void *context, unsigned worker, uint32_t trial)
+{
+    (void)worker;
+    const struct trials *trials = context;
+    const struct graph *graph = trials->request->graph;
+    uint32_t count = graph->host_count, flow_count = 0;
+    uint32_t *targets = NEW_ARRAY(uint32_t, count), *starts = NEW_ARRAY(uint32_t, count + 1);
+    struct paths paths = {.flows = NEW_ARRAY(uint32_t, graph->channel_count)};
+    uint64_t seed = hash64(trial + 1);
+    thread_busy("measuring routes");
+    random_permutation(&seed, targets, count);
+    for (uint32_t i = 0; i < count; i++) {
+        flow_count += targets[i] != i;
+        if (targets[i] == i || !trace(trials, trials->hosts[i], trials->hosts[targets[i]], &paths))
+            targets[i] = NO_INDEX;
+        starts[i + 1] = paths.channels.count;
+    }
+    double sum = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (targets[i] != NO_INDEX)
+            sum += share_of(trials->request, &paths, starts[i], starts[i + 1],
+                            MAX(MIN(trials->hosts[i]->mbps, trials->hosts[targets[i]]->mbps), 1));
+    trials->means[trial] = flow_count ? sum / flow_count : -1;
+    VECTOR_FREE(&paths.channels);
+    free(paths.flows);
+    free(targets);
+    free(starts);
+}
+
+static double measure_bandwidth(const struct quality_request *request)
+{
+    const struct graph *graph = request->graph;
+    struct trials trials = {
+        .request = request,
+        .tables = tables_new(graph, request->routes),
+        .hosts = NEW_ARRAY(const struct endport *, graph->host_count),
+        .means = NEW_ARRAY(double, request->permutations),
+    };
+    for (uint32_t index = 0, count = 0; index < graph->endport_count; index++)
+        if (graph->endports[index].kind == ENDPORT_HOST)
+            trials.hosts[count++] = &graph->endports[index];
+    parallel_for(graph_workers(graph, request->threads), request->permutations, run_trial, &trials);
+
+    double sum = 0;
+    unsigned with_flows = 0;
+    for (unsigned trial = 0; trial < request->permutations; trial++)
+        if (trials.means[trial] >= 0) {
+            sum += trials.means[trial];
+            with_flows++;
+        }
+    shared_unref(trials.tables);
+    free(trials.hosts);
+    free(trials.means);
+    return with_flows ? sum / with_flows : 1;
+}
+
+double quality_bandwidth(const struct quality_request *request)
+{
+    return request->permutations ? measure_bandwidth(request) : 0;
+}
+
+struct quality quality_measure(const struct quality_request *request)
+{
+    const struct graph *graph = request->graph;
+    struct quality quality = {.worst_channel = NO_INDEX, .bandwidth = quality_bandwidth(request)};
+    uint64_t *loads = count_loads(graph, request->routes, request->threads, &quality.most_hops);
+    uint64_t total = 0;
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++) {
+        total += loads[channel];
+        if (loads[channel] > quality.worst_load) {
+            quality.worst_load = loads[channel];
+            quality.worst_channel = channel;
+        }
+    }
+    if (graph->host_count > 1)
+        quality.mean_hops = (double)total / graph->host_count / (graph->host_count - 1);
+    free(loads);
+    return quality;
+}
