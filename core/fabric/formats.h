@@ -27,3 +27,5 @@ struct fabric *shape_generate(const char *text, uint64_t seed, struct error *err
 
 /* Reads the text of a file of any kind, cutting it up. `path` is for messages. NULL on failure. */
 struct fabric *fabric_parse(const char *path, char *text, struct error *error);
+/* The same for a JSON dump. */
+struct fabric *fabric_read_json(const char *path, const char *text, struct error *error);

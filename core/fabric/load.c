@@ -1,4 +1,5 @@
 /* Decides what kind of source a FABRIC is, and hands it to the code that reads that kind. */
+#include <string.h>
 #include <unistd.h>
 
 #include "core/fabric/assembly.h"
@@ -6,6 +7,8 @@
 
 struct fabric *fabric_parse(const char *path, char *text, struct error *error)
 {
+    if (text[strspn(text, " \t\n")] == '{')
+        return fabric_read_json(path, text, error);
     struct assembly assembly = {
         .fabric = fabric_new(), .lines = {.path = path, .rest = text}, .error = error};
     int code = is_port_list(text) ? read_port_list(&assembly) : read_topology(&assembly);

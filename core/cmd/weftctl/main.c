@@ -1,0 +1,179 @@
+/*
+ * weftctl: takes its own flags out of the command line, checks the rest against the command's row,
+ * and then runs the command here or passes it to the daemon.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "core/base/text.h"
+#include "core/cmd/weftctl/local.h"
+#include "core/control/client.h"
+#include "core/fabric/fabric.h"
+
+enum { EXIT_USAGE = 2 };
+
+/* The commands that never go to the daemon, though they may ask it things. */
+/* clang-format off */
+static const struct command local_commands[] = {
+    {"diff", "BEFORE [AFTER]", "compare two FABRICs, or one with the live fabric",
+     command_diff, 0, 1, 2, NULL},
+    {0},
+};
+/* clang-format on */
+
+static const struct command *const tables[] = {control_commands, local_commands};
+
+struct invocation {
+    VECTOR(const char *) words; /* the command's name, and what belongs to the command */
+    const char *control, *fabric;
+    struct fabric_variation variation;
+    bool json, help, version;
+};
+
+static void print_help(void)
+{
+    puts("Usage: weftctl [--control PATH] [--json] COMMAND [ARGUMENT...]\n"
+         "Asks a running weftsm, or works offline on a FABRIC.\n\nCommands:");
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        for (const struct command *command = tables[i]; command->name; command++)
+            printf("  %-10s %s\n", command->name, command->summary);
+    puts("\nOptions:\n"
+         "  --control PATH   the daemon's socket or port GUID, if several run (or WEFT_CONTROL)\n"
+         "  --json           answer in JSON\n"
+         "  --fabric FABRIC  work offline on an ibnetdiscover file, a JSON dump or a shape such\n"
+         "                   as fattree:36,3, changed by --cut PERCENT, --shuffle and --seed N\n"
+         "  --help           this text, or after a command its usage\n"
+         "  --version\n\n"
+         "A NODE is a name, a part of one, a GUID or a LID. A PORT is NODE:NUMBER.");
+}
+
+/* Whether the word at *at is the flag; its value, NULL if missing, may be the next word. */
+static bool take_value(char **argv, int *at, const char *flag, const char **value)
+{
+    const char *word = argv[*at];
+    size_t length = strlen(flag);
+    if (strncmp(word, flag, length) != 0 || (word[length] && word[length] != '='))
+        return false;
+    *value = word[length] ? word + length + 1 : argv[++*at];
+    return true;
+}
+
+static int read_flags(int argc, char **argv, struct invocation *invocation, struct error *error)
+{
+    bool flags_ended = false;
+    for (int at = 1; at < argc; at++) {
+        const char *word = argv[at], *value = "";
+        flags_ended |= strcmp(word, "--") == 0;
+        int code = 0;
+        if (flags_ended)
+            VECTOR_PUSH(&invocation->words, word);
+        else if (strcmp(word, "--json") == 0)
+            invocation->json = true;
+        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ||
+                 (strcmp(word, "help") == 0 && !invocation->words.count))
+            invocation->help = true;
+        else if (strcmp(word, "--version") == 0)
+            invocation->version = true;
+        else if (strcmp(word, "--shuffle") == 0)
+            invocation->variation.shuffle = true;
+        else if (take_value(argv, &at, "--control", &value))
+            invocation->control = value;
+        else if (take_value(argv, &at, "--fabric", &value))
+            invocation->fabric = value;
+        else if (take_value(argv, &at, "--cut", &value))
+            code = value ? fabric_variation_set(&invocation->variation, "cut", value, error) : 0;
+        else if (take_value(argv, &at, "--seed", &value))
+            code = value ? fabric_variation_set(&invocation->variation, "seed", value, error) : 0;
+        else
+            VECTOR_PUSH(&invocation->words, word);
+        if (code || !value)
+            return code ? code : error_set(error, EINVAL, "a value must follow %s", word);
+    }
+    return 0;
+}
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    struct suggestion nearest = {.word = name};
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        for (const struct command *command = tables[i]; command->name; command++) {
+            if (strcmp(command->name, name) == 0)
+                return command;
+            suggestion_offer(&nearest, command->name);
+        }
+    if (*name == '-')
+        error_set(error, EINVAL, "unknown option %s; see weftctl --help", name);
+    else
+        error_set(error, EINVAL,
+                  "unknown command \"%s\"; the nearest is \"%s\"; see weftctl --help", name,
+                  nearest.best);
+    return NULL;
+}
+
+static int run(const struct invocation *invocation, struct request *request, struct error *error)
+{
+    const struct command *command = request->command;
+    const char *fabric = invocation->fabric;
+    if (command->flags & TAKES_FABRIC && request->arguments.count > command->most)
+        fabric = request->arguments.items[--request->arguments.count];
+    if (fabric && (command->flags & NEEDS_DAEMON || !(command->flags & NEEDS_MAP)))
+        return error_set(error, EINVAL, "%s does not take --fabric", command->name);
+    if (!fabric && command_find(control_commands, command->name) == command)
+        return client_call(invocation->control, invocation->words.items, invocation->words.count,
+                           invocation->json, stdout, error);
+    if (fabric && offline_prepare(request, fabric, error))
+        return EINVAL;
+    return command->run(request, error);
+}
+
+/* Returns the exit status, with a message unless that is 0. */
+static int invoke(const struct invocation *invocation, struct error *error)
+{
+    if (invocation->version) {
+        puts("weftctl " WEFT_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (!invocation->words.count) {
+        if (invocation->help)
+            print_help();
+        error_set(error, EINVAL, "a command is missing; try weftctl status, or weftctl --help");
+        return invocation->help ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    struct request request = {
+        .command = find_command(invocation->words.items[0], error),
+        .json = invocation->json,
+        .out = stdout,
+        .control_path = invocation->control,
+        .variation = &invocation->variation,
+    };
+    int status = EXIT_SUCCESS;
+    if (request.command && invocation->help)
+        printf("Usage: weftctl %s %s\n  %s\n", request.command->name, request.command->usage,
+               request.command->summary);
+    else if (!request.command || request_parse(&request, invocation->words.items + 1,
+                                               invocation->words.count - 1, error))
+        status = EXIT_USAGE;
+    else if (run(invocation, &request, error))
+        status = EXIT_FAILURE;
+    request_release(&request);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *control = getenv("WEFT_CONTROL");
+    struct invocation invocation = {.control = control && *control ? control : NULL};
+    struct error error = {""};
+    int status =
+        read_flags(argc, argv, &invocation, &error) ? EXIT_USAGE : invoke(&invocation, &error);
+    VECTOR_FREE(&invocation.words);
+    if ((fflush(stdout) || ferror(stdout)) && !status) {
+        error_set(&error, EIO, "cannot write the answer: %s", strerror(errno));
+        status = EXIT_FAILURE;
+    }
+    if (status) {
+        text_sanitize(error.text, error.text, sizeof error.text - 1);
+        fprintf(stderr, "weftctl: %s\n", error.text);
+    }
+    return status;
+}

@@ -1,0 +1,78 @@
+/*
+ * One command of weftctl. It prints its own answer, as text or as JSON, so the same function
+ * serves the control socket and, on a map made from a FABRIC, weftctl with no daemon.
+ * Adding one takes a function and a row in command_table.c.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "core/base/error.h"
+#include "core/base/vector.h"
+#include "core/map/map.h"
+
+struct control;
+struct fabric_variation;
+struct request;
+
+enum command_flag {
+    NEEDS_DAEMON = 1 << 0,
+    NEEDS_MAP = 1 << 1,
+    NEEDS_ROUTES = 1 << 2, /* offline, the fabric is routed first */
+    TAKES_FABRIC = 1 << 3, /* one more argument, if there is one, is a FABRIC to work on offline */
+    IS_BULKY = 1 << 4,     /* it gives way to the threads that serve the fabric */
+};
+
+struct command {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *summary;
+    int (*run)(struct request *request, struct error *error);
+    unsigned flags;
+    unsigned fewest, most; /* arguments */
+    const char *options;   /* such as "tables node=", where = marks one that takes a value */
+};
+
+/* The commands that the daemon serves. The last row has no name. */
+extern const struct command control_commands[];
+
+/* All zeros is an empty one. */
+struct request {
+    const struct command *command;
+    VECTOR(const char *) arguments;
+    json_t *options;
+    bool json;
+    FILE *out;
+    const struct map *map; /* held until the request is freed; never NULL with NEEDS_MAP */
+
+    /* In the daemon only. */
+    struct control *control;
+    int connection;
+
+    /* In weftctl only. */
+    const char *control_path; /* NULL for the default */
+    const struct fabric_variation *variation;
+
+    struct guid_table *name_counts; /* see output.c */
+};
+
+/* NULL if the table has no such command. */
+const struct command *command_find(const struct command *table, const char *name);
+
+/*
+ * Sorts the words after the command's name into options and arguments, and checks both. The
+ * request keeps pointers to the words. Returns 0 or EINVAL.
+ */
+int request_parse(struct request *request, const char *const *words, size_t count,
+                  struct error *error);
+/* Frees what the request holds, but not `out`. */
+void request_release(struct request *request);
+
+/* NULL past the last one. */
+const char *request_argument(const struct request *request, size_t index);
+/* The value of an option, "" if it takes none, or NULL if it was not given. */
+const char *request_option(const struct request *request, const char *name);
+/* Reads `text` as a number from `lowest` to `highest`; `what` names it in the message. */
+int parse_number(const char *text, const char *what, uint64_t lowest, uint64_t highest,
+                 uint64_t *number, struct error *error);

@@ -1,0 +1,58 @@
+#include "core/control/control.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "core/base/log.h"
+#include "core/control/server.h"
+#include "core/control/state.h"
+#include "core/policy/policy.h"
+
+enum { BULKY_NICENESS = 10 };
+
+static int run_request(struct request *request, struct error *error)
+{
+    const struct command *command = request->command;
+    request->map = map_hold(sm_maps(request->control->settings.sm));
+    if (command->flags & NEEDS_MAP && !request->map)
+        return error_set(error, EAGAIN, "the SM has not read the fabric yet; see weftctl status");
+    /* On Linux this changes only the calling thread, which ends with the request. */
+    if (command->flags & IS_BULKY)
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULKY_NICENESS);
+    return command->run(request, error);
+}
+
+int control_reload(struct control *control, struct error *error)
+{
+    pthread_mutex_lock(&control->reload_lock);
+    int code = control->settings.reload(control->settings.context, error);
+    pthread_mutex_unlock(&control->reload_lock);
+    return code;
+}
+
+struct control *control_start(const struct control_settings *settings, struct error *error)
+{
+    const struct options *options = &settings->policy->options;
+    struct listener listener;
+    if (socket_listen(options->control, settings->transport->port_guid, options->simulate != NULL,
+                      &listener, error))
+        return NULL;
+    log_info("the control socket is %s", listener.path);
+
+    struct control *control = NEW(struct control);
+    control->settings = *settings;
+    shared_ref(settings->policy);
+    pthread_mutex_init(&control->reload_lock, NULL);
+    control->server = server_start(listener, control_commands, run_request, control);
+    return control;
+}
+
+void control_stop(struct control *control)
+{
+    if (!control)
+        return;
+    server_stop(control->server);
+    pthread_mutex_destroy(&control->reload_lock);
+    shared_unref(control->settings.policy);
+    free(control);
+}

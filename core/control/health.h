@@ -1,0 +1,43 @@
+/* What is wrong with a port or a link, as far as a map shows it. */
+#pragma once
+
+#include "core/base/vector.h"
+#include "core/map/map.h"
+
+bool port_is_disabled(const struct port *port);
+
+/* True for one end of each cable, so that a walk over all ports meets each cable once. */
+bool link_starts_here(const struct map *map, struct port_ref end);
+/* The best rate that both ends of a cable support, and never less than it runs at. */
+struct link_rate link_capability(const struct map *map, struct port_ref end);
+bool link_is_slow(const struct map *map, struct port_ref end);
+/* The lower state of the two ends. */
+enum port_state link_state(const struct map *map, struct port_ref end);
+/* That of either end, or of either end's switch. */
+enum trouble link_trouble(const struct map *map, struct port_ref end);
+
+/* From the most urgent to the least. */
+enum problem_kind {
+    PROBLEM_TROUBLE,
+    PROBLEM_LOST,
+    PROBLEM_NOT_ACTIVE,
+    PROBLEM_ERRORS,
+    PROBLEM_SLOW,
+    PROBLEM_DRAINED,
+    PROBLEM_KINDS
+};
+
+struct problem {
+    enum problem_kind kind;
+    struct port_ref port;
+    char text[328];
+};
+
+typedef VECTOR(struct problem) problem_list;
+
+/* "trouble", "lost", "not-active", "errors", "slow" or "drained". */
+const char *problem_kind_name(enum problem_kind kind);
+void problem_add(problem_list *problems, enum problem_kind kind, struct port_ref port,
+                 const char *format, ...) __attribute__((format(printf, 4, 5)));
+/* Adds the problems of every port and link in the map. */
+void find_map_problems(const struct map *map, problem_list *problems);

@@ -1,0 +1,98 @@
+/* The commands that list what the map holds. */
+#include <errno.h>
+#include <string.h>
+
+#include "core/control/commands.h"
+#include "core/control/dump.h"
+#include "core/control/health.h"
+#include "core/control/lookup.h"
+#include "core/control/output.h"
+
+static json_t *describe_node(const struct node *node)
+{
+    json_t *lids = json_array();
+    unsigned active = 0;
+    FOR_EACH_ENDPORT(number, node)
+        if (node->ports[number].lid)
+            json_array_append_new(lids, json_integer(node->ports[number].lid));
+    FOR_EACH_PORT(number, node)
+        active += node->ports[number].state == PORT_ACTIVE;
+    return json_pack("{so ss so si si ss}", "guid", json_guid(node->guid), "type",
+                     node_type_name(node->type), "lids", lids, "port_count", node->port_count,
+                     "active_ports", active, "description", node->description);
+}
+
+int command_nodes(struct request *request, struct error *error)
+{
+    static const struct column columns[] = {
+        {"guid", "GUID"},
+        {"type", "TYPE"},
+        {"lids", "LID"},
+        {"port_count", "PORTS"},
+        {"active_ports", "ACTIVE"},
+        {"description", "NAME"},
+        {0},
+    };
+    const char *type = request_option(request, "type"), *match = request_option(request, "match");
+    enum node_type wanted = NODE_CA;
+    while (type && strcasecmp(type, node_type_name(wanted)) != 0)
+        if (++wanted > NODE_ROUTER)
+            return error_set(error, EINVAL, "the type is switch, ca or router, not \"%s\"", type);
+    struct listing *listing = listing_open(request, columns);
+    FOR_EACH_NODE(node, request->map)
+        if ((!type || node->type == wanted) && (!match || strcasestr(node->description, match)))
+            listing_add(listing, describe_node(node));
+    return listing_close(listing, "No node fits.");
+}
+
+static json_t *describe_link(const struct map *map, struct port_ref end)
+{
+    const struct port *port = map_port(map, end);
+    enum trouble trouble = link_trouble(map, end);
+    return json_pack("{so so ss ss ss si ss?}", "from", json_port(map, end), "to",
+                     json_port(map, port->peer), "state", port_state_name(link_state(map, end)),
+                     "rate", rate_text(port->rate).text, "capability",
+                     rate_text(link_capability(map, end)).text, "mtu", mtu_bytes(port->mtu),
+                     "trouble", trouble ? trouble_text(trouble) : NULL);
+}
+
+static bool link_has_problem(const struct map *map, struct port_ref end)
+{
+    return link_state(map, end) != PORT_ACTIVE || link_trouble(map, end) || link_is_slow(map, end);
+}
+
+int command_links(struct request *request, struct error *error)
+{
+    static const struct column columns[] = {
+        {"from", "FROM"},         {"to", "TO"},   {"state", "STATE"},     {"rate", "RATE"},
+        {"capability", "CAN DO"}, {"mtu", "MTU"}, {"trouble", "TROUBLE"}, {0},
+    };
+    const struct map *map = request->map;
+    const char *name = request_option(request, "node");
+    bool slow = request_option(request, "slow"), problems = request_option(request, "problems");
+    struct port_ref only = {0};
+    if (name && lookup_port(map, name, &only, error))
+        return ENOENT;
+
+    struct listing *listing = listing_open(request, columns);
+    FOR_EACH_NODE(node, map)
+        FOR_EACH_PORT(number, node) {
+            struct port_ref end = port_ref(node->id, number);
+            bool chosen = name ? node->id == only.node && (!only.port || only.port == number) &&
+                                     node->ports[number].peer.node
+                               : link_starts_here(map, end);
+            if (chosen && (!slow || link_is_slow(map, end)) &&
+                (!problems || link_has_problem(map, end)))
+                listing_add(listing, describe_link(map, end));
+        }
+    return listing_close(listing, slow       ? "No link runs below its capability."
+                                  : problems ? "No link has a problem."
+                                             : "There are no links.");
+}
+
+int command_dump(struct request *request, struct error *error)
+{
+    (void)error;
+    dump_write(request->map, request_option(request, "tables"), request->out);
+    return 0;
+}

@@ -1,0 +1,305 @@
+#include "core/control/output.h"
+
+#include <arpa/inet.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "core/base/clock.h"
+#include "core/base/random.h"
+#include "core/base/text.h"
+
+enum { JSON_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(12), MAX_COLUMNS = 12 };
+
+void format_guid(char *text, uint64_t guid)
+{
+    *text++ = '0';
+    *text++ = 'x';
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *text++ = "0123456789abcdef"[guid >> shift & 15];
+    *text = '\0';
+}
+
+struct name rate_text(struct link_rate rate)
+{
+    struct name name;
+    snprintf(name.text, sizeof name.text, "%ux%s", rate.lanes, speed_name(rate.speed));
+    return name;
+}
+
+struct name duration_text(int64_t duration)
+{
+    static const struct {
+        int64_t length;
+        const char *name;
+    } units[] = {{86400 * SECOND, "days"}, {3600 * SECOND, "h"},
+                 {60 * SECOND, "min"},     {SECOND, "s"},
+                 {MILLISECOND, "ms"},      {MICROSECOND, "us"}};
+    size_t unit = 0;
+    while (unit + 1 < ARRAY_SIZE(units) && duration < units[unit].length)
+        unit++;
+    double value = (double)duration / (double)units[unit].length;
+    struct name name;
+    snprintf(name.text, sizeof name.text, "%.*f %s", value < 10, value, units[unit].name);
+    return name;
+}
+
+struct name gid_text(const uint8_t *gid)
+{
+    struct name name;
+    inet_ntop(AF_INET6, gid, name.text, sizeof name.text);
+    return name;
+}
+
+static json_t *json_text_from(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0)));
+
+static json_t *json_text_from(const char *format, va_list arguments)
+{
+    char text[2048];
+    vsnprintf(text, sizeof text, format, arguments);
+    text_sanitize(text, text, sizeof text - 1);
+    return json_string_nocheck(text);
+}
+
+json_t *json_text(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *text = json_text_from(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+json_t *json_guid(uint64_t guid)
+{
+    char text[GUID_TEXT_SIZE];
+    format_guid(text, guid);
+    return json_string_nocheck(text);
+}
+
+json_t *json_time(struct timespec time)
+{
+    char text[32];
+    struct tm parts;
+    strftime(text, sizeof text, "%FT%T", gmtime_r(&time.tv_sec, &parts));
+    return json_text("%s.%03ldZ", text, time.tv_nsec / MILLISECOND);
+}
+
+json_t *json_place(const char *description, uint64_t guid, unsigned port)
+{
+    json_t *place = json_object();
+    json_object_set_new_nocheck(place, "node", json_string_nocheck(description));
+    json_object_set_new_nocheck(place, "guid", json_guid(guid));
+    json_object_set_new_nocheck(place, "port", json_integer(port));
+    return place;
+}
+
+json_t *json_port(const struct map *map, struct port_ref ref)
+{
+    const struct node *node = map_node(map, ref.node);
+    return node ? json_place(node->description, node->guid, ref.port) : json_null();
+}
+
+json_t *json_pkeys(const struct port *port)
+{
+    json_t *keys = json_array();
+    for (size_t index = 0; index < port_pkey_count(port); index++)
+        if (port->pkeys[index] & PKEY_BASE)
+            json_array_append_new(keys, json_text("0x%04x", port->pkeys[index]));
+    return keys;
+}
+
+const char *member_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double member_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static uint64_t hash_name(const char *name)
+{
+    uint64_t hash = 0;
+    while (*name)
+        hash = hash * 1000003 + (uint8_t)*name++;
+    return hash64(hash) | 1;
+}
+
+void request_count_name(struct request *request, const char *name)
+{
+    uint64_t hash = hash_name(name), count = 0;
+    guid_table_find(request->name_counts, hash, &count);
+    guid_table_put(&request->name_counts, hash, count + 1);
+}
+
+/* Switches often keep their factory description, which then tells an administrator nothing. */
+static bool name_is_unique(struct request *request, const char *name)
+{
+    if (request->map && !request->name_counts)
+        FOR_EACH_NODE(node, request->map)
+            request_count_name(request, node->description);
+    uint64_t count = 0;
+    guid_table_find(request->name_counts, hash_name(name), &count);
+    return *name && count == 1;
+}
+
+static void print_place(struct request *request, FILE *out, const json_t *place)
+{
+    const char *name = member_text(place, "node");
+    unsigned port = (unsigned)member_number(place, "port");
+    bool is_unique = name_is_unique(request, name);
+    fputs(is_unique ? name : member_text(place, "guid"), out);
+    if (port)
+        fprintf(out, ":%u", port);
+    if (!is_unique && *name)
+        fprintf(out, " (%s)", name);
+}
+
+void print_value(struct request *request, FILE *out, const json_t *value)
+{
+    if (json_is_string(value))
+        fputs(json_string_value(value), out);
+    else if (json_is_integer(value))
+        fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else if (json_is_real(value))
+        fprintf(out, "%.1f", json_real_value(value));
+    else if (json_is_boolean(value))
+        fputs(json_is_true(value) ? "yes" : "no", out);
+    else if (json_is_object(value))
+        print_place(request, out, value);
+    else if (!json_array_size(value))
+        putc('-', out);
+    for (size_t index = 0; index < json_array_size(value); index++) {
+        fputs(index ? ", " : "", out);
+        print_value(request, out, json_array_get(value, index));
+    }
+}
+
+static int append_to_stream(const char *bytes, size_t size, void *out)
+{
+    return fwrite_unlocked(bytes, 1, size, out) == size ? 0 : -1;
+}
+
+int reply(struct request *request, json_t *answer,
+          void (*print)(struct request *request, const json_t *answer))
+{
+    if (request->json) {
+        json_dump_callback(answer, append_to_stream, request->out, JSON_FLAGS);
+        putc('\n', request->out);
+    } else {
+        print(request, answer);
+    }
+    json_decref(answer);
+    return 0;
+}
+
+static void print_message(struct request *request, const json_t *answer)
+{
+    fprintf(request->out, "%s\n", member_text(answer, "message"));
+}
+
+int reply_message(struct request *request, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *answer = json_pack("{so}", "message", json_text_from(format, arguments));
+    va_end(arguments);
+    return reply(request, answer, print_message);
+}
+
+struct listing {
+    struct request *request;
+    const struct column *columns;
+    size_t row_count;
+    /* For people: the text of every cell, each ending in NUL, kept until the widths are known. */
+    FILE *cells;
+    char *text;
+    size_t size;
+};
+
+struct listing *listing_open(struct request *request, const struct column *columns)
+{
+    struct listing *listing = NEW(struct listing);
+    listing->request = request;
+    listing->columns = columns;
+    if (request->json) {
+        putc('[', request->out);
+        return listing;
+    }
+    listing->cells = open_memstream(&listing->text, &listing->size);
+    for (const struct column *column = columns; column->key; column++)
+        fwrite(column->title, 1, strlen(column->title) + 1, listing->cells);
+    return listing;
+}
+
+void listing_add(struct listing *listing, json_t *row)
+{
+    if (listing->cells) {
+        for (const struct column *column = listing->columns; column->key; column++) {
+            print_value(listing->request, listing->cells, json_object_get(row, column->key));
+            putc_unlocked('\0', listing->cells);
+        }
+    } else {
+        fputs(listing->row_count ? ",\n" : "\n", listing->request->out);
+        json_dump_callback(row, append_to_stream, listing->request->out, JSON_FLAGS);
+    }
+    listing->row_count++;
+    json_decref(row);
+}
+
+static unsigned count_characters(const char *text)
+{
+    unsigned count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void print_cells(const struct listing *listing, FILE *out)
+{
+    unsigned widths[MAX_COLUMNS] = {0}, count = 1, at = 0, padding = 0;
+    while (listing->columns[count].key)
+        count++;
+    const char *end = listing->text + listing->size;
+    for (const char *cell = listing->text; cell < end; cell += strlen(cell) + 1, at++)
+        widths[at % count] = MAX(widths[at % count], count_characters(cell));
+    for (const char *cell = listing->text; cell < end; cell += strlen(cell) + 1, at++) {
+        for (; *cell && padding; padding--)
+            putc_unlocked(' ', out);
+        fputs_unlocked(cell, out);
+        padding += widths[at % count] - count_characters(cell) + 2;
+        if (at % count == count - 1) {
+            putc_unlocked('\n', out);
+            padding = 0;
+        }
+    }
+}
+
+int listing_close(struct listing *listing, const char *if_empty)
+{
+    FILE *out = listing->request->out;
+    if (!listing->cells) {
+        fputs("\n]\n", out);
+    } else {
+        fclose(listing->cells);
+        if (listing->row_count)
+            print_cells(listing, out);
+        else if (if_empty)
+            fprintf(out, "%s\n", if_empty);
+    }
+    free(listing->text);
+    free(listing);
+    return 0;
+}
+
+void print_table(struct request *request, const struct column *columns, const json_t *rows)
+{
+    struct listing *listing = listing_open(request, columns);
+    for (size_t index = 0; index < json_array_size(rows); index++)
+        listing_add(listing, json_incref(json_array_get(rows, index)));
+    listing_close(listing, NULL);
+}

@@ -1,0 +1,198 @@
+/* Reads Weft's JSON dump as a fabric. Members that it has no use for are ignored. */
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "core/base/guid_table.h"
+#include "core/base/shared.h"
+#include "core/base/text.h"
+#include "core/fabric/formats.h"
+#include "core/fabric/scan.h"
+
+struct reader {
+    const char *path;
+    struct fabric *fabric;
+    struct guid_table *indices, *port_guids;
+    size_t at; /* the node being read */
+    unsigned switch_count;
+    struct error *error;
+};
+
+__attribute__((format(printf, 2, 3))) static int refuse(const struct reader *reader,
+                                                        const char *format, ...)
+{
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_sanitize(text, text, sizeof text - 1);
+    return error_set(reader->error, EINVAL, "%s: nodes[%zu]: %s", reader->path, reader->at, text);
+}
+
+/* Leaves `guid` alone if the member is absent. */
+static int read_guid(const struct reader *reader, const json_t *object, const char *key,
+                     uint64_t *guid)
+{
+    const json_t *value = json_object_get(object, key);
+    if (value &&
+        (!json_is_string(value) || !text_number(json_string_value(value), UINT64_MAX, guid)))
+        return refuse(reader, "\"%s\" must be a GUID such as \"0x0002c90300000100\"", key);
+    return 0;
+}
+
+/* An absent member counts as 0. */
+static int read_number(const struct reader *reader, const json_t *object, const char *key,
+                       unsigned lowest, unsigned highest, unsigned *number)
+{
+    const json_t *value = json_object_get(object, key);
+    json_int_t found = json_integer_value(value);
+    *number = found;
+    if ((value && !json_is_integer(value)) || found < lowest || found > highest)
+        return refuse(reader, "\"%s\" must be a number from %u to %u", key, lowest, highest);
+    return 0;
+}
+
+static int read_rate(const struct reader *reader, const json_t *port, struct link_rate *rate)
+{
+    const json_t *value = json_object_get(port, "rate");
+    char text[16] = "", *rest = text;
+    if (json_is_string(value))
+        snprintf(text, sizeof text, "%s", json_string_value(value));
+    *rate = DEFAULT_RATE;
+    if (value && (!scan_rate(&rest, rate) || *rest))
+        return refuse(reader, "\"rate\" must be a width and a speed, such as \"4xHDR\"");
+    return 0;
+}
+
+static int read_endport(struct reader *reader, struct fabric_node *node, const json_t *object)
+{
+    unsigned number, lid, lmc;
+    if (read_number(reader, object, "port", node->type != NODE_SWITCH, node->port_count, &number) ||
+        read_number(reader, object, "lid", 0, MAX_UNICAST_LID, &lid) ||
+        read_number(reader, object, "lmc", 0, 7, &lmc))
+        return EINVAL;
+    if (node->type == NODE_SWITCH && number)
+        return 0;
+    struct fabric_port *port = &node->ports[number];
+    port->lid = lid;
+    port->lmc = lmc;
+    if (read_guid(reader, object, "guid", &port->guid))
+        return EINVAL;
+    if (!port->guid || guid_table_find(reader->port_guids, port->guid, NULL))
+        return refuse(reader, "port %u has no GUID of its own", number);
+    guid_table_put(&reader->port_guids, port->guid, 1);
+    return 0;
+}
+
+static int read_node(struct reader *reader, const json_t *object)
+{
+    const char *type_name = json_string_value(json_object_get(object, "type"));
+    const char *description = json_string_value(json_object_get(object, "description"));
+    const json_t *ports = json_object_get(object, "ports");
+    enum node_type type = NODE_CA;
+    while (!type_name || strcmp(type_name, node_type_name(type)) != 0)
+        if (++type > NODE_ROUTER)
+            return refuse(reader, "\"type\" must be \"switch\", \"ca\" or \"router\"");
+    if (!description || !json_is_array(ports))
+        return refuse(reader, "a node needs a \"description\" and a list of \"ports\"");
+
+    uint64_t guid = 0;
+    unsigned port_count, vendor, device;
+    if (read_guid(reader, object, "guid", &guid) ||
+        read_number(reader, object, "port_count", 1, MAX_PORTS, &port_count) ||
+        read_number(reader, object, "vendor", 0, 0xffffff, &vendor) ||
+        read_number(reader, object, "device", 0, 0xffff, &device))
+        return EINVAL;
+    if (!guid || guid_table_find(reader->indices, guid, NULL))
+        return refuse(reader, "the node has no GUID of its own");
+    reader->switch_count += type == NODE_SWITCH;
+    if (reader->at == FABRIC_MAX_NODES || reader->switch_count > FABRIC_MAX_SWITCHES)
+        return refuse(reader, "a fabric may have at most %d nodes and %d switches",
+                      FABRIC_MAX_NODES, FABRIC_MAX_SWITCHES);
+    uint32_t index = fabric_add_node(reader->fabric, type, guid, port_count, description);
+    guid_table_put(&reader->indices, guid, index);
+
+    struct fabric_node *node = &reader->fabric->nodes.items[index];
+    node->vendor_id = vendor;
+    node->device_id = device;
+    node->enhanced_port0 = json_is_true(json_object_get(object, "enhanced_port0"));
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        if (read_endport(reader, node, json_array_get(ports, i)))
+            return EINVAL;
+    return read_guid(reader, object, "system_guid", &node->system_guid);
+}
+
+static bool is_free_or_joins(const struct fabric_port *port, uint32_t peer, unsigned peer_port)
+{
+    return port->peer == FABRIC_NO_NODE || (port->peer == peer && port->peer_port == peer_port);
+}
+
+static int read_cable(struct reader *reader, const json_t *object)
+{
+    uint64_t guid = 0, index;
+    unsigned near = json_integer_value(json_object_get(object, "port")), far;
+    struct link_rate rate;
+    if (read_guid(reader, object, "peer", &guid))
+        return EINVAL;
+    if (!guid)
+        return 0;
+    if (!guid_table_find(reader->indices, guid, &index))
+        return refuse(reader, "port %u leads to 0x%016" PRIx64 ", which is not listed", near, guid);
+    const struct fabric_node *nodes = reader->fabric->nodes.items;
+    if (read_number(reader, object, "peer_port", 1, nodes[index].port_count, &far) ||
+        read_rate(reader, object, &rate))
+        return EINVAL;
+    if (!near || (index == reader->at && near == far) ||
+        !is_free_or_joins(&nodes[reader->at].ports[near], index, far) ||
+        !is_free_or_joins(&nodes[index].ports[far], reader->at, near))
+        return refuse(reader, "the cable on port %u is impossible, or contradicts another", near);
+    fabric_connect(reader->fabric, reader->at, near, index, far, rate);
+    return 0;
+}
+
+static int read_dump(struct reader *reader, const json_t *dump)
+{
+    const json_t *nodes = json_object_get(dump, "nodes");
+    size_t count = json_array_size(nodes);
+    if (json_integer_value(json_object_get(dump, "format")) != 1 || !count)
+        return error_set(reader->error, EINVAL,
+                         "%s: not a Weft dump: it needs \"format\": 1 and some \"nodes\"",
+                         reader->path);
+    for (reader->at = 0; reader->at < count; reader->at++)
+        if (read_node(reader, json_array_get(nodes, reader->at)))
+            return EINVAL;
+    for (reader->at = 0; reader->at < count; reader->at++) {
+        const json_t *ports = json_object_get(json_array_get(nodes, reader->at), "ports");
+        for (size_t i = 0; i < json_array_size(ports); i++)
+            if (read_cable(reader, json_array_get(ports, i)))
+                return EINVAL;
+    }
+    const char *origin =
+        json_string_value(json_object_get(json_object_get(dump, "origin"), "guid"));
+    uint32_t index = origin ? fabric_find_node(reader->fabric, origin) : FABRIC_NO_NODE;
+    reader->fabric->origin = index == FABRIC_NO_NODE ? 0 : index;
+    return 0;
+}
+
+struct fabric *fabric_read_json(const char *path, const char *text, struct error *error)
+{
+    json_error_t fault;
+    json_t *dump = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
+    if (!dump) {
+        text_sanitize(fault.text, fault.text, sizeof fault.text - 1);
+        error_set(error, EINVAL, "%s:%d: %s", path, fault.line, fault.text);
+        return NULL;
+    }
+    struct reader reader = {.path = path, .fabric = fabric_new(), .error = error};
+    if (read_dump(&reader, dump)) {
+        fabric_free(reader.fabric);
+        reader.fabric = NULL;
+    }
+    shared_unref(reader.indices);
+    shared_unref(reader.port_guids);
+    json_decref(dump);
+    return reader.fabric;
+}
