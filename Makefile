@@ -1,10 +1,12 @@
 # make            builds the programs into build/bin/
+# make demo       installs what is missing, builds, and brings up a simulated fat tree
 # make test       runs the tests; SANITIZE=address or SANITIZE=thread picks a checked build
 # make lint       checks format and style; make format rewrites the format
+# make bench      measures Weft beside OpenSM; make fuzz runs libFuzzer
 
 VERSION := 0.1.0
 BUILD := build$(if $(SANITIZE),/$(SANITIZE))
-MAKEFLAGS += -j$(shell nproc) --no-print-directory
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
 
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -1,9 +1,12 @@
 C_FILES = $(shell find $(SOURCE_FOLDERS) test -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh$$|^\# shellcheck shell' $(SOURCE_FOLDERS) test .ci)
 
-.PHONY: lint lint-format lint-scripts format
+.PHONY: lint lint-all lint-format lint-scripts format
 
-lint: lint-format lint-scripts $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+lint: packages-for-lint
+	@$(MAKE) lint-all
+
+lint-all: lint-format lint-scripts $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

@@ -1,12 +1,14 @@
 # Each test/unit/test_*.c is a cmocka program, and each test/system/test_*.sh a script that
-# drives the built programs. test/tools/*.c are clients that scripts and benchmarks run.
+# drives the built programs. test/tools/*.c are clients that scripts and benchmarks run, and
+# test/preload/*.c are libraries that they preload into other programs.
 
 TEST_SUPPORT := $(BUILD)/libtest.a
 UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
 SYSTEM_TESTS := $(wildcard test/system/test_*.sh)
 TEST_TOOLS := $(patsubst test/tools/%.c,$(BUILD)/tools/%,$(wildcard test/tools/*.c))
+TEST_PRELOADS := $(patsubst test/%.c,$(BUILD)/%.so,$(wildcard test/preload/*.c))
 
-.PHONY: test test-programs
+.PHONY: test script-programs test-programs bench
 
 $(BUILD)/obj/test/%.o: WARNINGS := -Wall
 
@@ -23,7 +25,23 @@ $(BUILD)/tools/%: $(BUILD)/obj/test/tools/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+# Never sanitised: they go into programs that are not.
+$(BUILD)/preload/%.so: test/preload/%.c
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) -O2 -Wall -shared -fPIC -o $@ $< -libumad
 
-test: test-programs
-	@BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) test/run $(UNIT_TESTS) $(SYSTEM_TESTS)
+script-programs: all $(TEST_TOOLS) $(TEST_PRELOADS)
+test-programs: script-programs $(UNIT_TESTS) $(FUZZ_TESTS)
+
+test: packages-for-test
+	@$(MAKE) test-programs
+	@BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) test/run $(SYSTEM_TESTS) $(UNIT_TESTS) $(FUZZ_TESTS)
+
+# Each test/bench/NAME.sh measures Weft beside OpenSM and prints a table. BENCH picks among them.
+BENCH ?= $(basename $(notdir $(wildcard test/bench/*.sh)))
+
+bench: packages-for-test
+	@$(MAKE) script-programs
+	@status=0; for part in $(BENCH); do \
+		BUILD=$(abspath $(BUILD)) bash test/bench/$$part.sh </dev/null || status=1; \
+	done; exit $$status

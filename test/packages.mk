@@ -1,0 +1,17 @@
+# The Debian and Ubuntu packages that each goal needs. A goal installs those that are missing
+# first, and then builds in a second make, so that nothing is compiled too early.
+
+PACKAGES_build := gcc libc6-dev libibumad-dev libibmad-dev liburcu-dev libjansson-dev
+PACKAGES_test := $(PACKAGES_build) libcmocka-dev ibsim-utils libumad2sim0 infiniband-diags \
+	opensm ibutils jq time
+PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck
+PACKAGES_fuzz := $(PACKAGES_build) libcmocka-dev clang libclang-rt-dev
+
+.PHONY: demo
+
+packages-for-%:
+	@test/install-packages $(PACKAGES_$*)
+
+demo: packages-for-build
+	@$(MAKE) all
+	$(BUILD)/bin/weftsm --simulate fattree:24,3 -o -f stdout
