@@ -85,6 +85,7 @@ smp_count() {
 
 # check_wire [OPTION...]: reads the fabric back and judges it. It prints KEY=VALUE lines, and is
 # false if something is wrong. See test/tools/wire_check.c for both, and for the options.
+# shellcheck disable=SC2120
 check_wire() {
     on_ibsim ibnetdiscover -o 16 >wire.topo 2>wire.log || fail "ibnetdiscover failed" wire.log
     on_ibsim iblinkinfo -o 16 -l >wire.links 2>wire.log || fail "iblinkinfo failed" wire.log
