@@ -1,14 +1,32 @@
 /* Decides what kind of source a FABRIC is, and hands it to the code that reads that kind. */
 #include <string.h>
+#include <ctype.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/fabric/assembly.h"
 #include "core/fabric/formats.h"
 
+/* A terminal's log holds the sequences that set colours and move the cursor. */
+static void remove_escape_sequences(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in;) {
+        if (in[0] == '\033' && in[1] == '[') {
+            in += 2 + strspn(in + 2, "0123456789;?");
+            in += isalpha((unsigned char)*in) != 0;
+        } else {
+            *out++ = *in++;
+        }
+    }
+    *out = '\0';
+}
+
 struct fabric *fabric_parse(const char *path, char *text, struct error *error)
 {
     if (text[strspn(text, " \t\n")] == '{')
         return fabric_read_json(path, text, error);
+    remove_escape_sequences(text);
     struct assembly assembly = {
         .fabric = fabric_new(), .lines = {.path = path, .rest = text}, .error = error};
     int code = is_port_list(text) ? read_port_list(&assembly) : read_topology(&assembly);

@@ -187,7 +187,7 @@ static void saving_a_file_does_not_change_it(void **state)
         FILE *out = open_memstream(&saved, &size);
         fputs("\xef\xbb\xbf[1] 4242\r\n[09:15:02] root@head:~# cat fabric\r\n", out);
         for (const char *at = clean; *at; at++)
-            fputs(*at == '\t' ? "    " : *at == '\n' ? " \r\n  " : (char[]){*at, 0}, out);
+            fputs(*at == '\t' ? "    " : *at == '\n' ? " \r\n\033[0;32m  " : (char[]){*at, 0}, out);
         fputs("ibwarn: [17] mad_rpc: timed out\r\n[1]+  Done  ibnetdiscover\r\n$", out);
         fclose(out);
         char *expected = rewrite(clean), *actual = rewrite(saved);
