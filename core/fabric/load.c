@@ -1,5 +1,4 @@
 /* Decides what kind of source a FABRIC is, and hands it to the code that reads that kind. */
-#include <string.h>
 #include <ctype.h>
 #include <string.h>
 #include <unistd.h>

@@ -10,8 +10,13 @@ is_quiet() {
     (($(now) - $(smp_count counts last_sent) > 1000000))
 }
 
-has_written_tables() {
-    (($(smp_count counts lft_sets) > $1))
+wait_for_quiet() {
+    PATIENCE=120 wait_until is_quiet || fail "the SM never paused for a second"
+}
+
+# has_risen COUNT FROM
+has_risen() {
+    (($(smp_count counts "$1") > $2))
 }
 
 # repair SM [OPTION FOR check_wire]
@@ -21,16 +26,18 @@ repair() {
     local sm=$PID cable sent lft_sets cut_at
     wait_for_line "$1.log" 'SUBNET UP'
     check_wire "${@:2}" --save tables >wire.txt || fail "$1 left $shape unsound" wire.txt
-    wait_until is_quiet
+    # Cut just after a periodic sweep, so that the next one is not counted as part of the repair.
+    PATIENCE=15 wait_until has_risen sent "$(smp_count counts sent)" || true
+    wait_for_quiet
 
-    # The last port of a leaf far from the SM: ibsim loses the trap of an end whose route is cut.
+    # The last uplink of the last leaf.
     cable=$(awk '/^Switch.*"leaf/ { cable = $3 "[" $2 "]" } END { print cable }' fabric.topo)
     sent=$(smp_count counts sent) lft_sets=$(smp_count counts lft_sets) cut_at=$(now)
     ibsim_command "Unlink $cable"
     # Reading the counts takes CPU time from the SM, so leave it alone at first.
     sleep 1
-    wait_until has_written_tables "$lft_sets" || fail "$1 wrote no table" "$1.log"
-    wait_until is_quiet
+    wait_until has_risen lft_sets "$lft_sets" || fail "$1 wrote no table" "$1.log"
+    wait_for_quiet
     {
         echo "milliseconds=$(calculate "($(smp_count counts last_lft_set) - $cut_at) / 1000" %.1f)"
         echo "smps=$(($(smp_count counts sent) - sent))"

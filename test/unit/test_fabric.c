@@ -234,7 +234,7 @@ static void a_map_keeps_valid_lids_and_every_rate(void **state)
     assert_true(port_ref_equal(map_find_node(map, 0x200)->via, port_ref(1, 13)));
     shared_unref(map);
 
-    for (uint8_t speed = 0; speed < SPEED_COUNT; speed++) {
+    for (unsigned speed = 0; speed < SPEED_COUNT; speed++) {
         fabric_connect(fabric, 0, 13, 1, 4, (struct link_rate){2, speed});
         map = map_from_fabric(fabric, 0);
         struct fabric *copy = map_to_fabric(map);
