@@ -1,6 +1,5 @@
 #include "routing/balance.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #include "core/base/random.h"
@@ -22,7 +21,6 @@ struct balancer {
     uint32_t *loads; /* by channel, for the current offset */
     float *scales;   /* by channel: from a load to a multiple of the mean, for its rate */
     unsigned offset;
-    float square, linear;
     VECTOR(const struct endport *) hosts;
     VECTOR(struct group) groups;
 };
@@ -30,7 +28,7 @@ struct balancer {
 static void price(struct balancer *balancer, uint32_t channel)
 {
     float load = balancer->loads[channel] * balancer->scales[channel];
-    float cost = 1 + load * (balancer->linear + load * balancer->square);
+    float cost = 1 + load * (1 + load) / 2; /* one more hop is worth the mean load */
     *search_cost(balancer->search, channel) = MIN(cost, SEARCH_COST_RANGE) * SEARCH_LEAST_COST;
 }
 
@@ -79,8 +77,7 @@ static void shun_lower_lids(struct balancer *balancer, const struct endport *hos
                     continue;
                 uint32_t *cost = search_cost(balancer->search, channel);
                 if (shun)
-                    *cost =
-                        MIN(*cost + SEARCH_LEAST_COST / 2, SEARCH_COST_RANGE * SEARCH_LEAST_COST);
+                    *cost = MIN(*cost + SEARCH_LEAST_COST, SEARCH_COST_RANGE * SEARCH_LEAST_COST);
                 else
                     price(balancer, channel);
             }
@@ -106,14 +103,13 @@ static void route_group(struct balancer *balancer, const struct group *group, bo
 static void form_groups(struct balancer *balancer)
 {
     const struct graph *graph = balancer->graph;
-    unsigned size = balancer->plan->keep_start ? 1 : MAX(balancer->plan->hosts_at_once, 1);
     balancer->hosts.count = balancer->groups.count = 0;
     struct group *last = NULL;
     for (uint32_t index = 0; index < graph->endport_count; index++) {
         const struct endport *host = &graph->endports[index];
         if (host->kind != ENDPORT_HOST || host->lid_count <= balancer->offset)
             continue;
-        if (!last || last->home != host->home || last->count == size) {
+        if (!last || last->home != host->home || !balancer->plan->by_switch) {
             VECTOR_PUSH(&balancer->groups, (struct group){host->home, balancer->hosts.count, 0});
             last = &balancer->groups.items[balancer->groups.count - 1];
         }
@@ -200,8 +196,6 @@ void balance_routes(const struct engine_job *job, const struct balance_plan *pla
         .lfts = NEW_ARRAY(uint8_t *, graph->switch_count),
         .loads = NEW_ARRAY(uint32_t, graph->channel_count),
         .scales = NEW_ARRAY(float, graph->channel_count),
-        .linear = 0.5F / plan->hop_cost,
-        .square = 0.5F / plan->hop_cost,
     };
     for (uint32_t at = 0; at < graph->switch_count; at++)
         balancer.lfts[at] = routes_edit_lft(job->routes, graph, at);

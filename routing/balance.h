@@ -13,10 +13,8 @@
 struct balance_plan {
     const struct ranking *ranking; /* NULL allows every turn, and so credit loops */
     unsigned passes;
-    bool keep_start;        /* the tables hold routes that follow the ranking: improve on them */
-    unsigned hosts_at_once; /* of one switch, that share their routes, for speed; 0 counts as 1 */
-    /* The cost of an idle channel, where the mean load adds 1. High values keep routes short. */
-    float hop_cost;
+    bool keep_start; /* the tables hold routes that follow the ranking: improve on them */
+    bool by_switch; /* or: the hosts of a switch share their routes, which is quicker and coarser */
 };
 
 /* Fills every entry of the job's tables, unless the job is cancelled. */

@@ -2,9 +2,9 @@
  * Dijkstra's search, outward from the target, with one bucket for each multiple of the least cost:
  * nothing in a bucket can improve anything else in it, so no heap is needed.
  *
- * A switch has one exit for a LID, and only channels of lower rank may turn into it, so a choice
- * that suits one switch can strand another. Then the path from that one along the spanning tree
- * is pinned, and the search runs again. At worst the whole tree is pinned, which always works.
+ * A switch has one exit for a LID, and only channels of lower rank may turn into it. Even so none
+ * is stranded: the earliest switch that has a route goes down, so its parent can go down to it, and
+ * so on to the root; and any switch can go up.
  */
 #include "routing/search.h"
 
@@ -17,7 +17,6 @@ enum { BUCKETS = SEARCH_COST_RANGE + 2 };
 struct label {
     uint32_t cost; /* 0 once the switch is settled */
     uint32_t slot; /* of its best exit so far */
-    uint32_t pin;  /* the only exit that it may take, or NO_INDEX */
 };
 
 struct queued {
@@ -41,7 +40,6 @@ struct search *search_new(const struct graph *graph, const struct ranking *ranki
         .slots = NEW_ARRAY(uint32_t, graph->channel_count),
         .labels = NEW_ARRAY(struct label, graph->switch_count),
         .queue = NEW_ARRAY(struct queued, graph->channel_count + 2),
-        .tree_exits = NEW_ARRAY(uint32_t, graph->switch_count),
     };
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         FOR_EACH_EXIT(out, graph, at) {
@@ -65,25 +63,23 @@ void search_free(struct search *search)
     free(search->slots);
     free(search->labels);
     free(search->queue);
-    free(search->tree_exits);
     free(search);
 }
 
-/* Returns how many switches are left without a route. */
-static uint32_t settle_switches(struct search *search, uint32_t target, struct flow *flow)
+void search_routes(struct search *search, uint32_t target, struct flow *flow)
 {
     const struct graph *graph = search->graph;
     const struct arrival *arrivals = search->arrivals;
     struct label *labels = search->labels;
     struct queued *queue = search->queue;
-    uint32_t heads[BUCKETS] = {1}, queued = 1, taken = 0, unsettled = graph->switch_count;
+    uint32_t heads[BUCKETS] = {1}, queued = 1, unsettled = graph->switch_count;
     for (uint32_t at = 0; at < graph->switch_count; at++)
         labels[at].cost = UINT32_MAX;
     labels[target].cost = 1;
     queue[1] = (struct queued){target, 0};
 
-    for (uint32_t bucket = 0; taken < queued && unsettled; bucket = (bucket + 1) % BUCKETS) {
-        for (uint32_t entry = heads[bucket]; entry; entry = queue[entry].next, taken++) {
+    for (uint32_t bucket = 0; unsettled; bucket = (bucket + 1) % BUCKETS) {
+        for (uint32_t entry = heads[bucket]; entry; entry = queue[entry].next) {
             uint32_t at = queue[entry].at, cost = labels[at].cost, limit = NO_INDEX;
             if (!cost)
                 continue;
@@ -98,8 +94,7 @@ static uint32_t settle_switches(struct search *search, uint32_t target, struct f
                     break;
                 struct label *label = &labels[arrival->from];
                 uint32_t offer = cost + arrival->cost;
-                if (offer >= label->cost ||
-                    (label->pin != NO_INDEX && label->pin != arrival->channel))
+                if (offer >= label->cost)
                     continue;
                 if (offer / SEARCH_LEAST_COST != label->cost / SEARCH_LEAST_COST) {
                     uint32_t *head = &heads[offer / SEARCH_LEAST_COST % BUCKETS];
@@ -112,28 +107,5 @@ static uint32_t settle_switches(struct search *search, uint32_t target, struct f
         }
         heads[bucket] = 0;
     }
-    return unsettled;
-}
-
-static void pin_stranded(struct search *search, uint32_t target)
-{
-    const struct graph *graph = search->graph;
-    const uint32_t *parents = search->ranking->parents;
-    uint32_t *exits = memcpy(search->tree_exits, parents, graph->switch_count * sizeof *exits);
-    for (uint32_t at = target; parents[at] != NO_INDEX; at = graph->channels[parents[at]].to)
-        exits[graph->channels[parents[at]].to] = graph->channels[parents[at]].reverse;
-    for (uint32_t start = 0; start < graph->switch_count; start++)
-        if (search->labels[start].cost)
-            for (uint32_t at = start; at != target && search->labels[at].pin == NO_INDEX;
-                 at = graph->channels[exits[at]].to)
-                search->labels[at].pin = exits[at];
-}
-
-void search_routes(struct search *search, uint32_t target, struct flow *flow)
-{
-    for (uint32_t at = 0; at < search->graph->switch_count; at++)
-        search->labels[at].pin = NO_INDEX;
-    while (settle_switches(search, target, flow))
-        pin_stranded(search, target);
-    flow->count = search->graph->switch_count;
+    flow->count = graph->switch_count;
 }

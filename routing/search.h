@@ -19,7 +19,6 @@ struct search {
     uint32_t *slots;          /* by channel: its place in `arrivals` */
     struct label *labels;
     struct queued *queue;
-    uint32_t *tree_exits;
 };
 
 /* Borrows both. With no ranking every turn is allowed. All channels start at the least cost. */

@@ -1,0 +1,157 @@
+/*
+ * For each LID a switch takes an exit that is on a shortest route to the LID's switch and, if it
+ * can, to the top of the LID's trunk as well. Where several are, or where a missing cable leaves
+ * none, it deals the LIDs of that top out among them in turn. No switch needs another's choices,
+ * so they are filled in parallel. An exit that is slower than its fellows passes some turns on.
+ */
+#include "routing/auto/tree.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "core/base/parallel.h"
+#include "routing/auto/trunks.h"
+
+enum { MOST_WORDS = howmany(MAX_PORTS, 64) };
+
+struct filling {
+    const struct engine_job *job;
+    const struct levels *levels;
+    const struct distances *distances;
+    const struct trunks *trunks;
+};
+
+/* The first exit of a set that is not empty, going round from `start`. */
+static inline unsigned next_exit(const uint64_t *set, unsigned words, unsigned start)
+{
+    unsigned word = start / 64 % words;
+    uint64_t rest = set[word] & UINT64_MAX << start % 64;
+    if (words == 1)
+        return __builtin_ctzll(rest ? rest : *set);
+    while (!rest) {
+        word = (word + 1) % words;
+        rest = set[word];
+    }
+    return word * 64 + __builtin_ctzll(rest);
+}
+
+/* The exits of a switch that are slower than the fastest one in the same direction. */
+struct slow_exits {
+    uint64_t set[MOST_WORDS];
+    float shares[MAX_PORTS], credits[MAX_PORTS];
+};
+
+static void find_slow_exits(const struct filling *filling, uint32_t at, struct slow_exits *slow)
+{
+    const struct graph *graph = filling->job->graph;
+    const struct channel *exits = &graph->channels[graph->switches[at].first_channel];
+    uint32_t fastest[2] = {0}, count = graph->switches[at].channel_count;
+    for (unsigned exit = 0; exit < count; exit++) {
+        bool up = levels_lead_up(filling->levels, &exits[exit]);
+        fastest[up] = MAX(fastest[up], exits[exit].mbps);
+    }
+    for (unsigned exit = 0; exit < count; exit++) {
+        uint32_t full = fastest[levels_lead_up(filling->levels, &exits[exit])];
+        slow->shares[exit] = (float)exits[exit].mbps / full;
+        slow->set[exit / 64] |= (uint64_t)(exits[exit].mbps < full) << exit % 64;
+    }
+}
+
+/* A slow exit keeps its share of the LIDs that fall to it. The rest go to fast ones, if any. */
+static unsigned spare_slow_exit(struct slow_exits *slow, unsigned exit, const uint64_t *choices,
+                                unsigned words, unsigned *turn)
+{
+    uint64_t fast[MOST_WORDS], any = 0;
+    for (unsigned word = 0; word < words; word++)
+        any |= fast[word] = choices[word] & ~slow->set[word];
+    if (!any)
+        return exit;
+    slow->credits[exit] += slow->shares[exit];
+    if (slow->credits[exit] >= 1) {
+        slow->credits[exit]--;
+        return exit;
+    }
+    exit = next_exit(fast, words, *turn);
+    *turn = exit + 1;
+    return exit;
+}
+
+/* Always inlined, so that the usual case of one word is compiled without its loops. */
+static inline __attribute__((always_inline)) void fill_table(const struct filling *filling,
+                                                             uint32_t at, unsigned words)
+{
+    const struct graph *graph = filling->job->graph;
+    const struct graph_switch *here = &graph->switches[at];
+    uint8_t *lft = routes_at(filling->job->routes, graph, at)->lft, ports[MAX_PORTS];
+    uint64_t *sets = xreallocarray(NULL, filling->distances->stride * words, sizeof *sets);
+    uint8_t *turns = xmalloc(graph->switch_count); /* by top: where its next LID starts looking */
+    struct slow_exits slow = {0};
+    unsigned fast_turn = 0;
+    find_slow_exits(filling, at, &slow);
+    distances_list_exits(filling->distances, at, words, sets);
+    sets[at * words] = 1;
+    for (unsigned exit = 0; exit < here->channel_count; exit++)
+        ports[exit] = graph->channels[here->first_channel + exit].port;
+    for (uint32_t top = 0, exit = at % here->channel_count; top < graph->switch_count; top++) {
+        turns[top] = exit;
+        exit = exit + 1 == here->channel_count ? 0 : exit + 1;
+    }
+
+    const struct trunk *trunk = filling->trunks->lids.items;
+    for (const struct trunk *end = trunk + filling->trunks->lids.count; trunk < end; trunk++) {
+        const uint64_t *to_home = &sets[trunk->home * words], *to_top = &sets[trunk->top * words];
+        uint64_t to_both[MOST_WORDS], any = 0;
+        for (unsigned word = 0; word < words; word++)
+            any |= to_both[word] = to_home[word] & to_top[word];
+        for (unsigned word = 0; word < words; word++)
+            to_both[word] = any ? to_both[word] : to_home[word];
+        unsigned exit = next_exit(to_both, words, turns[trunk->top]);
+        if (trunk->home != at)
+            turns[trunk->top] = exit + 1;
+        if (slow.set[words == 1 ? 0 : exit / 64] >> exit % 64 & 1)
+            exit = spare_slow_exit(&slow, exit, to_home, words, &fast_turn);
+        lft[trunk->lid] = ports[exit];
+    }
+    free(sets);
+    free(turns);
+}
+
+static void fill_switch(void *context, unsigned worker, uint32_t at)
+{
+    (void)worker;
+    const struct filling *filling = context;
+    const struct graph *graph = filling->job->graph;
+    unsigned words = howmany(graph->switches[at].channel_count, 64);
+    if (engine_is_cancelled(filling->job))
+        return;
+    if (words == 1)
+        fill_table(filling, at, 1);
+    else
+        fill_table(filling, at, words);
+    FOR_EACH_DELIVERY(index, graph, at) {
+        const struct endport *endport = &graph->endports[index];
+        memset(&routes_at(filling->job->routes, graph, at)->lft[endport->lid], endport->home_port,
+               endport->lid_count);
+    }
+}
+
+bool tree_route(const struct engine_job *job, const struct levels *levels)
+{
+    const struct graph *graph = job->graph;
+    struct distances *distances = distances_new(graph, levels->order);
+    if (!distances)
+        return false;
+    struct trunks *trunks = trunks_plan(levels, distances);
+    struct filling filling = {job, levels, distances, trunks};
+    parallel_for(graph_workers(graph, job->threads), graph->switch_count, fill_switch, &filling);
+    VECTOR_FOR_EACH(link, &trunks->links) {
+        const struct channel *channel = &graph->channels[link->channel];
+        routes_at(job->routes, graph, channel->from)->lft[link->lid] = channel->port;
+    }
+    job->routes->host_order = shared_new(graph->host_count * sizeof(uint16_t), NULL);
+    for (uint32_t i = 0; i < graph->host_count; i++)
+        job->routes->host_order[i] = trunks->lids.items[i].lid;
+    trunks_free(trunks);
+    distances_free(distances);
+    return true;
+}

@@ -1,0 +1,27 @@
+/*
+ * A trunk is the path from the top of a tree down to one LID, on which all the routes to that LID
+ * gather. Where each trunk has its links to itself, traffic on its way down never contends.
+ */
+#pragma once
+
+#include "core/base/vector.h"
+#include "routing/auto/distances.h"
+#include "routing/levels.h"
+
+struct trunk {
+    uint16_t lid, home, top; /* the last two are switches, of which there are fewer than LIDs */
+};
+
+struct trunk_link {
+    uint32_t channel;
+    uint16_t lid;
+};
+
+struct trunks {
+    /* The LIDs of hosts, by LMC offset and then across the tree; after them all the other LIDs. */
+    VECTOR(struct trunk) lids;
+    VECTOR(struct trunk_link) links;
+};
+
+struct trunks *trunks_plan(const struct levels *levels, const struct distances *distances);
+void trunks_free(struct trunks *trunks);
