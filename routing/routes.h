@@ -40,7 +40,7 @@ struct routes_request {
     const struct map *map;
     const struct policy *policy; /* NULL for the defaults */
     unsigned threads;            /* 0 counts as 1. The result does not depend on it */
-    const atomic_bool *cancel;   /* may be NULL */
+    const atomic_bool *cancel;   /* may be NULL. Once set it must stay set until the call ends */
 };
 
 /*
