@@ -21,8 +21,8 @@ struct lft_write {
 };
 
 /*
- * `routes` must have been made for `map`. The plan holds the tables that it needs, and never looks
- * at the map again. map->routes, if any, should still be the routes from before. A switch whose
+ * `routes` must have been made for `map`. The plan keeps a copy of the map, so the caller may go on
+ * editing its draft. map->routes, if any, should still be the routes from before. A switch whose
  * table is unknown, and which has live links to other switches, is emptied before it is filled.
  */
 struct plan *plan_new(const struct map *map, const struct routes *routes);

@@ -1,0 +1,366 @@
+/*
+ * Choosing stages. An entry moves once that loses no packet and the guard takes its turns. Whole
+ * blocks go first, since a block that is split costs another write. Only when nothing can move
+ * are entries cleared: those that are broken anyway, then those in the way, and in the end all.
+ */
+#include "routing/live/transition.h"
+
+enum {
+    WHOLE_BLOCK_STAGES = 8, /* later stages split blocks rather than wait for them */
+    PATIENT_STAGES = 250,   /* after this many, or this much searching, the rest is cleared */
+    PATIENT_WORK = 400 * 1000 * 1000,
+};
+
+static unsigned wanted_exit(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    const struct transition_switch *here = &transition->switches[at];
+    return lid < here->wanted_size ? here->wanted[lid] : NO_ROUTE;
+}
+
+static bool has_entry(uint64_t mask, unsigned lid)
+{
+    return mask >> lid % LFT_BLOCK_SIZE & 1;
+}
+
+/* What an entry holds as the stage begins. */
+static unsigned present_exit(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    const struct edit *edit = transition_edit(transition, at, lid / LFT_BLOCK_SIZE);
+    if (!edit || !has_entry(edit->pending, lid))
+        return wanted_exit(transition, at, lid);
+    if (has_entry(edit->cleared, lid))
+        return NO_ROUTE;
+    return held_block(&transition->switches[at], edit->block)[lid % LFT_BLOCK_SIZE];
+}
+
+/* The entries of a block that may send on a channel at some time during the stage. */
+static uint64_t senders(const struct transition *transition, uint32_t channel, unsigned block)
+{
+    const struct channel *link = &transition->graph->channels[channel];
+    const struct transition_switch *here = &transition->switches[link->from];
+    const struct edit *edit = transition_edit(transition, link->from, block);
+    uint64_t wanted = block_matches(wanted_block(here, block), link->port);
+    if (!edit || !edit->pending)
+        return wanted;
+    return (wanted & (~edit->pending | edit->moving)) |
+           (block_matches(held_block(here, block), link->port) & edit->pending & ~edit->cleared);
+}
+
+static bool is_live(const struct transition *transition, uint32_t channel)
+{
+    const struct channel *link = &transition->graph->channels[channel];
+    return transition_channel(transition, link->from, link->port) != NO_INDEX;
+}
+
+static bool is_used(const void *owner, uint32_t in, uint32_t out)
+{
+    const struct transition *transition = owner;
+    if (!is_live(transition, in) || !is_live(transition, out))
+        return false;
+    for (unsigned block = 0; block < transition->block_count; block++) {
+        uint64_t arriving = senders(transition, in, block);
+        if (arriving && arriving & senders(transition, out, block))
+            return true;
+    }
+    return false;
+}
+
+/* Adds the turns that these entries of a block make at the next switch, if they hold `exits`. */
+static bool add_onward_turns(struct transition *transition, uint32_t at, unsigned block,
+                             const uint8_t *exits, uint64_t entries)
+{
+    while (entries) {
+        unsigned entry = mask_pop(&entries), lid = block * LFT_BLOCK_SIZE + entry;
+        uint32_t channel = transition_channel(transition, at, exits[entry]);
+        if (channel == NO_INDEX)
+            continue;
+        uint32_t next = transition->graph->channels[channel].to;
+        const struct edit *edit = transition_edit(transition, next, block);
+        if (!guard_add(transition->guard, channel,
+                       transition_channel(transition, next, present_exit(transition, next, lid))))
+            return false;
+        if (edit && has_entry(edit->moving, lid) &&
+            !guard_add(transition->guard, channel,
+                       transition_channel(transition, next, wanted_exit(transition, next, lid))))
+            return false;
+    }
+    return true;
+}
+
+/* Likewise, the turns that they make at their own switch. */
+static bool add_local_turns(struct transition *transition, uint32_t at, unsigned block,
+                            const uint8_t *exits, uint64_t entries)
+{
+    FOR_EACH_EXIT(back, transition->graph, at) {
+        uint32_t in = transition->graph->channels[back].reverse;
+        uint64_t fed = is_live(transition, in) ? entries & senders(transition, in, block) : 0;
+        while (fed)
+            if (!guard_add(transition->guard, in,
+                           transition_channel(transition, at, exits[mask_pop(&fed)])))
+                return false;
+    }
+    return true;
+}
+
+static bool add_turns(struct transition *transition, uint32_t at, unsigned block,
+                      const uint8_t *exits, uint64_t entries)
+{
+    return add_onward_turns(transition, at, block, exits, entries) &&
+           add_local_turns(transition, at, block, exits, entries);
+}
+
+void transition_add_switch(struct transition *transition, uint32_t at)
+{
+    struct transition_switch *here = &transition->switches[at];
+    for (unsigned block = 0; here->held != here->wanted && block < transition->block_count;
+         block++) {
+        const uint8_t *held = held_block(here, block), *wanted = wanted_block(here, block);
+        if (!memcmp(held, wanted, LFT_BLOCK_SIZE))
+            continue;
+        if (!here->edits)
+            here->edits = NEW_ARRAY(uint32_t, transition->block_count);
+        VECTOR_PUSH(&transition->edits, (struct edit){.at = at,
+                                                      .block = block,
+                                                      .pending = block_differences(held, wanted)});
+        here->edits[block] = transition->edits.count;
+    }
+}
+
+/* The routes bring the turns among entries that stay. This adds those of all other entries. */
+static bool add_held_turns(struct transition *transition)
+{
+    VECTOR_FOR_EACH(index, &transition->unfinished) {
+        const struct edit *edit = &transition->edits.items[*index];
+        const uint8_t *held = held_block(&transition->switches[edit->at], edit->block);
+        if (!add_turns(transition, edit->at, edit->block, held, edit->pending))
+            return false;
+    }
+    for (uint32_t at = 0; at < transition->graph->switch_count; at++) {
+        if (routes_switch(transition->routes, transition->graph->switches[at].node))
+            continue;
+        for (unsigned block = 0; block < transition->block_count; block++)
+            if (!add_onward_turns(transition, at, block,
+                                  held_block(&transition->switches[at], block), UINT64_MAX))
+                return false;
+    }
+    return true;
+}
+
+/* Edits of the same LIDs look at the same entries, so they are taken together. */
+static void list_unfinished(struct transition *transition)
+{
+    VECTOR(uint32_t) edited = {0};
+    for (uint32_t at = 0; at < transition->graph->switch_count; at++)
+        if (transition->switches[at].edits)
+            VECTOR_PUSH(&edited, at);
+    for (unsigned block = 0; block < transition->block_count; block++)
+        VECTOR_FOR_EACH(at, &edited)
+            if (transition->switches[*at].edits[block])
+                VECTOR_PUSH(&transition->unfinished, transition->switches[*at].edits[block] - 1);
+    VECTOR_FREE(&edited);
+}
+
+void transition_start(struct transition *transition)
+{
+    list_unfinished(transition);
+    if (transition->routes->uses_sls)
+        return;
+    transition->guard =
+        guard_new(turns_load(transition->graph, transition->routes), is_used, transition);
+    if (transition->guard && !add_held_turns(transition)) {
+        guard_free(transition->guard);
+        transition->guard = NULL;
+    }
+}
+
+typedef unsigned exit_reader(const struct transition *transition, uint32_t at, unsigned lid);
+
+/* Whether a packet that leaves a switch by `port` arrives, if the other entries are as read. */
+static inline bool arrives(const struct transition *transition, uint32_t at, unsigned port,
+                           unsigned lid, exit_reader *read)
+{
+    const struct graph *graph = transition->graph;
+    if (lid >= graph->lid_limit || graph->lid_endports[lid] == NO_INDEX)
+        return false;
+    for (uint32_t hops = 0; hops < graph->switch_count; hops++) {
+        uint32_t channel = transition_channel(transition, at, port);
+        if (channel == NO_INDEX) {
+            const struct endport *owner = &graph->endports[graph->lid_endports[lid]];
+            return owner->home == at && owner->home_port == port;
+        }
+        at = graph->channels[channel].to;
+        port = read(transition, at, lid);
+    }
+    return false;
+}
+
+static bool works(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    return arrives(transition, at, present_exit(transition, at, lid), lid, present_exit);
+}
+
+static bool rest_of_route_is_new(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    for (uint32_t hops = 0; hops < transition->graph->switch_count; hops++) {
+        uint32_t channel = transition_channel(transition, at, wanted_exit(transition, at, lid));
+        if (channel == NO_INDEX)
+            break;
+        at = transition->graph->channels[channel].to;
+        if (present_exit(transition, at, lid) != wanted_exit(transition, at, lid))
+            return false;
+    }
+    return true;
+}
+
+/* With no guard to rule out forwarding loops, routes change from their far end backward. */
+static bool is_ready(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    if (!transition->guard)
+        return rest_of_route_is_new(transition, at, lid);
+    unsigned port = wanted_exit(transition, at, lid);
+    return arrives(transition, at, port, lid, present_exit) || !works(transition, at, lid) ||
+           !arrives(transition, at, port, lid, wanted_exit);
+}
+
+static bool try_to_move(struct transition *transition, struct edit *edit, uint64_t entries)
+{
+    for (uint64_t rest = entries; rest;)
+        if (!is_ready(transition, edit->at, edit->block * LFT_BLOCK_SIZE + mask_pop(&rest)))
+            return false;
+    const uint8_t *wanted = wanted_block(&transition->switches[edit->at], edit->block);
+    edit->moving |= entries;
+    if (!transition->guard || add_turns(transition, edit->at, edit->block, wanted, entries))
+        return true;
+    edit->moving &= ~entries;
+    return false;
+}
+
+/* Each of these ways to get on marks entries of a block for the stage, and says if it did. */
+typedef bool tactic(struct transition *transition, struct edit *edit);
+
+static bool move_block(struct transition *transition, struct edit *edit)
+{
+    return try_to_move(transition, edit, edit->pending);
+}
+
+static bool move_entries(struct transition *transition, struct edit *edit)
+{
+    for (uint64_t rest = edit->pending & ~edit->moving; rest;)
+        try_to_move(transition, edit, UINT64_C(1) << mask_pop(&rest));
+    return edit->moving;
+}
+
+static bool clear_entries(struct transition *transition, struct edit *edit,
+                          bool (*chosen)(const struct transition *, uint32_t at, unsigned lid))
+{
+    for (uint64_t rest = edit->pending; rest;) {
+        unsigned entry = mask_pop(&rest), lid = edit->block * LFT_BLOCK_SIZE + entry;
+        unsigned port = present_exit(transition, edit->at, lid);
+        if (transition_channel(transition, edit->at, port) == NO_INDEX ||
+            (chosen && !chosen(transition, edit->at, lid)))
+            continue;
+        edit->clearing |= UINT64_C(1) << entry;
+        transition->interrupted += works(transition, edit->at, lid);
+    }
+    return edit->clearing;
+}
+
+static bool is_broken(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    return !works(transition, at, lid);
+}
+
+/* Whether the entry feeds a turn that the new routes do not have, now or when the next moves. */
+static bool is_in_the_way(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    uint32_t in = transition_channel(transition, at, present_exit(transition, at, lid));
+    uint32_t next = transition->graph->channels[in].to;
+    unsigned ports[] = {present_exit(transition, next, lid), wanted_exit(transition, next, lid)};
+    for (size_t i = 0; i < ARRAY_SIZE(ports); i++) {
+        uint32_t out = transition_channel(transition, next, ports[i]);
+        if (out != NO_INDEX && !turns_has(transition->final_turns, in, out))
+            return true;
+    }
+    return false;
+}
+
+static bool clear_broken(struct transition *transition, struct edit *edit)
+{
+    return clear_entries(transition, edit, is_broken);
+}
+
+static bool clear_obstacles(struct transition *transition, struct edit *edit)
+{
+    if (!transition->final_turns)
+        transition->final_turns = turns_load(transition->graph, transition->routes);
+    return clear_entries(transition, edit, is_in_the_way);
+}
+
+static bool clear_all(struct transition *transition, struct edit *edit)
+{
+    return clear_entries(transition, edit, NULL);
+}
+
+/* Once no old entry is left, every mix is a part of the new routes. */
+static bool move_all(struct transition *transition, struct edit *edit)
+{
+    (void)transition;
+    edit->moving = edit->pending;
+    return true;
+}
+
+static bool apply(struct transition *transition, tactic *mark)
+{
+    bool progress = false;
+    if (transition->guard)
+        guard_forget(transition->guard);
+    VECTOR_FOR_EACH(index, &transition->unfinished)
+        progress |= mark(transition, &transition->edits.items[*index]);
+    return progress;
+}
+
+static void finish_stage(struct transition *transition)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH(index, &transition->unfinished) {
+        struct edit *edit = &transition->edits.items[*index];
+        edit->pending &= ~edit->moving;
+        edit->cleared = (edit->cleared | edit->clearing) & edit->pending;
+        edit->moving = edit->clearing = 0;
+        if (edit->pending)
+            transition->unfinished.items[kept++] = *index;
+    }
+    transition->unfinished.count = kept;
+}
+
+static bool advance_patiently(struct transition *transition)
+{
+    if (transition->guard &&
+        (transition->stage > PATIENT_STAGES || transition->guard->work > PATIENT_WORK))
+        return false;
+    bool moved = apply(transition, move_block);
+    if (!moved || transition->stage > WHOLE_BLOCK_STAGES)
+        moved = apply(transition, move_entries);
+    return moved || apply(transition, clear_broken) || apply(transition, clear_obstacles);
+}
+
+void transition_next_stage(struct transition *transition)
+{
+    finish_stage(transition);
+    transition->stage++;
+    if (transition->unfinished.count && !advance_patiently(transition) &&
+        !apply(transition, clear_all))
+        apply(transition, move_all);
+}
+
+void transition_destroy(struct transition *transition)
+{
+    for (uint32_t at = 0; at < transition->graph->switch_count; at++)
+        free(transition->switches[at].edits);
+    free(transition->switches);
+    VECTOR_FREE(&transition->edits);
+    VECTOR_FREE(&transition->unfinished);
+    guard_free(transition->guard);
+    turns_free(transition->final_turns);
+    shared_unref(transition->routes);
+}
