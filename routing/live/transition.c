@@ -119,9 +119,9 @@ void transition_add_switch(struct transition *transition, uint32_t at)
             continue;
         if (!here->edits)
             here->edits = NEW_ARRAY(uint32_t, transition->block_count);
-        VECTOR_PUSH(&transition->edits, (struct edit){.at = at,
-                                                      .block = block,
-                                                      .pending = block_differences(held, wanted)});
+        VECTOR_PUSH(
+            &transition->edits,
+            (struct edit){.at = at, .block = block, .pending = block_differences(held, wanted)});
         here->edits[block] = transition->edits.count;
     }
 }
