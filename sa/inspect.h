@@ -86,7 +86,7 @@ struct sa_path_wishes {
 
 /*
  * The path that the SA would give between two endports, by the same walk. It needs only a map
- * with forwarding tables, so it also works offline. `wishes` may be NULL.
+ * with forwarding tables and a policy, so it also works offline. `wishes` may be NULL.
  */
 void sa_explain_path(const struct map *map, struct port_ref source, struct port_ref destination,
                      const struct sa_path_wishes *wishes, struct sa_path *path);

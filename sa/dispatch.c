@@ -1,0 +1,124 @@
+/* Finds who is asking and for what, applies the rules common to all records, and answers. */
+#include "sa/dispatch.h"
+
+#include "sa/records/records.h"
+
+static const struct record_type unknown_record = {.name = "other SA", .attribute = ANY_ATTRIBUTE};
+
+/* The most asked for come first. */
+static const struct record_type *const record_types[] = {
+    &path_record,        &mcmember_record,  &class_port_info,    &node_record,
+    &port_info_record,   &service_record,   &inform_info,        &inform_info_record,
+    &guid_info_record,   &link_record,      &switch_info_record, &lft_record,
+    &mft_record,         &sm_info_record,   &pkey_table_record,  &sl2vl_record,
+    &arbitration_record, &multipath_record, &unknown_record,
+};
+
+static const struct record_type *find_type(uint16_t attribute)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(record_types); i++)
+        if (record_types[i]->attribute == attribute)
+            return record_types[i];
+    return &unknown_record;
+}
+
+static bool is_standby(const struct sa *sa, uint64_t port_guid)
+{
+    bool found = false;
+    rcu_enter();
+    const struct sa_known_sm *sms = rcu_load(&sa->known_sms);
+    for (size_t i = 0; i < shared_size(sms) / sizeof *sms; i++)
+        found |= sms[i].port_guid == port_guid && sms[i].state == SM_STANDBY;
+    rcu_leave();
+    return found;
+}
+
+/* False if the request gets no answer at all. */
+static bool identify_requester(struct request *request)
+{
+    uint64_t key = load64(request->mad->sa.sm_key);
+    request->options = &request->map->policy->options;
+    request->requester =
+        map_port(request->map, map_find_lid(request->map, request->mad->address.lid));
+    if (!request->requester || (key && key != request->options->sa_key))
+        return false;
+    request->trusted = key != 0;
+    request->sees_all = request->trusted && is_standby(request->sa, request->requester->guid);
+    return true;
+}
+
+static enum sa_status query_each_endport(struct request *request)
+{
+    return visit_endports(request, request->type->each_endport);
+}
+
+static enum sa_status run_handler(struct request *request)
+{
+    const struct record_type *type = request->type;
+    const struct umad_hdr *header = &request->mad->header;
+    if (header->base_version != UMAD_BASE_VERSION || header->class_version != UMAD_SA_CLASS_VERSION)
+        return SA_BAD_VERSION;
+
+    request_handler *handler, *query = type->each_endport ? query_each_endport : type->query;
+    switch (request->method) {
+    case UMAD_METHOD_GET:
+        handler = query;
+        break;
+    case UMAD_SA_METHOD_GET_TABLE:
+        handler = type->single ? NULL : query;
+        break;
+    case UMAD_METHOD_SET:
+        handler = type->set;
+        break;
+    case UMAD_SA_METHOD_DELETE:
+        handler = type->remove;
+        break;
+    case UMAD_SA_METHOD_GET_MULTI:
+        handler = type->get_multi;
+        break;
+    default:
+        return SA_BAD_METHOD;
+    }
+    if (!handler)
+        return SA_BAD_ATTRIBUTE;
+    bool needs_record = request->mask || handler != query;
+    if (needs_record && request->mad->length < (size_t)SA_HEADER_SIZE + type->size)
+        return SA_INVALID;
+    match_prepare(request);
+    return handler(request);
+}
+
+void sa_handle(struct sa *sa, const struct mad *mad)
+{
+    /* No initialiser: the large fields are filled where they are needed. */
+    struct request request;
+    request.sa = sa;
+    request.mad = mad;
+    request.method = mad->header.method;
+    bool is_request = mad->length >= SA_HEADER_SIZE && !(request.method & UMAD_METHOD_RESP_MASK);
+    request.map = is_request && sa->serving ? map_hold(sa->maps) : NULL;
+
+    /* A host repeats a request that met silence, but takes any error as final. */
+    if (request.map && identify_requester(&request)) {
+        request.type = find_type(be16toh(mad->header.attr_id));
+        request.mask = be64toh(mad->sa.comp_mask);
+        request.record = mad_message(mad) + SA_HEADER_SIZE;
+        answer_begin(&request);
+        answer_send(&request, run_handler(&request));
+    } else {
+        sa->ignored++;
+    }
+    shared_unref(request.map);
+}
+
+static void handle(void *sa, const struct mad *mad)
+{
+    sa_handle(sa, mad);
+}
+
+void sa_register_records(struct sa *sa)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(record_types); i++)
+        pipeline_handle(sa->pipeline, UMAD_CLASS_SUBN_ADM, record_types[i]->attribute,
+                        record_types[i]->name, handle, sa);
+}

@@ -1,0 +1,10 @@
+/* Keeps the registries true to the map and its policy. Call these with no lock held. */
+#pragma once
+
+#include "sa/state.h"
+
+/* Learns how many MLIDs the switches hold, and creates, changes or frees the configured groups. */
+void sa_configure_groups(struct sa *sa, const struct map *map);
+
+/* Drops the memberships and services of one GUID of a port. */
+void sa_drop_guid(struct sa *sa, const struct map *map, uint64_t port_guid, uint64_t guid);

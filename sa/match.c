@@ -1,0 +1,73 @@
+/* The matcher, and the choice of the endports whose records are candidates. */
+#include <sys/param.h>
+
+#include "sa/request.h"
+
+static void set_bits(uint8_t *bytes, unsigned first, unsigned count)
+{
+    for (unsigned bit = first, end = first + count; bit < end;) {
+        unsigned taken = MIN(8 - bit % 8, end - bit);
+        bytes[bit / 8] |= (uint8_t)(0xff00 >> taken) >> bit % 8;
+        bit += taken;
+    }
+}
+
+void match_prepare(struct request *request)
+{
+    const struct record_type *type = request->type;
+    uint64_t components = request->mask & ~type->unmatched;
+    memset(request->compared, 0, sizeof request->compared);
+    for (unsigned i = 0, bit = 0; components && type->widths[i]; i++, components >>= 1) {
+        if (components & 1)
+            set_bits((uint8_t *)request->compared, bit, type->widths[i]);
+        bit += type->widths[i];
+    }
+}
+
+bool match_record(const struct request *request, const void *record)
+{
+    const uint8_t *candidate = record, *compared = (const uint8_t *)request->compared;
+    for (size_t at = 0; at < request->type->size; at++)
+        if ((candidate[at] ^ request->record[at]) & compared[at])
+            return false;
+    return true;
+}
+
+struct span match_span(const struct request *request, uint64_t component, unsigned value,
+                       unsigned end)
+{
+    return request_has(request, component) ? (struct span){value, MIN(value + 1, end)}
+                                           : (struct span){0, end};
+}
+
+bool request_selects(const struct request *request, struct port_ref ref)
+{
+    const struct port *port = map_port(request->map, ref);
+    return port && port->lid && request_sees(request, port) &&
+           (!request_has(request, BY_LID) ||
+            port_ref_equal(ref, map_find_lid(request->map, load16(request->record))));
+}
+
+void visit_endport(struct request *request, struct port_ref ref, endport_visitor *visit)
+{
+    if (request_selects(request, ref))
+        visit(request, map_node(request->map, ref.node), ref.port);
+}
+
+enum sa_status visit_endports(struct request *request, endport_visitor *visit)
+{
+    const struct map *map = request->map;
+    if (request_has(request, BY_LID)) {
+        visit_endport(request, map_find_lid(map, load16(request->record)), visit);
+        return SA_OK;
+    }
+    for (unsigned lid = 1; lid <= map->top_lid && answer_continues(request); lid++)
+        if (!port_ref_equal(map_find_lid(map, lid), map_find_lid(map, lid - 1)))
+            visit_endport(request, map_find_lid(map, lid), visit);
+    return SA_OK;
+}
+
+struct span endport_span(const struct node *node, unsigned number)
+{
+    return (struct span){number, (node->type == NODE_SWITCH ? node->port_count : number) + 1};
+}

@@ -1,0 +1,243 @@
+#include "sa/path.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "routing/routes.h"
+#include "sa/access.h"
+
+enum { TAVOR_DEVICE = 23108, TAVOR_MTU = 3 };
+
+/* What the ports along one direction of a path allow. */
+struct allowance {
+    uint8_t mtu, rate;
+    uint16_t dropped_sls;
+};
+
+static void cross_port(struct allowance *allowance, const struct port *port)
+{
+    allowance->mtu = MIN(allowance->mtu, port->mtu);
+    if (port->rate_code != allowance->rate)
+        allowance->rate = quantity_min(QUANTITY_RATE, allowance->rate, port->rate_code);
+}
+
+static uint16_t dropped_sls(const struct port *exit, unsigned row)
+{
+    if ((row + 1) * SL2VL_SIZE > shared_size(exit->sl2vl))
+        return 0;
+    uint64_t vls = load64(exit->sl2vl + row * SL2VL_SIZE);
+    /* Leaves the lowest bit of each nibble that holds DROP_VL. */
+    vls &= vls >> 2;
+    vls &= vls >> 1 & UINT64_C(0x1111111111111111);
+    uint16_t sls = 0;
+    for (; vls; vls &= vls - 1)
+        sls |= 1 << (SL_COUNT - 1 - __builtin_ctzll(vls) / 4);
+    return sls;
+}
+
+/* Both ends of a cable run at one rate and MTU, so only the ports that send are read. */
+static const char *walk(const struct map *map, struct port_ref source, struct port_ref destination,
+                        unsigned lid, struct allowance *allowance, struct sa_path *trace)
+{
+    const struct port *last = map_port(map, destination);
+    *allowance = (struct allowance){.mtu = last->mtu, .rate = last->rate_code};
+    cross_port(allowance, map_port(map, source));
+
+    struct port_ref at = source;
+    for (unsigned hops = 0; hops <= MAX_HOPS; hops++) {
+        const struct node *node = map->nodes[at.node];
+        bool is_switch = node->type == NODE_SWITCH;
+        if (!is_switch && port_ref_equal(at, destination))
+            return NULL;
+        if (!is_switch && hops)
+            return "the route ends at another port";
+        unsigned number = is_switch ? node_exit(node, lid) : at.port;
+        if (!number)
+            return at.node == destination.node ? NULL : "the route ends at another switch";
+        if (number > node->port_count)
+            return "a switch has no route to the destination";
+        const struct port *exit = &node->ports[number];
+        if (!exit->peer.node)
+            return "the route leaves by a port with no link";
+
+        cross_port(allowance, exit);
+        if (exit->sl2vl)
+            allowance->dropped_sls |= dropped_sls(exit, is_switch ? at.port : 0);
+        if (trace)
+            trace->hops[trace->hop_count++] =
+                (struct sa_hop){port_ref(at.node, number), exit->peer};
+        at = exit->peer;
+    }
+    return "the route is a loop";
+}
+
+/* The lowest partition that the ends share and the level allows, as the source holds it; or 0. */
+static uint16_t common_key(const struct port *source, const struct port *destination,
+                           const struct qos_level *level)
+{
+    uint16_t best = 0;
+    for (size_t i = 0, count = port_pkey_count(source); i < count; i++) {
+        uint16_t key = source->pkeys[i] & PKEY_BASE;
+        if (key && (!best || key < best) && ports_share_partition(source, destination, key) &&
+            (!level || qos_level_allows_pkey(level, key)))
+            best = key;
+    }
+    return port_partition_key(source, best);
+}
+
+static const char *choose_key(const struct map *map, const struct path_query *query,
+                              const struct qos_level *level, struct path *path)
+{
+    const struct port *source = map_port(map, query->qos.source);
+    const struct port *destination = map_port(map, query->qos.destination);
+    if (!query->qos.has_pkey) {
+        path->pkey = common_key(source, destination, level);
+        if (path->pkey)
+            return NULL;
+        return ports_see_each_other(source, destination)
+                   ? "the QoS level allows none of the partitions that the ports share"
+                   : "the ports share no partition in which one of them is a full member";
+    }
+    path->pkey = query->qos.pkey;
+    if (!ports_share_partition(source, destination, path->pkey))
+        return "that partition does not hold both ports with one of them as a full member";
+    if (level && !qos_level_allows_pkey(level, path->pkey))
+        return "the QoS level does not allow that partition";
+    return NULL;
+}
+
+static const char *choose_sl(const struct map *map, const struct path_query *query,
+                             const struct qos_level *level, unsigned destination_lid,
+                             struct path *path)
+{
+    if (map->routes && map->routes->uses_sls) {
+        path->sl = routes_path_sl(map->routes, map, query->qos.source, destination_lid);
+        path->sl_source = SL_BY_ROUTING;
+    } else if (level && level->has_sl) {
+        path->sl = level->sl;
+        path->sl_source = SL_BY_QOS;
+    } else if (query->has_sl) {
+        path->sl = query->sl;
+        path->sl_source = SL_BY_REQUEST;
+    } else {
+        const struct partition *partition = policy_find_partition(map->policy, path->pkey);
+        path->sl = partition ? partition->sl : 0;
+        path->sl_source = path->sl ? SL_BY_PARTITION : SL_BY_DEFAULT;
+    }
+    return query->has_sl && query->sl != path->sl ? "the path must use another SL" : NULL;
+}
+
+static bool is_tavor(const struct map *map, struct port_ref end)
+{
+    return field_get(map_node(map, end.node)->info, IB_NODE_DEVID_F) == TAVOR_DEVICE;
+}
+
+static void apply_limits(const struct map *map, const struct path_query *query,
+                         const struct qos_level *level, struct path *path)
+{
+    if (level && level->mtu_limit)
+        path->mtu = MIN(path->mtu, level->mtu_limit);
+    if (level && level->rate_limit)
+        path->rate = quantity_min(QUANTITY_RATE, path->rate, level->rate_limit);
+    if (port_ref_equal(query->qos.source, query->qos.destination))
+        path->life = 0;
+    else if (level && level->has_packet_life)
+        path->life = level->packet_life;
+    else
+        path->life = map->policy->options.subnet_timeout;
+
+    /* That adapter is faster with small packets. */
+    if (map->policy->options.enable_quirks && path->mtu > TAVOR_MTU &&
+        constraint_holds(QUANTITY_MTU, query->mtu, TAVOR_MTU) &&
+        (is_tavor(map, query->qos.source) || is_tavor(map, query->qos.destination)))
+        path->mtu = TAVOR_MTU;
+}
+
+static const char *apply_constraints(const struct map *map, const struct path_query *query,
+                                     struct path *path)
+{
+    uint16_t understood = map->policy->options.use_original_extended_sa_rates_only
+                              ? 0
+                              : map_port(map, query->qos.source)->capabilities2 &
+                                    map_port(map, query->qos.destination)->capabilities2;
+    path->rate = rate_for_host(path->rate, understood);
+    if (!constraint_fit(QUANTITY_MTU, query->mtu, &path->mtu))
+        return "the path does not have the MTU asked for";
+    if (!constraint_fit(QUANTITY_LIFE, query->life, &path->life))
+        return "the path does not have the packet life asked for";
+    /* A host that asks for an exact rate wants to know that the path has it. */
+    if (constraint_selector(query->rate) == UMAD_SA_SELECTOR_EXACTLY
+            ? !constraint_holds(QUANTITY_RATE, query->rate, path->rate)
+            : !constraint_fit(QUANTITY_RATE, query->rate, &path->rate))
+        return "the path does not have the rate asked for";
+    path->rate = rate_for_host(path->rate, understood);
+    return NULL;
+}
+
+const char *path_find(const struct map *map, const struct path_query *query, unsigned source_lid,
+                      unsigned destination_lid, struct path *path, struct sa_path *trace)
+{
+    struct port_ref source = query->qos.source, destination = query->qos.destination;
+    struct allowance out, back;
+    const char *failure = walk(map, source, destination, destination_lid, &out, trace);
+    if (failure)
+        return failure;
+    const struct qos_level *level =
+        policy_qos_level(map->policy, map, &query->qos, &path->qos_rule);
+    if ((failure = choose_key(map, query, level, path)) ||
+        (failure = choose_sl(map, query, level, destination_lid, path)))
+        return failure;
+    if (out.dropped_sls >> path->sl & 1)
+        return "a port on the way drops that SL";
+
+    path->reversible = !walk(map, destination, source, source_lid, &back, NULL) &&
+                       !(back.dropped_sls >> path->sl & 1);
+    if (query->must_reverse && !path->reversible)
+        return "there is no way back";
+    /* A connection uses one MTU in both directions, which may take different cables. */
+    path->mtu = path->reversible ? MIN(out.mtu, back.mtu) : out.mtu;
+    path->rate = out.rate;
+    apply_limits(map, query, level, path);
+    return apply_constraints(map, query, path);
+}
+
+static void name_sl_rule(const struct map *map, const struct path *path, char *text, size_t size)
+{
+    if (path->sl_source == SL_BY_ROUTING)
+        snprintf(text, size, "the %s routing engine", map->routes->engine);
+    else if (path->sl_source == SL_BY_QOS)
+        snprintf(text, size, "%s", path->qos_rule);
+    else if (path->sl_source == SL_BY_PARTITION)
+        snprintf(text, size, "partition \"%s\"",
+                 policy_find_partition(map->policy, path->pkey)->name);
+    else
+        snprintf(text, size, "the default");
+}
+
+void sa_explain_path(const struct map *map, struct port_ref source, struct port_ref destination,
+                     const struct sa_path_wishes *wishes, struct sa_path *path)
+{
+    const struct port *from = map_port(map, source), *to = map_port(map, destination);
+    *path = (struct sa_path){.failure = "one of the ports has no LID"};
+    if (!from || !from->lid || !to || !to->lid)
+        return;
+    struct sa_path_wishes wish = wishes ? *wishes : (struct sa_path_wishes){0};
+    struct path_query query = {
+        .qos = {source, destination, wish.service_id != 0, wish.qos_class != 0, wish.pkey != 0,
+                wish.service_id, wish.qos_class, wish.pkey},
+        .mtu = UNCONSTRAINED,
+        .rate = UNCONSTRAINED,
+        .life = UNCONSTRAINED,
+    };
+    struct path found = {0};
+    path->source_lid = from->lid;
+    path->destination_lid = to->lid;
+    path->failure = path_find(map, &query, from->lid, to->lid, &found, path);
+    path->pkey = found.pkey;
+    path->mtu = found.mtu;
+    path->rate = found.rate;
+    path->life = found.life;
+    path->sl = found.sl;
+    path->reversible = found.reversible;
+    name_sl_rule(map, &found, path->sl_rule, sizeof path->sl_rule);
+}

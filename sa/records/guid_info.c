@@ -1,0 +1,174 @@
+/* GUIDInfoRecord: shows, assigns and deletes alias GUIDs. The sweeper writes them to the port. */
+#include <sys/param.h>
+
+#include "core/base/random.h"
+#include "sa/follow.h"
+#include "sa/records/records.h"
+
+enum { BY_BLOCK = BIT(1), BY_FIRST_GUID = BIT(4) };
+
+static unsigned guid_capacity(const struct port *port)
+{
+    return MAX(field_get(port->info, IB_PORT_GUID_CAP_F), 1);
+}
+
+static void fill_block(const struct request *request, const struct port *port, unsigned block,
+                       uint8_t *record)
+{
+    store16(record, port->lid);
+    record[GUID_RECORD_BLOCK] = block;
+    if (!block)
+        store64(record + GUID_RECORD_GUIDS, port->guid);
+    rcu_enter();
+    RCU_LIST_FOR_EACH(const struct alias, alias,
+                      registry_of_port(&request->sa->aliases.registry, port->guid))
+        if (alias->slot.index / GUID_BLOCK_SIZE == block)
+            store64(record + GUID_RECORD_GUIDS + alias->slot.index % GUID_BLOCK_SIZE * 8,
+                    alias->slot.guid);
+    rcu_leave();
+}
+
+static void offer(struct request *request, const struct node *node, unsigned endport)
+{
+    static const uint8_t no_guids[ATTRIBUTE_SIZE];
+    const struct port *port = &node->ports[endport];
+    struct span blocks = match_span(request, BY_BLOCK, request->record[GUID_RECORD_BLOCK],
+                                    howmany(guid_capacity(port), GUID_BLOCK_SIZE));
+    for (unsigned block = blocks.first; block < blocks.end; block++) {
+        uint8_t record[GUID_RECORD_SIZE] = {0};
+        fill_block(request, port, block, record);
+        /* A mirror has no use for the empty blocks, which are nearly all of them. */
+        if (!request->sees_all || memcmp(record + GUID_RECORD_GUIDS, no_guids, ATTRIBUTE_SIZE) != 0)
+            answer_offer(request, record);
+    }
+}
+
+static bool names_entry(const struct request *request, unsigned entry)
+{
+    return request_has(request, BY_FIRST_GUID << entry);
+}
+
+static uint64_t entry_guid(const struct request *request, unsigned entry)
+{
+    return load64(request->record + GUID_RECORD_GUIDS + entry * 8);
+}
+
+static enum sa_status query(struct request *request)
+{
+    for (unsigned entry = 0; entry < GUID_BLOCK_SIZE; entry++) {
+        uint64_t guid = entry_guid(request, entry);
+        if (names_entry(request, entry) && guid) {
+            visit_endport(request, sa_find_port(request->sa, request->map, guid), offer);
+            return SA_OK;
+        }
+    }
+    return visit_endports(request, offer);
+}
+
+static bool is_in_a_group(const struct sa *sa, const struct alias *alias)
+{
+    RCU_LIST_FOR_EACH(const struct membership, membership,
+                      registry_of_port(&sa->groups.registry, alias->slot.port_guid))
+        if (membership->key.guid == alias->slot.guid && !membership->provisional)
+            return true;
+    return false;
+}
+
+/* It follows from the port and the index, so a slot gets the same value from any Weft. */
+static uint64_t invent_guid(const struct request *request, uint64_t port_guid, unsigned index)
+{
+    uint64_t vendor = (uint64_t)UMAD_OPENIB_OUI << 40 |
+                      (uint64_t)(request->options->sm_assigned_guid & 0xff) << 32;
+    uint32_t serial = hash64(hash64(port_guid) + index);
+    while (sa_find_port(request->sa, request->map, vendor | serial).node)
+        serial++;
+    return vendor | serial;
+}
+
+typedef VECTOR(struct alias_slot) alias_slots;
+
+static void release(struct aliases *aliases, struct alias *alias, alias_slots *released)
+{
+    if (!alias)
+        return;
+    VECTOR_PUSH(released, alias->slot);
+    aliases_remove(aliases, alias);
+}
+
+/* A GUID that is in use elsewhere leaves the slot as it was, which tells the host. */
+static void assign(struct request *request, struct alias_slot slot, alias_slots *released)
+{
+    struct aliases *aliases = &request->sa->aliases;
+    struct alias *present = aliases_at(aliases, slot.port_guid, slot.index);
+    if (present && (!slot.guid || slot.guid == present->slot.guid)) {
+        present->provisional = false;
+        return;
+    }
+    if (!slot.guid)
+        slot.guid = invent_guid(request, slot.port_guid, slot.index);
+    struct alias *rival = aliases_find(aliases, slot.guid);
+    if ((rival && !rival->provisional) || map_find_port(request->map, slot.guid).node)
+        return;
+    release(aliases, rival, released);
+    release(aliases, present, released);
+    aliases_add(aliases, slot, false);
+}
+
+static enum sa_status change_entries(struct request *request, const struct port *port,
+                                     alias_slots *released)
+{
+    struct aliases *aliases = &request->sa->aliases;
+    bool deletes = request->method == UMAD_SA_METHOD_DELETE;
+    unsigned first = request->record[GUID_RECORD_BLOCK] * GUID_BLOCK_SIZE;
+    unsigned count = MIN(guid_capacity(port) - first, GUID_BLOCK_SIZE);
+    if (!sa_port_is_current(request->sa, port->guid))
+        return SA_NO_RECORDS;
+    for (unsigned entry = 0; deletes && entry < count; entry++) {
+        const struct alias *alias = aliases_at(aliases, port->guid, first + entry);
+        if (names_entry(request, entry) && alias && is_in_a_group(request->sa, alias))
+            return SA_DENIED;
+    }
+    for (unsigned entry = 0; entry < count; entry++) {
+        struct alias_slot slot = {entry_guid(request, entry), port->guid, first + entry};
+        if (names_entry(request, entry) && deletes)
+            release(aliases, aliases_at(aliases, port->guid, slot.index), released);
+        else if (names_entry(request, entry))
+            assign(request, slot, released);
+    }
+    return SA_OK;
+}
+
+static enum sa_status change(struct request *request)
+{
+    struct sa *sa = request->sa;
+    if (!request_has(request, BY_LID | BY_BLOCK))
+        return SA_INSUFFICIENT_COMPONENTS;
+    unsigned block = request->record[GUID_RECORD_BLOCK];
+    const struct port *port =
+        map_port(request->map, map_find_lid(request->map, load16(request->record)));
+    if (!port || !request_sees(request, port) || block * GUID_BLOCK_SIZE >= guid_capacity(port))
+        return SA_NO_RECORDS;
+    if (!block && names_entry(request, 0))
+        return SA_INVALID;
+
+    alias_slots released = {0};
+    registry_lock(&sa->aliases.registry);
+    enum sa_status status = change_entries(request, port, &released);
+    fill_block(request, port, block, answer_add(request));
+    registry_unlock(&sa->aliases.registry);
+    VECTOR_FOR_EACH(slot, &released)
+        sa_drop_guid(sa, request->map, slot->port_guid, slot->guid);
+    VECTOR_FREE(&released);
+    return status;
+}
+
+const struct record_type guid_info_record = {
+    .name = "GUIDInfoRecord",
+    .attribute = UMAD_SA_ATTR_GUID_INFO_REC,
+    .size = GUID_RECORD_SIZE,
+    .widths = {16, 8, 8, 32, 64, 64, 64, 64, 64, 64, 64, 64},
+    .unmatched = BY_LID | BIT(2) | BIT(3),
+    .query = query,
+    .set = change,
+    .remove = change,
+};

@@ -1,0 +1,30 @@
+/* SLtoVLMappingTableRecord, for the tables that the SM has programmed. */
+#include "sa/records/records.h"
+
+enum { INPUT = 2, OUTPUT = 3, TABLE = 8, SIZE = TABLE + SL2VL_SIZE };
+enum { BY_INPUT = BIT(1) };
+
+static void offer(struct request *request, const struct node *node, unsigned endport)
+{
+    struct span outputs = endport_span(node, endport);
+    for (unsigned output = outputs.first; output < outputs.end; output++) {
+        const uint8_t *rows = node->ports[output].sl2vl;
+        struct span inputs =
+            match_span(request, BY_INPUT, request->record[INPUT], shared_size(rows) / SL2VL_SIZE);
+        for (unsigned input = inputs.first; input < inputs.end; input++) {
+            uint8_t record[SIZE] = {[INPUT] = input, [OUTPUT] = output};
+            store16(record, node->ports[endport].lid);
+            memcpy(record + TABLE, rows + input * SL2VL_SIZE, SL2VL_SIZE);
+            answer_offer(request, record);
+        }
+    }
+}
+
+const struct record_type sl2vl_record = {
+    .name = "SL2VLRecord",
+    .attribute = UMAD_SA_ATTR_SLVL_REC,
+    .size = SIZE,
+    .widths = {16, 8, 8, 32, 64},
+    .unmatched = BY_LID | BIT(3),
+    .each_endport = offer,
+};

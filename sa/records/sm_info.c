@@ -1,0 +1,35 @@
+/* SMInfoRecord: each SM that the sweeper knows. The key is shown to nobody. */
+#include "sa/records/records.h"
+
+enum { GUID = 4, ACTIVITY = 20, PRIORITY_AND_STATE = 24, SIZE = 25 };
+
+static void offer(struct request *request, const struct sa_known_sm *sm)
+{
+    struct port_ref ref = map_find_port(request->map, sm->port_guid);
+    if (!request_selects(request, ref))
+        return;
+    uint8_t record[SIZE] = {[PRIORITY_AND_STATE] = sm->priority << 4 | sm->state};
+    store16(record, map_port(request->map, ref)->lid);
+    store64(record + GUID, sm->port_guid);
+    store32(record + ACTIVITY, sm->activity);
+    answer_offer(request, record);
+}
+
+static enum sa_status query(struct request *request)
+{
+    rcu_enter();
+    const struct sa_known_sm *sms = rcu_load(&request->sa->known_sms);
+    for (size_t i = 0; i < shared_size(sms) / sizeof *sms; i++)
+        offer(request, &sms[i]);
+    rcu_leave();
+    return SA_OK;
+}
+
+const struct record_type sm_info_record = {
+    .name = "SMInfoRecord",
+    .attribute = UMAD_SA_ATTR_SM_INFO_REC,
+    .size = SIZE,
+    .widths = {16, 16, 64, 64, 32, 4, 4},
+    .unmatched = BY_LID | BIT(1),
+    .query = query,
+};

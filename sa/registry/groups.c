@@ -1,0 +1,229 @@
+#include "sa/registry/groups.h"
+
+#include <arpa/inet.h>
+#include <sys/param.h>
+
+#include "sa/selector.h"
+
+void groups_init(struct groups *groups, struct waker waker)
+{
+    registry_init(&groups->registry);
+    groups->by_mgid.key_size = GID_SIZE;
+    groups->memberships.key_size = sizeof(struct membership_key);
+    groups->mlid_count = MLID_COUNT;
+    groups->waker = waker;
+}
+
+void groups_destroy(struct groups *groups)
+{
+    rcu_table_destroy(&groups->by_mgid);
+    rcu_table_destroy(&groups->memberships);
+    shared_unref(groups->solicited_mlids);
+    VECTOR_FREE(&groups->events);
+    registry_destroy(&groups->registry);
+}
+
+struct group *groups_find(const struct groups *groups, const uint8_t *mgid)
+{
+    return rcu_table_find(&groups->by_mgid, mgid);
+}
+
+struct membership *groups_find_member(const struct groups *groups, const struct group *group,
+                                      uint64_t guid)
+{
+    return rcu_table_find(&groups->memberships,
+                          &(struct membership_key){(struct group *)group, guid});
+}
+
+const struct rcu_list *groups_with_mlid(const struct groups *groups, unsigned mlid)
+{
+    static const struct rcu_list empty;
+    return mlid >= FIRST_MLID && mlid <= LAST_MLID ? &groups->by_mlid[mlid - FIRST_MLID] : &empty;
+}
+
+/* For ff1S:601b:PPPP::1:ffXX:XXXX, a key made of its scope and partition; else 0. */
+static uint64_t solicited_node_key(const uint8_t *mgid)
+{
+    bool is_solicited =
+        (gid_prefix(mgid) & UINT64_C(0xfff0ffff0000ffff)) == UINT64_C(0xff10601b00000000) &&
+        gid_guid(mgid) >> 24 == 0x1ff;
+    return is_solicited ? gid_prefix(mgid) : 0;
+}
+
+uint16_t groups_choose_mlid(struct groups *groups, const uint8_t *mgid, bool consolidate)
+{
+    uint64_t key = solicited_node_key(mgid), mlid;
+    if (consolidate && key && guid_table_find(groups->solicited_mlids, key, &mlid))
+        return mlid;
+    while (groups->first_free < groups->mlid_count &&
+           rcu_list_first(&groups->by_mlid[groups->first_free]))
+        groups->first_free++;
+    return groups->first_free < groups->mlid_count ? FIRST_MLID + groups->first_free : 0;
+}
+
+static void note_event(struct groups *groups, const struct group *group, bool created)
+{
+    struct group_event event = {.pkey = group_parameters(group)->pkey, .created = created};
+    memcpy(event.mgid, group->mgid, GID_SIZE);
+    VECTOR_PUSH(&groups->events, event);
+}
+
+static void note_members_changed(struct groups *groups, const struct group *group)
+{
+    unsigned index = group_parameters(group)->mlid - FIRST_MLID;
+    groups->changed.words[index / 64] |= BIT(index % 64);
+    if (!groups->any_changed)
+        groups->waker.wake(groups->waker.context);
+    groups->any_changed = true;
+}
+
+void groups_set_parameters(struct groups *groups, struct group *group,
+                           const struct group_parameters *parameters)
+{
+    const void *old = atomic_exchange(&group->parameters, xmemdup(parameters, sizeof *parameters));
+    rcu_retire((void *)old, free);
+    groups->registry.changes++;
+}
+
+struct group *groups_create(struct groups *groups, const struct group_parameters *parameters)
+{
+    struct group *group = NEW(struct group);
+    memcpy(group->mgid, parameters->mgid, GID_SIZE);
+    groups_set_parameters(groups, group, parameters);
+    rcu_table_add(&groups->by_mgid, group);
+    rcu_list_add(&groups->by_mlid[parameters->mlid - FIRST_MLID], &group->with_mlid, group);
+    guid_table_put(&groups->solicited_mlids, solicited_node_key(group->mgid), parameters->mlid);
+    return group;
+}
+
+/* A group comes to life with its first keeper, and ends with its last. */
+static void set_join_state(struct groups *groups, struct membership *membership, uint8_t state)
+{
+    struct group *group = membership->key.group;
+    bool was_alive = group->keepers;
+    group->keepers += !!(state & KEEPS_GROUP) - !!(membership->join_state & KEEPS_GROUP);
+    if (was_alive != !!group->keepers)
+        note_event(groups, group, !was_alive);
+    groups->registry.changes += membership->join_state != state;
+    membership->join_state = state;
+}
+
+static void unlink_member(struct groups *groups, struct membership *membership)
+{
+    struct group *group = membership->key.group;
+    set_join_state(groups, membership, 0);
+    rcu_table_remove(&groups->memberships, membership);
+    rcu_list_remove(&membership->in_group);
+    registry_remove(&groups->registry, membership->port_guid, &membership->of_port);
+    group->member_count--;
+    note_members_changed(groups, group);
+    rcu_retire(membership, free);
+}
+
+static void release_group(void *block)
+{
+    struct group *group = block;
+    free((void *)group->parameters);
+    free(group);
+}
+
+static void delete_group(struct groups *groups, struct group *group)
+{
+    RCU_LIST_FOR_EACH(struct membership, membership, &group->members)
+        unlink_member(groups, membership);
+    uint64_t mlid = group_parameters(group)->mlid, key = solicited_node_key(group->mgid), shared;
+    rcu_table_remove(&groups->by_mgid, group);
+    rcu_list_remove(&group->with_mlid);
+    if (!rcu_list_first(groups_with_mlid(groups, mlid))) {
+        groups->first_free = MIN(groups->first_free, mlid - FIRST_MLID);
+        if (guid_table_find(groups->solicited_mlids, key, &shared) && shared == mlid)
+            guid_table_remove(&groups->solicited_mlids, key);
+    }
+    groups->registry.changes++;
+    rcu_retire(group, release_group);
+}
+
+void groups_collect(struct groups *groups, struct group *group)
+{
+    if (!group->keepers && !group->configured)
+        delete_group(groups, group);
+}
+
+void groups_clear(struct groups *groups)
+{
+    RCU_TABLE_FOR_EACH(struct group, group, &groups->by_mgid)
+        delete_group(groups, group);
+    VECTOR_FREE(&groups->events);
+}
+
+void groups_set_member(struct groups *groups, struct group *group, const struct sa_member *member)
+{
+    struct membership *membership = groups_find_member(groups, group, member->guid);
+    bool is_new = !membership;
+    if (is_new) {
+        membership = NEW(struct membership);
+        membership->key = (struct membership_key){group, member->guid};
+        membership->port_guid = member->port_guid;
+    }
+    membership->proxy = member->proxy;
+    membership->provisional = member->provisional;
+    set_join_state(groups, membership, member->join_state);
+    if (!is_new)
+        return;
+    rcu_table_add(&groups->memberships, membership);
+    rcu_list_add(&group->members, &membership->in_group, membership);
+    registry_add(&groups->registry, member->port_guid, &membership->of_port, membership);
+    group->member_count++;
+    note_members_changed(groups, group);
+}
+
+void groups_remove_member(struct groups *groups, struct membership *membership)
+{
+    if (!membership->join_state)
+        return;
+    unlink_member(groups, membership);
+    groups_collect(groups, membership->key.group);
+}
+
+struct umad_sa_mcmember_record group_to_record(const struct group_parameters *parameters)
+{
+    struct umad_sa_mcmember_record record = {
+        .qkey = htobe32(parameters->qkey),
+        .mlid = htobe16(parameters->mlid),
+        .mtu = exactly(parameters->mtu),
+        .tclass = parameters->traffic_class,
+        .pkey = htobe16(parameters->pkey),
+        .rate = exactly(parameters->rate),
+        .pkt_life = exactly(parameters->life),
+        .sl_flow_hop = htobe32((uint32_t)parameters->sl << 28 | parameters->flow_label << 8 |
+                               parameters->hop_limit),
+        .scope_state = parameters->scope << 4,
+    };
+    memcpy(record.mgid, parameters->mgid, GID_SIZE);
+    return record;
+}
+
+struct group_parameters group_from_record(const struct umad_sa_mcmember_record *record)
+{
+    struct group_parameters parameters = {
+        .qkey = be32toh(record->qkey),
+        .mlid = be16toh(record->mlid),
+        .pkey = be16toh(record->pkey),
+        .mtu = umad_sa_get_rate_mtu_or_life(record->mtu),
+        .rate = umad_sa_get_rate_mtu_or_life(record->rate),
+        .life = umad_sa_get_rate_mtu_or_life(record->pkt_life),
+        .traffic_class = record->tclass,
+        .scope = record->scope_state >> 4,
+    };
+    memcpy(parameters.mgid, record->mgid, GID_SIZE);
+    umad_sa_mcm_get_sl_flow_hop(record->sl_flow_hop, &parameters.sl, &parameters.flow_label,
+                                &parameters.hop_limit);
+    return parameters;
+}
+
+struct gid_text gid_text(const uint8_t *gid)
+{
+    struct gid_text text;
+    inet_ntop(AF_INET6, gid, text.text, sizeof text.text);
+    return text;
+}

@@ -1,0 +1,66 @@
+#include "sa/registry/registry.h"
+
+#include "core/base/alloc.h"
+
+void registry_init(struct registry *registry)
+{
+    pthread_mutex_init(&registry->lock, NULL);
+    registry->by_port.key_size = sizeof(uint64_t);
+}
+
+void registry_destroy(struct registry *registry)
+{
+    rcu_table_destroy(&registry->by_port);
+    pthread_mutex_destroy(&registry->lock);
+}
+
+void registry_lock(struct registry *registry)
+{
+    pthread_mutex_lock(&registry->lock);
+    rcu_enter();
+}
+
+void registry_unlock(struct registry *registry)
+{
+    rcu_leave();
+    pthread_mutex_unlock(&registry->lock);
+}
+
+void registry_add(struct registry *registry, uint64_t guid, struct rcu_link *link, void *entry)
+{
+    struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
+    if (!port) {
+        port = NEW(struct port_entries);
+        port->guid = guid;
+        rcu_table_add(&registry->by_port, port);
+    }
+    rcu_list_add(&port->list, link, entry);
+    port->count++;
+    registry->count++;
+    registry->changes++;
+}
+
+void registry_remove(struct registry *registry, uint64_t guid, struct rcu_link *link)
+{
+    struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
+    rcu_list_remove(link);
+    if (!--port->count) {
+        rcu_table_remove(&registry->by_port, port);
+        rcu_retire(port, free);
+    }
+    registry->count--;
+    registry->changes++;
+}
+
+const struct rcu_list *registry_of_port(const struct registry *registry, uint64_t guid)
+{
+    static const struct rcu_list empty;
+    const struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
+    return port ? &port->list : &empty;
+}
+
+unsigned registry_port_count(const struct registry *registry, uint64_t guid)
+{
+    const struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
+    return port ? port->count : 0;
+}

@@ -1,0 +1,52 @@
+/*
+ * What the registries have in common. Each has one writer lock, never held across I/O, and its
+ * readers use RCU. A writer is inside an RCU section too, so what it removes stays readable to it.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/base/rcu_list.h"
+#include "core/base/rcu_table.h"
+
+struct registry {
+    pthread_mutex_t lock;
+    struct rcu_table by_port; /* of struct port_entries */
+    atomic_size_t count;
+    _Atomic uint64_t changes; /* rises with each one, which tells when to save */
+};
+
+struct port_entries {
+    uint64_t guid;
+    struct rcu_list list;
+    unsigned count;
+};
+
+void registry_init(struct registry *registry);
+/* It must be empty. */
+void registry_destroy(struct registry *registry);
+
+void registry_lock(struct registry *registry);
+void registry_unlock(struct registry *registry);
+
+/* Files `entry`, which holds `link`, under a GUID; and takes it out again. */
+void registry_add(struct registry *registry, uint64_t guid, struct rcu_link *link, void *entry);
+void registry_remove(struct registry *registry, uint64_t guid, struct rcu_link *link);
+
+/* For readers: what is filed under a GUID. Never NULL. */
+const struct rcu_list *registry_of_port(const struct registry *registry, uint64_t guid);
+/* For the writer: how much that is. */
+unsigned registry_port_count(const struct registry *registry, uint64_t guid);
+
+/* Declares `entry`, a pointer to `type`, for the entries of every port. A break ends one port. */
+#define REGISTRY_FOR_EACH(type, entry, registry)                                                   \
+    RCU_TABLE_FOR_EACH(struct port_entries, port_, &(registry)->by_port)                           \
+        RCU_LIST_FOR_EACH(type, entry, &port_->list)
+
+/* Whom to tell when the fabric needs writing. */
+struct waker {
+    void (*wake)(void *context);
+    void *context;
+};

@@ -1,0 +1,119 @@
+/* The life of an SA. */
+#include <sys/param.h>
+
+#include "core/base/clock.h"
+#include "sa/dispatch.h"
+#include "sa/follow.h"
+
+static void expire_leases(void *context)
+{
+    struct sa *sa = context;
+    int64_t now = clock_now();
+    registry_lock(&sa->services.registry);
+    int64_t next = services_expire(&sa->services, now);
+    registry_unlock(&sa->services.registry);
+    /* Queries skip an ended lease themselves, so removing it need not be prompt. */
+    if (next != NEVER)
+        timer_fire_by(sa->lease_timer, MAX(next, now + SECOND));
+}
+
+struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)(void *context),
+                  void *context)
+{
+    struct sa *sa = NEW(struct sa);
+    sa->pipeline = pipeline;
+    sa->maps = maps;
+    groups_init(&sa->groups, (struct waker){wake, context});
+    aliases_init(&sa->aliases, (struct waker){wake, context});
+    registry_init(&sa->refusals.registry);
+    registry_init(&sa->services.registry);
+    registry_init(&sa->subscriptions.registry);
+    sa->lease_timer = timer_new(pipeline, expire_leases, sa);
+    sa_register_records(sa);
+    return sa;
+}
+
+static void empty_registries(struct sa *sa)
+{
+    registry_lock(&sa->groups.registry);
+    groups_clear(&sa->groups);
+    registry_unlock(&sa->groups.registry);
+    registry_lock(&sa->aliases.registry);
+    aliases_clear(&sa->aliases);
+    registry_unlock(&sa->aliases.registry);
+    registry_lock(&sa->services.registry);
+    services_expire(&sa->services, NEVER);
+    registry_unlock(&sa->services.registry);
+    registry_lock(&sa->subscriptions.registry);
+    subscriptions_clear(&sa->subscriptions);
+    registry_unlock(&sa->subscriptions.registry);
+    refusals_clear(&sa->refusals);
+}
+
+static void wake_nobody(void *context)
+{
+    (void)context;
+}
+
+void sa_free(struct sa *sa)
+{
+    if (!sa)
+        return;
+    sa->groups.waker.wake = sa->aliases.waker.wake = wake_nobody;
+    empty_registries(sa);
+    groups_destroy(&sa->groups);
+    aliases_destroy(&sa->aliases);
+    registry_destroy(&sa->refusals.registry);
+    registry_destroy(&sa->services.registry);
+    registry_destroy(&sa->subscriptions.registry);
+    shared_unref(sa->known_sms);
+    free(sa);
+}
+
+void sa_start_serving(struct sa *sa)
+{
+    const struct map *map = sa->serving ? NULL : map_hold(sa->maps);
+    if (!map)
+        return;
+    sa_configure_groups(sa, map);
+    sa->serving = true;
+    shared_unref(map);
+}
+
+void sa_stop_serving(struct sa *sa)
+{
+    if (atomic_exchange(&sa->serving, false))
+        empty_registries(sa);
+}
+
+static void release_shared(void *block)
+{
+    shared_unref(block);
+}
+
+void sa_set_known_sms(struct sa *sa, const struct sa_known_sm *sms, size_t count)
+{
+    struct sa_known_sm *copy = shared_new(count * sizeof *sms, NULL);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = sms[i];
+    rcu_retire(atomic_exchange(&sa->known_sms, copy), release_shared);
+}
+
+struct port_ref sa_find_port(const struct sa *sa, const struct map *map, uint64_t guid)
+{
+    struct port_ref ref = map_find_port(map, guid);
+    if (ref.node)
+        return ref;
+    rcu_enter();
+    const struct alias *alias = aliases_find(&sa->aliases, guid);
+    if (alias)
+        ref = map_find_port(map, alias->slot.port_guid);
+    rcu_leave();
+    return ref;
+}
+
+bool sa_port_is_current(const struct sa *sa, uint64_t port_guid)
+{
+    const struct map *map = map_current(sa->maps);
+    return sa->serving && map && map_find_port(map, port_guid).node;
+}

@@ -1,0 +1,44 @@
+/* What the parts of one SA share. */
+#pragma once
+
+#include "core/policy/policy.h"
+#include "sa/registry/aliases.h"
+#include "sa/registry/groups.h"
+#include "sa/registry/refusals.h"
+#include "sa/registry/services.h"
+#include "sa/registry/subscriptions.h"
+#include "sa/sa.h"
+
+struct sa {
+    struct pipeline *pipeline;
+    struct map_slot *maps;
+    atomic_bool serving;
+    struct sa_known_sm *_Atomic known_sms; /* a shared block, read under RCU */
+
+    struct groups groups;
+    struct refusals refusals;
+    struct services services;
+    struct subscriptions subscriptions;
+    struct aliases aliases;
+    struct timer *lease_timer;
+
+    _Atomic uint64_t joins, leaves, refused_joins, errors, over_limit, ignored;
+    _Atomic uint64_t reports, reports_unanswered;
+    atomic_uint reports_in_flight;
+};
+
+/* The endport with this GUID, its own or an alias; its node is NO_NODE if there is none. */
+struct port_ref sa_find_port(const struct sa *sa, const struct map *map, uint64_t guid);
+
+/* Whether a GID has the subnet's prefix, or the link-local one that every port also answers to. */
+static inline bool gid_is_local(const struct map *map, const uint8_t *gid)
+{
+    return gid_prefix(gid) == map->policy->options.subnet_prefix ||
+           gid_prefix(gid) == DEFAULT_GID_PREFIX;
+}
+
+/*
+ * Ask under a registry's lock before adding for a port. A request may hold an older map than the
+ * one that lost the port, and what it added then would never be dropped.
+ */
+bool sa_port_is_current(const struct sa *sa, uint64_t port_guid);
