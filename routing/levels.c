@@ -16,10 +16,10 @@
 
 enum { MOST_LEVELS = 12 };
 
-static bool is_leaf(const struct graph *graph, uint32_t at, uint32_t most_hosts)
+static bool is_leaf(const struct graph *graph, uint32_t at, uint32_t usual_hosts)
 {
     uint32_t hosts = graph->switches[at].host_count;
-    if (!hosts || hosts * 4 < most_hosts)
+    if (!hosts || hosts * 4 < usual_hosts)
         return false;
     uint32_t hosts_around = 0;
     FOR_EACH_EXIT(index, graph, at)
@@ -27,69 +27,97 @@ static bool is_leaf(const struct graph *graph, uint32_t at, uint32_t most_hosts)
     return hosts_around * 2 < hosts * 3 * graph->switches[at].channel_count;
 }
 
+/* The median, over all hosts, of the number of hosts on their switch. */
+static uint32_t count_usual_hosts(const struct graph *graph)
+{
+    uint32_t totals[MAX_PORTS + 1] = {0}, usual = 0;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        totals[graph->switches[at].host_count] += graph->switches[at].host_count;
+    for (uint32_t sum = 0; sum * 2 < graph->host_count;)
+        sum += totals[++usual];
+    return usual;
+}
+
 static uint32_t find_leaves(const struct graph *graph, uint32_t *leaves)
 {
-    uint32_t most_hosts = 0, count = 0;
+    uint32_t usual_hosts = count_usual_hosts(graph), count = 0;
     for (uint32_t at = 0; at < graph->switch_count; at++)
-        most_hosts = MAX(most_hosts, graph->switches[at].host_count);
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        if (is_leaf(graph, at, most_hosts))
+        if (is_leaf(graph, at, usual_hosts))
             leaves[count++] = at;
     return count;
 }
 
 static bool is_layered(const struct graph *graph, const uint32_t *order, const uint32_t *hops)
 {
-    uint32_t sideways = 0;
+    uint32_t between_leaves = 0;
     for (uint32_t index = 0; index < graph->channel_count; index++)
-        sideways += hops[graph->channels[index].from] == hops[graph->channels[index].to];
-    return sideways * 8 <= graph->channel_count &&
+        between_leaves += !hops[graph->channels[index].from] && !hops[graph->channels[index].to];
+    return between_leaves * 16 <= graph->channel_count &&
            hops[order[graph->switch_count - 1]] < MOST_LEVELS;
 }
 
-/* By switch: how many leaves it reaches going down. `order` starts with the leaves. */
-static uint32_t *count_leaves_under(const struct graph *graph, const uint32_t *order,
-                                    const uint32_t *hops, uint32_t leaf_count)
+/* For each switch, the leaves that it reaches going down. */
+struct leaf_sets {
+    uint64_t *bits; /* with a spare set after the last switch's */
+    size_t words;
+};
+
+static void add_leaves(const struct leaf_sets *sets, uint32_t to, uint32_t from)
 {
-    size_t words = howmany(leaf_count, 64);
-    uint64_t *sets = NEW_ARRAY(uint64_t, graph->switch_count * words);
-    uint32_t *counts = NEW_ARRAY(uint32_t, graph->switch_count);
-    for (uint32_t i = 0; i < graph->switch_count; i++) {
-        uint32_t at = order[i];
-        uint64_t *set = &sets[at * words];
-        if (i < leaf_count)
-            set[i / 64] = UINT64_C(1) << i % 64;
-        FOR_EACH_EXIT(index, graph, at) {
-            uint32_t child = graph->channels[index].to;
-            for (size_t word = 0; hops[child] < hops[at] && word < words; word++)
-                set[word] |= sets[child * words + word];
-        }
-        for (size_t word = 0; word < words; word++)
-            counts[at] += __builtin_popcountll(set[word]);
-    }
-    free(sets);
-    return counts;
+    for (size_t word = 0; word < sets->words; word++)
+        sets->bits[to * sets->words + word] |= sets->bits[from * sets->words + word];
 }
 
-/* False if no switch is above most of the leaves. */
+static uint32_t count_leaves(const struct leaf_sets *sets, uint32_t at)
+{
+    uint32_t count = 0;
+    for (size_t word = 0; word < sets->words; word++)
+        count += __builtin_popcountll(sets->bits[at * sets->words + word]);
+    return count;
+}
+
+/* With the help of its peers, as where the spines of several trees are cabled together. */
+static bool is_above_most_leaves(const struct graph *graph, const struct leaf_sets *sets,
+                                 const uint32_t *hops, uint32_t at, uint32_t leaf_count)
+{
+    uint32_t spare = graph->switch_count;
+    memset(&sets->bits[spare * sets->words], 0, sets->words * sizeof *sets->bits);
+    FOR_EACH_EXIT(index, graph, at)
+        if (hops[graph->channels[index].to] <= hops[at])
+            add_leaves(sets, spare, graph->channels[index].to);
+    return count_leaves(sets, spare) * 2 > leaf_count;
+}
+
+/* The order holds the switches by level. False if none is above most of the leaves. */
 static bool find_heights(struct levels *levels, const struct graph *graph, const uint32_t *hops,
                          uint32_t leaf_count)
 {
-    uint32_t *under = count_leaves_under(graph, levels->order, hops, leaf_count), widest = 0;
+    struct leaf_sets sets = {.words = howmany(leaf_count, 64)};
+    sets.bits = NEW_ARRAY(uint64_t, (graph->switch_count + 1) * sets.words);
+    uint32_t *under = NEW_ARRAY(uint32_t, graph->switch_count);
+    for (uint32_t i = 0; i < leaf_count; i++)
+        sets.bits[levels->order[i] * sets.words + i / 64] = UINT64_C(1) << i % 64;
     for (uint32_t i = leaf_count; i < graph->switch_count; i++) {
-        uint32_t at = levels->order[i], best = NO_INDEX;
+        uint32_t at = levels->order[i], widest = NO_INDEX;
         FOR_EACH_EXIT(index, graph, at) {
             uint32_t child = graph->channels[index].to;
-            if (hops[child] < hops[at] && (best == NO_INDEX || under[child] > under[best]))
-                best = child;
+            if (hops[child] >= hops[at])
+                continue;
+            add_leaves(&sets, at, child);
+            if (widest == NO_INDEX || under[child] > under[widest])
+                widest = child;
         }
+        under[at] = count_leaves(&sets, at);
         levels->heights[at] =
-            under[at] > under[best] || hops[at] == 1 ? (int)hops[at] : levels->heights[best] - 1;
+            under[at] > under[widest] ? (int)hops[at] : levels->heights[widest] - 1;
         levels->top = MAX(levels->top, levels->heights[at]);
-        widest = MAX(widest, under[at]);
     }
+    bool has_top = false;
+    for (uint32_t i = graph->switch_count; i > leaf_count && !has_top; i--)
+        has_top = is_above_most_leaves(graph, &sets, hops, levels->order[i - 1], leaf_count);
+    free(sets.bits);
     free(under);
-    return widest * 2 > leaf_count;
+    return has_top;
 }
 
 /* What the switches at one height of a regular tree have in common. */
@@ -101,12 +129,14 @@ static bool is_regular(const struct levels *levels, const struct graph *graph)
 {
     struct outline outlines[MOST_LEVELS] = {0};
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        if (levels->heights[at] < 0)
-            return false;
         const struct graph_switch *here = &graph->switches[at];
+        if (levels->heights[at] < 0 || (levels->heights[at] > 0 && here->host_count))
+            return false;
         struct outline own = {.hosts = here->host_count, .channel_count = here->channel_count};
         FOR_EACH_EXIT(index, graph, at) {
             const struct channel *channel = &graph->channels[index];
+            if (levels->heights[channel->to] == levels->heights[at])
+                return false;
             if (!levels_lead_up(levels, channel))
                 continue;
             if (own.up_count++ && own.up_mbps != channel->mbps)

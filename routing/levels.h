@@ -6,7 +6,8 @@
 struct levels {
     int *heights;    /* by switch: a channel to a greater height leads up. Leaves are at 0 */
     int top;         /* the greatest height */
-    bool is_regular; /* at each height all switches have the same hosts, links and rates */
+    bool is_regular; /* switches at one height are alike, with no sideways links or hosts on spines
+                      */
     uint32_t *order; /* the switches, in an order for ranking_up_down; the first is a leaf */
 };
 
