@@ -18,9 +18,11 @@ struct balancer {
     struct search *search;
     struct flow *flow;
     uint8_t **lfts;
-    uint32_t *loads; /* by channel, for the current offset */
-    float *scales;   /* by channel: from a load to a multiple of the mean, for its rate */
+    uint32_t *loads;     /* by channel, for the current offset */
+    float *scales;       /* by channel: from a load to a multiple of the mean, for its rate */
+    uint32_t *parallels; /* by channel: the next between the same switches, in a ring */
     unsigned offset;
+    VECTOR(uint32_t) shunned;
     VECTOR(const struct endport *) hosts;
     VECTOR(struct group) groups;
 };
@@ -63,25 +65,47 @@ static void write_routes(struct balancer *balancer, const struct endport *endpor
     }
 }
 
-/* Makes it dearer to go to the same next switch as the host's last few LIDs do, or undoes that. */
-static void shun_lower_lids(struct balancer *balancer, const struct endport *host, bool shun)
+/* Links the channels that join the same two switches into rings. */
+static uint32_t *find_parallels(const struct graph *graph)
+{
+    uint32_t *parallels = NEW_ARRAY(uint32_t, graph->channel_count);
+    uint32_t *latest = NEW_ARRAY(uint32_t, graph->switch_count);
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        FOR_EACH_EXIT(channel, graph, at)
+            latest[graph->channels[channel].to] = channel;
+        FOR_EACH_EXIT(channel, graph, at) {
+            parallels[channel] = latest[graph->channels[channel].to];
+            latest[graph->channels[channel].to] = channel;
+        }
+    }
+    free(latest);
+    return parallels;
+}
+
+static void shun(struct balancer *balancer, uint32_t taken)
+{
+    uint32_t channel = taken;
+    do {
+        uint32_t *cost = search_cost(balancer->search, channel);
+        *cost = MIN(*cost + SEARCH_LEAST_COST, SEARCH_COST_RANGE * SEARCH_LEAST_COST);
+        VECTOR_PUSH(&balancer->shunned, channel);
+        channel = balancer->parallels[channel];
+    } while (channel != taken);
+}
+
+/* Searches with a higher price on going to the same next switch as the host's last few LIDs. */
+static void search_apart(struct balancer *balancer, const struct endport *host)
 {
     enum { LIDS_REMEMBERED = 3 };
     const struct graph *graph = balancer->graph;
     unsigned end = host->lid + balancer->offset;
     for (unsigned lid = end - MIN(balancer->offset, LIDS_REMEMBERED); lid < end; lid++)
-        for (uint32_t at = 0; at < graph->switch_count; at++) {
-            uint32_t taken = graph_channel_at(graph, at, balancer->lfts[at][lid]);
-            FOR_EACH_EXIT(channel, graph, at) {
-                if (taken == NO_INDEX || graph->channels[channel].to != graph->channels[taken].to)
-                    continue;
-                uint32_t *cost = search_cost(balancer->search, channel);
-                if (shun)
-                    *cost = MIN(*cost + SEARCH_LEAST_COST, SEARCH_COST_RANGE * SEARCH_LEAST_COST);
-                else
-                    price(balancer, channel);
-            }
-        }
+        for (uint32_t at = 0; at < graph->switch_count; at++)
+            if (at != host->home)
+                shun(balancer, graph_channel_at(graph, at, balancer->lfts[at][lid]));
+    search_routes(balancer->search, host->home, balancer->flow);
+    while (balancer->shunned.count)
+        price(balancer, balancer->shunned.items[--balancer->shunned.count]);
 }
 
 static void route_group(struct balancer *balancer, const struct group *group, bool has_routes)
@@ -91,9 +115,7 @@ static void route_group(struct balancer *balancer, const struct group *group, bo
         read_routes(balancer, hosts[0]->lid + balancer->offset);
         carry(balancer, -(int)group->count);
     }
-    shun_lower_lids(balancer, hosts[0], true);
-    search_routes(balancer->search, group->home, balancer->flow);
-    shun_lower_lids(balancer, hosts[0], false);
+    search_apart(balancer, hosts[0]);
     carry(balancer, group->count);
     for (uint32_t i = 0; i < group->count; i++)
         write_routes(balancer, hosts[i], balancer->offset);
@@ -192,6 +214,7 @@ void balance_routes(const struct engine_job *job, const struct balance_plan *pla
         .plan = plan,
         .graph = graph,
         .search = search_new(graph, plan->ranking),
+        .parallels = find_parallels(graph),
         .flow = flow_new(graph),
         .lfts = NEW_ARRAY(uint8_t *, graph->switch_count),
         .loads = NEW_ARRAY(uint32_t, graph->channel_count),
@@ -216,6 +239,8 @@ void balance_routes(const struct engine_job *job, const struct balance_plan *pla
     free(balancer.lfts);
     free(balancer.loads);
     free(balancer.scales);
+    free(balancer.parallels);
+    VECTOR_FREE(&balancer.shunned);
     VECTOR_FREE(&balancer.hosts);
     VECTOR_FREE(&balancer.groups);
 }

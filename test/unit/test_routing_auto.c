@@ -255,6 +255,9 @@ struct promise {
 
 static void assert_promise(const struct promise *promise, uint64_t seed)
 {
+#ifdef __SANITIZE_THREAD__
+    skip(); /* these run on one thread, and are slow under this sanitizer */
+#endif
     struct routed routed =
         route_fabric(load_fabric(promise->source, promise->cut_percent, seed), 0);
     struct quality quality = measure(&routed, promise->permutations, false);
