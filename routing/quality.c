@@ -141,15 +141,14 @@ static void run_trial(void *context, unsigned worker, uint32_t trial)
     (void)worker;
     const struct trials *trials = context;
     const struct graph *graph = trials->request->graph;
-    uint32_t count = graph->host_count, flow_count = 0;
+    uint32_t count = graph->host_count;
     uint32_t *targets = NEW_ARRAY(uint32_t, count), *starts = NEW_ARRAY(uint32_t, count + 1);
     struct paths paths = {.flows = NEW_ARRAY(uint32_t, graph->channel_count)};
     uint64_t seed = hash64(trial + 1);
     thread_busy("measuring routes");
     random_permutation(&seed, targets, count);
     for (uint32_t i = 0; i < count; i++) {
-        flow_count += targets[i] != i;
-        if (targets[i] == i || !trace(trials, trials->hosts[i], trials->hosts[targets[i]], &paths))
+        if (!trace(trials, trials->hosts[i], trials->hosts[targets[i]], &paths))
             targets[i] = NO_INDEX;
         starts[i + 1] = paths.channels.count;
     }
@@ -158,7 +157,7 @@ static void run_trial(void *context, unsigned worker, uint32_t trial)
         if (targets[i] != NO_INDEX)
             sum += share_of(trials->request, &paths, starts[i], starts[i + 1],
                             MAX(MIN(trials->hosts[i]->mbps, trials->hosts[targets[i]]->mbps), 1));
-    trials->means[trial] = flow_count ? sum / flow_count : -1;
+    trials->means[trial] = count ? sum / count : 1;
     VECTOR_FREE(&paths.channels);
     free(paths.flows);
     free(targets);
@@ -180,16 +179,12 @@ static double measure_bandwidth(const struct quality_request *request)
     parallel_for(graph_workers(graph, request->threads), request->permutations, run_trial, &trials);
 
     double sum = 0;
-    unsigned with_flows = 0;
     for (unsigned trial = 0; trial < request->permutations; trial++)
-        if (trials.means[trial] >= 0) {
-            sum += trials.means[trial];
-            with_flows++;
-        }
+        sum += trials.means[trial];
     shared_unref(trials.tables);
     free(trials.hosts);
     free(trials.means);
-    return with_flows ? sum / with_flows : 1;
+    return sum / request->permutations;
 }
 
 double quality_bandwidth(const struct quality_request *request)

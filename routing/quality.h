@@ -19,10 +19,10 @@ struct quality {
     double mean_hops;       /* the channels on a route */
     unsigned most_hops;
     /*
-     * Each host sends to another by a seeded random permutation, and a flow gets 1/n, where n is
+     * Each host sends to one host by a seeded random permutation, and a flow gets 1/n, where n is
      * the most flows on any channel of its route. This is the mean over all flows. With rates
      * counted, a flow gets its least share of any channel's rate, as a fraction of the rate of its
-     * slower host and at most 1. A flow that is not delivered gets 0.
+     * slower host and at most 1. A flow that is not delivered gets 0, and one to its own source 1.
      */
     double bandwidth;
 };

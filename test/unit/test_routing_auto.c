@@ -282,8 +282,8 @@ static void shapes_keep_their_quality(void **state)
 static void real_clusters_keep_their_quality(void **state)
 {
     static const struct promise promises[] = {
-        {"../shared/fabrics/plafrim.topo", 0, 0.312, 2646, 1000},
-        {"../shared/fabrics/fdr-8sw.topo", 0, 0.411, 472, 1000},
+        {"../shared/fabrics/plafrim.topo", 0, 0.318, 2646, 1000},
+        {"../shared/fabrics/fdr-8sw.topo", 0, 0.415, 472, 1000},
         {"../shared/fabrics/avakas.topo", 0, 0.695, 350, 1000},
         {"../shared/fabrics/ndr-dgx.topo", 0, 0.635, 700, 200},
         {"../shared/fabrics/selene-compute.topo", 0, 0.525, 11010, 20},

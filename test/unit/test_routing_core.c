@@ -310,10 +310,11 @@ static void quality_matches_figures_worked_out_on_paper(void **state)
                        fabric_add_node(fabric, NODE_CA, 0x1000 * (at + 1), 1, "host"), 1, hdr);
     fabric_connect(fabric, 0, 1, 1, 1, (struct link_rate){1, SPEED_HDR});
     routed = route_fabric(fabric, 0);
-    struct quality_request request = {routed.graph, routed.routes, 20};
+    struct quality_request request = {routed.graph, routed.routes, 1000};
     assert_true(quality_bandwidth(&request) == 1);
     request.count_rates = true;
-    assert_true(quality_bandwidth(&request) == 0.25);
+    /* In half the permutations each sends to itself. */
+    assert_float_equal(quality_bandwidth(&request), (0.25 + 1) / 2, 0.04);
     routed_free(&routed);
 }
 
