@@ -57,7 +57,7 @@ struct configured_group {
 };
 
 struct partition {
-    char name[64];
+    char name[128];
     uint16_t pkey; /* without PKEY_FULL */
     uint8_t sl;
     VECTOR(struct configured_group) groups;

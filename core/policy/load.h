@@ -1,0 +1,38 @@
+/* Between the parts that build a policy. */
+#pragma once
+
+#include "core/policy/option_parse.h"
+#include "core/policy/policy.h"
+
+/* Where a policy came from: a shared block that owns the strings of its options. */
+struct policy_origin {
+    flag_list flags;
+    text_list texts;
+    bool isolated; /* it reads only the files that it is told to */
+    bool had_options, had_partitions, had_qos_policy; /* the file itself was there, and not empty */
+    struct findings findings;
+};
+
+/* A policy being built. Its errors collect in origin->findings. */
+struct loader {
+    struct policy *policy;
+    struct policy_origin *origin;
+    const struct policy *in_force; /* on a reload */
+    struct option_builder builder;
+};
+
+/* Reads the flags. Every loader ends with shared_unref(loader->policy), or hands the policy on. */
+struct loader loader_from_flags(int argc, const char *const *argv, bool isolated);
+/* Reads the options file, and applies the flags over it. */
+void loader_read_options(struct loader *loader);
+/* Finishes the options, and reads every file that they name. */
+void loader_read_files(struct loader *loader);
+
+/* A new policy that shares everything with `policy`, for the caller to change before others see it.
+ */
+struct policy *policy_copy(const struct policy *policy);
+
+/* The files in the state folder that hold what is in force. */
+#define PARTITIONS_RECORD "partitions.in-force"
+#define PARTITION_EDITS "partitions.edits"
+#define QOS_POLICY_RECORD "qos-policy.in-force"

@@ -1,0 +1,174 @@
+#include "core/policy/partitions.h"
+
+#include <byteswap.h>
+#include <string.h>
+
+#include "core/base/text.h"
+
+const char *const membership_names[] = {"none", "limited", "full", "both"};
+
+static void release(void *block)
+{
+    struct partitions *partitions = block;
+    VECTOR_FOR_EACH(partition, &partitions->list)
+        VECTOR_FREE(&partition->groups);
+    VECTOR_FREE(&partitions->list);
+    for (unsigned grantee = 0; grantee < GRANTEE_COUNT; grantee++)
+        VECTOR_FREE(&partitions->grants[grantee]);
+    shared_unref(partitions->first_grants);
+    free(partitions->text);
+    free(partitions->edits);
+}
+
+struct partitions *partitions_new(void)
+{
+    return shared_new(sizeof(struct partitions), release);
+}
+
+struct partition *partitions_define(struct partitions *partitions, uint16_t pkey, const char *name)
+{
+    if (!partitions->positions[pkey]) {
+        struct partition partition = {.pkey = pkey};
+        text_sanitize(partition.name, name, sizeof partition.name - 1);
+        VECTOR_PUSH(&partitions->list, partition);
+        partitions->positions[pkey] = partitions->list.count;
+    }
+    return &partitions->list.items[partitions->positions[pkey] - 1];
+}
+
+/*
+ * The default partition, then by low byte and high byte. OpenSM fills an empty table in this order,
+ * so a host that reboots finds its keys at the indices it is used to.
+ */
+static unsigned table_rank(uint16_t pkey)
+{
+    return pkey == DEFAULT_PKEY ? 0 : bswap_16(pkey);
+}
+
+static uint64_t grant_order(const struct grant *grant)
+{
+    return (uint64_t)table_rank(grant->pkey) << 32 | grant->sequence;
+}
+
+static int compare_grants(const void *left, const void *right)
+{
+    const struct grant *a = left, *b = right;
+    return a->guid != b->guid ? COMPARE(a->guid, b->guid) : COMPARE(grant_order(a), grant_order(b));
+}
+
+/* Sorts the list, and drops each grant that a later one overrides. */
+static void settle(grant_list *grants)
+{
+    VECTOR_SORT(grants, compare_grants);
+    size_t kept = 0;
+    for (size_t i = 0; i < grants->count; i++) {
+        const struct grant *grant = &grants->items[i];
+        if (i + 1 == grants->count || grant[1].guid != grant->guid || grant[1].pkey != grant->pkey)
+            grants->items[kept++] = *grant;
+    }
+    grants->count = kept;
+}
+
+void partitions_index(struct partitions *partitions)
+{
+    for (unsigned grantee = 0; grantee < GRANTEE_COUNT; grantee++)
+        settle(&partitions->grants[grantee]);
+    const grant_list *by_guid = &partitions->grants[GRANT_TO_GUID];
+    for (size_t i = by_guid->count; i--;)
+        guid_table_put(&partitions->first_grants, by_guid->items[i].guid, i);
+}
+
+size_t policy_partition_count(const struct policy *policy)
+{
+    return policy->partitions->list.count;
+}
+
+const struct partition *policy_partition(const struct policy *policy, size_t index)
+{
+    return &policy->partitions->list.items[index];
+}
+
+const struct partition *policy_find_partition(const struct policy *policy, uint16_t pkey)
+{
+    unsigned position = policy->partitions->positions[pkey & PKEY_BASE];
+    return position ? policy_partition(policy, position - 1) : NULL;
+}
+
+/* The grants that reach one port: by its GUID, by its node's type, and as the SM's port. */
+struct grant_runs {
+    struct run {
+        const struct grant *next;
+        size_t count;
+    } runs[3];
+};
+
+static struct run guid_run(const struct partitions *partitions, uint64_t guid)
+{
+    const grant_list *grants = &partitions->grants[GRANT_TO_GUID];
+    uint64_t first;
+    if (!guid || !guid_table_find(partitions->first_grants, guid, &first))
+        return (struct run){0};
+    size_t end = first;
+    while (end < grants->count && grants->items[end].guid == guid)
+        end++;
+    return (struct run){grants->items + first, end - first};
+}
+
+/* The grant that counts for the next partition, or NULL. */
+static const struct grant *next_grant(struct grant_runs *all)
+{
+    const struct grant *best = NULL;
+    for (struct run *run = all->runs; run < all->runs + ARRAY_SIZE(all->runs); run++) {
+        if (!run->count)
+            continue;
+        if (!best ||
+            (run->next->pkey == best->pkey ? run->next->sequence > best->sequence
+                                           : table_rank(run->next->pkey) < table_rank(best->pkey)))
+            best = run->next;
+    }
+    for (struct run *run = all->runs; best && run < all->runs + ARRAY_SIZE(all->runs); run++) {
+        if (run->count && run->next->pkey == best->pkey) {
+            run->next++;
+            run->count--;
+        }
+    }
+    return best;
+}
+
+void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
+                         struct port_ref endport, struct wanted_pkeys *wanted)
+{
+    const struct partitions *partitions = policy->partitions;
+    const struct node *node = map_node(map, endport.node);
+    const grant_list *by_type = &partitions->grants[node->type];
+    const grant_list *to_self = &partitions->grants[GRANT_TO_SELF];
+    bool is_self = port_ref_equal(endport, map->local);
+    struct grant_runs runs = {{
+        guid_run(partitions, node->ports[endport.port].guid),
+        {by_type->items, by_type->count},
+        {to_self->items, is_self ? to_self->count : 0},
+    }};
+
+    wanted->keys.count = 0;
+    const struct grant *pin = NULL;
+    size_t pin_index = 0;
+    for (const struct grant *grant; (grant = next_grant(&runs));) {
+        unsigned membership = grant->membership;
+        /* Every port must reach the SA, and the SA every port. */
+        if (grant->pkey == DEFAULT_PKEY && membership < MEMBER_FULL)
+            membership = is_self ? MEMBER_FULL : MEMBER_LIMITED;
+        if (membership && grant->pinned && (!pin || grant->sequence > pin->sequence)) {
+            pin = grant;
+            pin_index = wanted->keys.count;
+        }
+        if (membership & MEMBER_FULL)
+            VECTOR_PUSH(&wanted->keys, grant->pkey | PKEY_FULL);
+        if (membership == MEMBER_LIMITED || (membership == MEMBER_BOTH && partitions->allow_both))
+            VECTOR_PUSH(&wanted->keys, grant->pkey);
+    }
+
+    wanted->first_is_pinned = pin != NULL;
+    uint16_t *keys = wanted->keys.items, first = keys[pin_index];
+    memmove(keys + 1, keys, pin_index * sizeof *keys);
+    keys[0] = first;
+}

@@ -1,0 +1,175 @@
+#include "core/policy/policy.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/policy/load.h"
+
+static void release_origin(void *block)
+{
+    struct policy_origin *origin = block;
+    VECTOR_FREE(&origin->flags);
+    text_list_free(&origin->texts);
+    findings_free(&origin->findings);
+}
+
+static void release_policy(void *block)
+{
+    struct policy *policy = block;
+    shared_unref(policy->partitions);
+    shared_unref(policy->qos_policy);
+    shared_unref(policy->prefix_routes);
+    shared_unref(policy->node_names);
+    shared_unref(policy->origin);
+}
+
+struct policy *policy_copy(const struct policy *policy)
+{
+    shared_ref(policy->partitions);
+    shared_ref(policy->qos_policy);
+    shared_ref(policy->prefix_routes);
+    shared_ref(policy->node_names);
+    shared_ref(policy->origin);
+    return shared_copy(policy);
+}
+
+static struct loader loader_new(bool isolated)
+{
+    struct policy *policy = shared_new(sizeof *policy, release_policy);
+    struct policy_origin *origin = shared_new(sizeof *origin, release_origin);
+    policy->origin = origin;
+    origin->isolated = isolated;
+    return (struct loader){
+        .policy = policy,
+        .origin = origin,
+        .builder = {&policy->options, &origin->texts, &origin->findings, isolated},
+    };
+}
+
+/* Sets the options as if there were no file, which shows what file to read. */
+static void apply_flags_alone(struct loader *loader)
+{
+    VECTOR_FOR_EACH(flag, &loader->origin->flags)
+        loader->builder.isolated |= flag->row == option_find("simulate");
+    options_set_defaults(&loader->builder);
+    static const char *const variables[][2] = {{"OSM_CACHE_DIR", "cache_dir"},
+                                               {"OSM_TMP_DIR", "dump_files_dir"}};
+    for (size_t i = 0; !loader->origin->isolated && i < ARRAY_SIZE(variables); i++) {
+        const char *value = getenv(variables[i][0]);
+        if (value && *value)
+            options_set(&loader->builder, variables[i][1], value);
+    }
+    /* The flags are applied again after the file: only that pass may warn, or count -v. */
+    struct findings first_pass = {0};
+    struct option_builder builder = loader->builder;
+    builder.findings = &first_pass;
+    unsigned log_flags = builder.options->log_flags;
+    options_apply_flags(&builder, &loader->origin->flags);
+    builder.options->log_flags = log_flags;
+    findings_free(&first_pass);
+}
+
+struct loader loader_from_flags(int argc, const char *const *argv, bool isolated)
+{
+    struct loader loader = loader_new(isolated);
+    struct policy_origin *origin = loader.origin;
+    flags_parse(&origin->flags, argc, argv, &origin->texts, &origin->findings);
+    apply_flags_alone(&loader);
+    return loader;
+}
+
+static bool has_flag(const struct loader *loader, const char *key)
+{
+    VECTOR_FOR_EACH(flag, &loader->origin->flags)
+        if (flag->row == option_find(key))
+            return true;
+    return false;
+}
+
+void loader_read_options(struct loader *loader)
+{
+    const char *path = loader->policy->options.config;
+    struct source source = {.findings = &loader->origin->findings};
+    struct error error;
+    char *text = NULL;
+    int code = path ? file_read_text(path, &text, &error) : ENOENT;
+    loader->origin->had_options = text && *text;
+    if (code && path && (code != ENOENT || has_flag(loader, "config")))
+        source_error(&source, "cannot read the options file %s", error.text);
+    else if (loader->in_force && loader->in_force->origin->had_options &&
+             !loader->origin->had_options)
+        source_error(&source,
+                     "%s is missing or empty, which would reset every option; to mean "
+                     "that, put a comment in it",
+                     path);
+    else if (text)
+        options_read_file(&loader->builder, path, text);
+    free(text);
+    options_apply_flags(&loader->builder, &loader->origin->flags);
+}
+
+static void keep_what_needs_a_restart(struct loader *loader)
+{
+    FOR_EACH_SECTION(section) {
+        FOR_EACH_ROW(row, section) {
+            if (!(row->traits & NEEDS_RESTART))
+                continue;
+            char *old = option_text(&loader->in_force->options, row);
+            char *wanted = option_text(&loader->policy->options, row);
+            if (strcmp(old, wanted) != 0) {
+                source_warning(&(struct source){.findings = &loader->origin->findings},
+                               "%s stays %s until a restart", row->key, old);
+                options_set(&loader->builder, row->key, old);
+            }
+            free(old);
+            free(wanted);
+        }
+    }
+}
+
+static const struct policy *finish(struct loader *loader, struct error *error)
+{
+    loader_read_options(loader);
+    loader_read_files(loader);
+    if (loader->in_force)
+        keep_what_needs_a_restart(loader);
+    const text_list *errors = &loader->origin->findings.errors;
+    if (!errors->count)
+        return loader->policy;
+    if (errors->count == 1)
+        error_set(error, EINVAL, "%s", errors->items[0]);
+    else
+        error_set(error, EINVAL, "%s (and %zu more; --check-config lists them)", errors->items[0],
+                  errors->count - 1);
+    shared_unref(loader->policy);
+    return NULL;
+}
+
+const struct policy *policy_load(int argc, const char *const *argv, struct error *error)
+{
+    struct loader loader = loader_from_flags(argc, argv, false);
+    return finish(&loader, error);
+}
+
+const struct policy *policy_from_flags(const char *const *flags, struct error *error)
+{
+    VECTOR(const char *) words = {0};
+    VECTOR_PUSH(&words, "weftsm");
+    for (; flags && *flags; flags++)
+        VECTOR_PUSH(&words, *flags);
+    struct loader loader = loader_from_flags((int)words.count, words.items, true);
+    VECTOR_FREE(&words);
+    return finish(&loader, error);
+}
+
+const struct policy *policy_reload(const struct policy *in_force, struct error *error)
+{
+    struct loader loader = loader_new(in_force->origin->isolated);
+    loader.in_force = in_force;
+    VECTOR_FOR_EACH(flag, &in_force->origin->flags) {
+        const char *value = flag->value ? text_list_keep(&loader.origin->texts, flag->value) : NULL;
+        VECTOR_PUSH(&loader.origin->flags, (struct flag){flag->row, value});
+    }
+    apply_flags_alone(&loader);
+    return finish(&loader, error);
+}

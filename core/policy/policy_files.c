@@ -1,0 +1,200 @@
+/*
+ * The files that the options name.
+ *
+ * Losing the partition file or the QoS policy file must not lift its policy. A reload that finds
+ * one missing or empty is refused, and a start falls back on the record in the state folder.
+ */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/log.h"
+#include "core/policy/load.h"
+#include "core/policy/node_names.h"
+#include "core/policy/partitions.h"
+#include "core/policy/prefix_routes.h"
+#include "core/policy/qos_policy.h"
+#include "core/policy/state_files.h"
+
+static struct source no_place(const struct loader *loader)
+{
+    return (struct source){.findings = &loader->origin->findings};
+}
+
+static bool says_nothing(const char *text)
+{
+    while (*(text += strspn(text, " \t\n\f\v;")) == '#')
+        text += strcspn(text, "\n");
+    return !*text;
+}
+
+/* The text, or NULL if the file is missing or says nothing. Any other failure is an error. */
+static char *read_if_there(const struct loader *loader, const char *path)
+{
+    struct source source = no_place(loader);
+    struct error error;
+    char *text = NULL;
+    int code = path ? file_read_text(path, &text, &error) : 0;
+    if (code && code != ENOENT)
+        source_error(&source, "cannot read %s", error.text);
+    if (text && !says_nothing(text))
+        return text;
+    free(text);
+    return NULL;
+}
+
+/* Nobody asked for a default file, so its absence is no news. */
+static void warn_if_missing(const struct loader *loader, const struct option_row *row)
+{
+    const char *path = *(const char **)option_field(&loader->policy->options, row);
+    struct source source = no_place(loader);
+    if (path && !(row->preset && strcmp(path, row->preset) == 0) && access(path, F_OK) != 0)
+        source_warning(&source, "%s: %s: %s", row->key, path, strerror(errno));
+}
+
+static char *read_named(const struct loader *loader, const char *key)
+{
+    const struct option_row *row = option_find(key);
+    warn_if_missing(loader, row);
+    return read_if_there(loader, *(const char **)option_field(&loader->policy->options, row));
+}
+
+/* --check-config judges the files alone, and may have no right to the state folder. */
+static char *read_record(const struct loader *loader, const char *name)
+{
+    const struct options *options = &loader->policy->options;
+    if (!options->cache_dir || options->check_config)
+        return NULL;
+    char *path = xasprintf("%s/%s", options->cache_dir, name);
+    char *text = read_if_there(loader, path);
+    free(path);
+    return text;
+}
+
+static void report_lost_file(const struct loader *loader, const char *path, bool was_there,
+                             const char *what, const char *remedy)
+{
+    struct source source = no_place(loader);
+    char *message = xasprintf("%s is missing or empty, so the last %s in force; to %s",
+                              path ? path : "the partition file", what, remedy);
+    if (was_there)
+        source_error(&source, "%s", message);
+    else
+        source_warning(&source, "%s", message);
+    free(message);
+}
+
+static const struct partitions *recorded_partitions(const struct loader *loader, bool is_needed)
+{
+    char *text = read_record(loader, PARTITIONS_RECORD),
+         *edits = read_record(loader, PARTITION_EDITS);
+    struct partition_input input = {PARTITIONS_RECORD, text, edits, NULL, &loader->policy->options};
+    struct findings findings = {0};
+    struct partitions *partitions = partitions_parse(&input, &findings);
+    struct source source = no_place(loader);
+    if (is_needed && findings.errors.count)
+        source_error(&source, "the state folder %s is damaged: %s", input.options->cache_dir,
+                     findings.errors.items[0]);
+    findings_free(&findings);
+    free(text);
+    free(edits);
+    return partitions;
+}
+
+static void load_partitions(struct loader *loader)
+{
+    const struct policy *in_force = loader->in_force;
+    const char *path = loader->policy->options.partition_config_file;
+    char *text = read_named(loader, "partition_config_file");
+    loader->origin->had_partitions = text != NULL;
+    const struct partitions *previous =
+        in_force ? shared_ref(in_force->partitions) : recorded_partitions(loader, !text);
+    if (!text && previous->text)
+        report_lost_file(loader, path, in_force && in_force->origin->had_partitions,
+                         "partitions stay", "open the fabric, write '" OPEN_PARTITIONS "' in it");
+    struct partition_input input = {
+        .path = text ? path : PARTITIONS_RECORD,
+        .text = text ? text : previous->text,
+        .edits = previous->edits,
+        .previous = previous,
+        .options = &loader->policy->options,
+    };
+    loader->policy->partitions = partitions_parse(&input, &loader->origin->findings);
+    shared_unref(previous);
+    free(text);
+}
+
+static void load_qos_policy(struct loader *loader)
+{
+    const struct policy *in_force = loader->in_force;
+    const char *path = loader->policy->options.qos_policy_file;
+    if (!loader->policy->options.qos || !path)
+        return;
+    char *text = read_named(loader, "qos_policy_file");
+    loader->origin->had_qos_policy = text != NULL;
+    if (!text && in_force)
+        loader->policy->qos_policy = shared_ref(in_force->qos_policy);
+    else if (!text)
+        text = read_record(loader, QOS_POLICY_RECORD);
+    if (text)
+        loader->policy->qos_policy =
+            qos_policy_parse(loader->origin->had_qos_policy ? path : QOS_POLICY_RECORD, text,
+                             &loader->origin->findings);
+    if (loader->policy->qos_policy && !loader->origin->had_qos_policy)
+        report_lost_file(loader, path, in_force && in_force->origin->had_qos_policy,
+                         "QoS policy stays", "lift it, set qos_policy_file to (null)");
+    free(text);
+}
+
+void loader_read_files(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    struct findings *findings = &loader->origin->findings;
+    options_finish(&loader->builder);
+    load_partitions(loader);
+    load_qos_policy(loader);
+
+    char *text = read_named(loader, "prefix_routes_file");
+    if (text)
+        policy->prefix_routes = prefix_routes_parse(
+            (struct source){{policy->options.prefix_routes_file, text, 0}, findings});
+    free(text);
+
+    text = read_named(loader, "node_name_map_name");
+    if (text)
+        policy->node_names = node_names_parse(
+            (struct source){{policy->options.node_name_map_name, text, 0}, findings});
+    free(text);
+
+    FOR_EACH_SECTION(section)
+        FOR_EACH_ROW(row, section)
+            if (policy->options.check_config && (row->traits & INPUT_FILE))
+                warn_if_missing(loader, row);
+}
+
+/* A NULL text removes the record. */
+static void record(const char *folder, const char *name, const char *text)
+{
+    char *path = xasprintf("%s/%s", folder, name), *old = NULL;
+    struct error error;
+    if (!text)
+        unlink(path);
+    else if ((file_read_text(path, &old, NULL) || strcmp(old, text) != 0) &&
+             state_file_write(folder, name, text, &error))
+        log_warning("%s; if the policy's own file is lost too, a restart will lift the policy",
+                    error.text);
+    free(old);
+    free(path);
+}
+
+void policy_announce(const struct policy *policy)
+{
+    VECTOR_FOR_EACH(warning, &policy->origin->findings.warnings)
+        log_warning("%s", *warning);
+    const char *folder = policy->options.cache_dir;
+    if (!folder || policy->options.dry_run)
+        return;
+    if (policy->partitions->text)
+        record(folder, PARTITIONS_RECORD, policy->partitions->text);
+    record(folder, QOS_POLICY_RECORD, policy->qos_policy ? policy->qos_policy->text : NULL);
+}
