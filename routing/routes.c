@@ -16,6 +16,7 @@ static void release(void *block)
     shared_unref(routes->host_order);
     shared_unref(routes->passed_over);
     shared_unref(routes->credit_loop);
+    shared_unref(routes->upkeep);
 }
 
 static struct routes *new_without_tables(const struct graph *graph)
@@ -52,6 +53,7 @@ struct routes *routes_copy(const struct routes *routes, const struct graph *grap
     uint32_t limit = copy->node_limit;
     memcpy(copy, routes, offsetof(struct routes, switches));
     copy->node_limit = limit;
+    copy->upkeep = NULL;
     shared_ref(copy->roots);
     shared_ref(copy->host_order);
     shared_ref(copy->passed_over);

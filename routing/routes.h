@@ -31,6 +31,7 @@ struct routes {
     uint16_t *host_order; /* base LIDs, in the order in which shifts do not contend on a tree */
     char *passed_over; /* lines of text: the engines that were tried first, and why they failed */
     char *credit_loop; /* as text, if the tables have one */
+    const struct upkeep *upkeep; /* what repair remembers; a copy has none */
 
     uint32_t node_limit;
     struct switch_routes switches[]; /* by node id */

@@ -173,10 +173,13 @@ void plan_free(struct plan *plan)
 
 bool plan_keeps_multicast(const struct plan *plan, struct port_ref port)
 {
-    uint32_t at =
-        port.node < plan->map->node_limit ? plan->graph->node_switches[port.node] : NO_INDEX;
+    const struct port *end = map_port(plan->map, port);
+    const struct node *peer = end ? map_node(plan->map, end->peer.node) : NULL;
+    if (!peer || peer->type != NODE_SWITCH)
+        return true;
+    uint32_t at = plan->graph->node_switches[port.node];
     uint32_t channel = at == NO_INDEX ? NO_INDEX : graph_channel_at(plan->graph, at, port.port);
-    return channel == NO_INDEX || plan->keeps_multicast[channel];
+    return channel != NO_INDEX && plan->keeps_multicast[channel];
 }
 
 static bool must_be_emptied(const struct plan *plan, uint32_t at)

@@ -6,7 +6,8 @@
  *
  *   1. Clear from each multicast table the ports that plan_keeps_multicast refuses, and wait.
  *   2. while (plan_next_stage(plan)) { while (plan_next_write(plan, &write)) send; wait; }
- *   3. Only now raise LinearFDBTop, grow multicast onto the new tree, and arm new links.
+ *   3. Only now raise LinearFDBTop, grow multicast onto the new tree, and arm the new links
+ *      of the switches that the routes cover.
  */
 #pragma once
 

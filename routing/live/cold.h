@@ -1,0 +1,16 @@
+/* The routes of a cold start, made ready for a life of repairs. */
+#pragma once
+
+#include "routing/routes.h"
+
+/* What the policy's engines give, with a multicast tree and upkeep. NULL if none can route. */
+const struct routes *cold_routes(const struct map *map, struct error *error);
+
+/* Whether one VL and a reserved tree make the routes safe, which local repair depends on. */
+static inline bool routes_can_be_repaired(const struct routes *routes)
+{
+    return routes->has_tree && !routes->uses_sls && !routes->credit_loop;
+}
+
+/* Whether the routes record their tree in the tables. An engine asked for by name must not. */
+bool routes_are_signed(const struct routes *routes);

@@ -1,0 +1,101 @@
+/*
+ * Turns enter the guard in order of worth: those between hosts, then the tree's, then the rest.
+ * If the first two cannot agree, the tree wins, since it is what lets every hole be filled.
+ */
+#include "routing/live/mend.h"
+
+#include "routing/live/reroute.h"
+#include "routing/live/spanning.h"
+#include "routing/live/upkeep.h"
+#include "routing/verify.h"
+
+static struct turns *find_host_turns(const struct repair *repair)
+{
+    struct turns *turns;
+    verify_routes(&(struct verify_request){.graph = repair->graph,
+                                           .routes = repair->routes,
+                                           .hosts_only = true,
+                                           .threads = upkeep_threads(repair->graph->map)},
+                  &turns);
+    return turns;
+}
+
+static struct turns *copy_turns(const struct turns *turns)
+{
+    struct turns *copy = turns_new(turns->graph, 1);
+    turns_merge(copy, turns);
+    return copy;
+}
+
+/* Those turns that never lead away from the root and then back toward it. They have no cycle. */
+static struct turns *up_down_part(const struct turns *turns, uint32_t root)
+{
+    const struct graph *graph = turns->graph;
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->switch_count);
+    uint32_t *ranks = NEW_ARRAY(uint32_t, graph->switch_count);
+    order[0] = root;
+    graph_search(graph, order, 1, ranks);
+    for (uint32_t i = 0; i < graph->switch_count; i++)
+        ranks[order[i]] = i;
+    struct turns *part = turns_new(graph, 1);
+    for (uint32_t in = 0; in < graph->channel_count; in++) {
+        const struct channel *link = &graph->channels[in];
+        FOR_EACH_TURN(out, turns, in)
+            if (ranks[link->to] < ranks[link->from] ||
+                ranks[link->to] < ranks[graph->channels[out].to])
+                turns_add(part, in, out);
+    }
+    free(order);
+    free(ranks);
+    return part;
+}
+
+static void spare(struct repair *repair, const struct turns *turns)
+{
+    repair->spared = turns;
+    guard_forget(repair->guard);
+}
+
+static bool has_forest(const struct repair *repair)
+{
+    for (uint32_t channel = 0; channel < repair->graph->channel_count; channel++)
+        if (repair->guard->in_tree[channel])
+            return true;
+    return false;
+}
+
+static void force_tree(struct repair *repair, uint32_t root)
+{
+    struct turns *none = turns_new(repair->graph, 1);
+    spare(repair, none);
+    spanning_grow(repair, root);
+    spare(repair, NULL);
+    turns_free(none);
+}
+
+enum mending mend(struct repair *repair, uint32_t root)
+{
+    enum mending mending = MENDED_SWITCH_ROUTES;
+    if (!repair->guard)
+        reroute_clear_failures(repair);
+    struct turns *hosts = find_host_turns(repair);
+    if (!repair->guard && !repair_guard(repair, copy_turns(hosts))) {
+        repair_guard(repair, up_down_part(hosts, root));
+        force_tree(repair, root);
+        mending = MENDED_CREDIT_LOOP;
+    } else {
+        spare(repair, hosts);
+        if (!(has_forest(repair) ? spanning_grow(repair, root) : spanning_search(repair))) {
+            force_tree(repair, root);
+            mending = MENDED_FOR_TREE;
+        }
+        spare(repair, NULL);
+    }
+    repair_admit(repair, hosts);
+    turns_free(hosts);
+
+    struct turns *all = repair_find_turns(repair);
+    repair_admit(repair, all);
+    turns_free(all);
+    return mending;
+}

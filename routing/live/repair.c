@@ -1,0 +1,155 @@
+#include "routing/live/repair.h"
+
+#include <sys/param.h>
+
+#include "routing/live/block.h"
+
+void repair_init(struct repair *repair, const struct graph *graph, struct routes *routes,
+                 uint32_t table_size)
+{
+    table_size = MAX(table_size, graph->lid_limit);
+    *repair = (struct repair){
+        .graph = graph,
+        .routes = routes,
+        .tables = NEW_ARRAY(struct switch_table, graph->switch_count),
+        .table_size = table_size,
+        .is_suspect = NEW_ARRAY(bool, table_size),
+        .parents = NEW_ARRAY(uint32_t, graph->switch_count),
+    };
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        struct switch_routes *own = routes_at(routes, graph, at);
+        if (shared_size(own->lft) != table_size)
+            own->lft = shared_edit(own->lft, table_size, NO_ROUTE);
+        repair->tables[at] = (struct switch_table){
+            .lft = own->lft,
+            .port_channels = &graph->port_channels[graph->switches[at].first_port],
+            .port_count = graph->switches[at].node->port_count,
+        };
+    }
+}
+
+void repair_destroy(struct repair *repair)
+{
+    guard_free(repair->guard);
+    VECTOR_FREE(&repair->holes);
+    free(repair->tables);
+    free(repair->loads);
+    free(repair->is_suspect);
+    free(repair->parents);
+}
+
+/* The entries of the block that starts at `first` whose routes take a turn. */
+static uint64_t takers(const struct repair *repair, uint32_t in, uint32_t out, unsigned first)
+{
+    const struct channel *entry = &repair->graph->channels[in];
+    const struct channel *exit = &repair->graph->channels[out];
+    uint64_t arriving = block_matches(repair->tables[entry->from].lft + first, entry->port);
+    return arriving ? arriving & block_matches(repair->tables[exit->from].lft + first, exit->port)
+                    : 0;
+}
+
+static bool is_used(const void *owner, uint32_t in, uint32_t out)
+{
+    const struct repair *repair = owner;
+    if (repair->spared)
+        return turns_has(repair->spared, in, out);
+    for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)
+        if (takers(repair, in, out, first))
+            return true;
+    return false;
+}
+
+bool repair_guard(struct repair *repair, struct turns *turns)
+{
+    guard_free(repair->guard);
+    repair->guard = guard_new(turns, is_used, repair);
+    return repair->guard;
+}
+
+struct turns *repair_find_turns(const struct repair *repair)
+{
+    const struct graph *graph = repair->graph;
+    struct turns *turns = turns_new(graph, 1);
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        for (unsigned lid = 0; lid < repair->table_size; lid++) {
+            uint32_t in = table_channel(&repair->tables[at], lid);
+            uint32_t out =
+                in == NO_INDEX ? in : table_channel(&repair->tables[graph->channels[in].to], lid);
+            if (out != NO_INDEX)
+                turns_add(turns, in, out);
+        }
+    return turns;
+}
+
+void repair_set(struct repair *repair, uint32_t at, unsigned lid, uint8_t port)
+{
+    if (repair->tables[at].lft[lid] == port)
+        return;
+    struct switch_routes *own = routes_at(repair->routes, repair->graph, at);
+    own->lft = shared_edit(own->lft, repair->table_size, NO_ROUTE);
+    own->lft[lid] = port;
+    repair->tables[at].lft = own->lft;
+}
+
+void repair_make_hole(struct repair *repair, uint32_t at, unsigned lid)
+{
+    repair_set(repair, at, lid, NO_ROUTE);
+    if (repair_owner(repair, lid))
+        VECTOR_PUSH(&repair->holes, (struct hole){lid, at});
+}
+
+void repair_close_port(struct repair *repair, uint32_t at, uint8_t port)
+{
+    for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)
+        for (uint64_t entries = block_matches(repair->tables[at].lft + first, port); entries;)
+            repair_make_hole(repair, at, first + mask_pop(&entries));
+}
+
+void repair_close_idle_links(struct repair *repair)
+{
+    const struct graph *graph = repair->graph;
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        const struct node *node = graph->switches[at].node;
+        if (graph->switches[at].channel_count + graph->switches[at].endport_count >
+            node->port_count)
+            continue;
+        FOR_EACH_PORT(number, node) {
+            const struct node *peer = map_node(graph->map, node->ports[number].peer.node);
+            if (peer && peer->type == NODE_SWITCH &&
+                graph_channel_at(graph, at, number) == NO_INDEX)
+                repair_close_port(repair, at, number);
+        }
+    }
+}
+
+static void evict(struct repair *repair, uint32_t in, uint32_t out)
+{
+    for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)
+        for (uint64_t entries = takers(repair, in, out, first); entries;) {
+            repair_make_hole(repair, repair->graph->channels[in].from, first + mask_pop(&entries));
+            repair->widened = true;
+        }
+}
+
+void repair_admit(struct repair *repair, const struct turns *turns)
+{
+    for (uint32_t in = 0; in < repair->graph->channel_count; in++)
+        FOR_EACH_TURN(out, turns, in)
+            if (!guard_add(repair->guard, in, out))
+                evict(repair, in, out);
+}
+
+void repair_store_tree(struct repair *repair)
+{
+    const struct graph *graph = repair->graph;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        routes_at(repair->routes, graph, at)->tree_port =
+            repair->parents[at] == NO_INDEX ? 0 : graph->channels[repair->parents[at]].port;
+}
+
+void repair_store(struct repair *repair)
+{
+    repair_store_tree(repair);
+    repair->routes->has_tree = true;
+    turns_store(repair->guard->turns, repair->routes);
+}

@@ -1,0 +1,14 @@
+/* Filling the holes of a repair. */
+#pragma once
+
+#include "routing/live/repair.h"
+
+/*
+ * Gives every switch a route to each LID that has a hole or is suspect, and checks each route that
+ * it touched. The repair must have its guard, tree and loads. False if the check fails, or if the
+ * search looks at more than `patience` channels.
+ */
+bool reroute(struct repair *repair, uint64_t patience);
+
+/* Makes holes of all entries that do not deliver their LID, which includes any forwarding loop. */
+void reroute_clear_failures(struct repair *repair);

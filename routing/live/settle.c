@@ -1,0 +1,107 @@
+/*
+ * Settling weighs three routings, in the order of what they cost in writes: the current one; the
+ * baseline, repaired for what is still missing, which undoes the repairs of faults that are over;
+ * and a cold start. A later one is taken only if it gains.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "routing/live/change.h"
+#include "routing/live/cold.h"
+#include "routing/live/update.h"
+#include "routing/live/upkeep.h"
+#include "routing/quality.h"
+
+/* A cold start is worth its writes if it is better by these factors. */
+static const double BANDWIDTH_GAIN = 1.008, WORST_LOAD_GAIN = 1.01;
+/* Below this factor, adopted routes are not worth an administrator's attention. */
+static const double CLEAR_GAIN = 1.05;
+
+static struct quality measure(const struct graph *graph, const struct routes *routes)
+{
+    return quality_measure(&(struct quality_request){.graph = graph,
+                                                     .routes = routes,
+                                                     .permutations = QUALITY_PERMUTATIONS,
+                                                     .count_rates = true,
+                                                     .threads = upkeep_threads(graph->map)});
+}
+
+/* How many routes share a channel with each other, which any detour or imbalance raises. */
+static double crowding(const struct graph *graph, const struct routes *routes)
+{
+    uint64_t *loads = quality_loads(graph, routes, upkeep_threads(graph->map));
+    double sum = 0;
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        sum += (double)loads[channel] * (double)loads[channel] / graph->channels[channel].mbps;
+    free(loads);
+    return sum;
+}
+
+static bool gains(struct quality from, struct quality to)
+{
+    return to.bandwidth > from.bandwidth * BANDWIDTH_GAIN ||
+           ((double)from.worst_load > (double)to.worst_load * WORST_LOAD_GAIN &&
+            to.bandwidth * BANDWIDTH_GAIN > from.bandwidth);
+}
+
+/* The baseline brought up to date, if that is better than the current routes; else NULL. */
+static const struct routes *restore(const struct graph *graph, const struct routes *current)
+{
+    const struct routes *baseline = current->upkeep->baseline;
+    struct change change;
+    const struct routes *restored = baseline ? update_locally(baseline, graph->map, &change) : NULL;
+    if (restored && crowding(graph, restored) < crowding(graph, current))
+        return restored;
+    shared_unref(restored);
+    return NULL;
+}
+
+const struct routes *routes_settle(const struct routes *current, const struct map *map,
+                                   struct change *change, struct error *error)
+{
+    *change = (struct change){0};
+    if (!current->upkeep || !routes_can_be_repaired(current))
+        return shared_ref(current);
+    struct graph *graph = graph_build(map);
+    const struct routes *best = restore(graph, current);
+    enum change_scope scope = CHANGE_RESTORED;
+    if (!best)
+        best = shared_ref(current);
+
+    const struct routes *cold = current->upkeep->foreign ? NULL : cold_routes(map, error);
+    struct change distance = {0};
+    if (cold)
+        change_measure(&distance, CHANGE_RECOMPUTED, best, cold);
+    if (distance.entries) {
+        struct quality before = measure(graph, best), after = measure(graph, cold);
+        if (gains(before, after)) {
+            shared_unref(best);
+            best = shared_ref(cold);
+            scope = CHANGE_RECOMPUTED;
+            change_explain(change,
+                           "rebalancing takes bandwidth from %.3f to %.3f, and the worst link from "
+                           "%" PRIu64 " to %" PRIu64 " routes",
+                           before.bandwidth, after.bandwidth, before.worst_load, after.worst_load);
+        }
+    }
+    change_measure(change, scope, current, best);
+    shared_unref(cold);
+    graph_free(graph);
+    return best;
+}
+
+bool routes_are_unbalanced(const struct routes *routes, const struct map *map, struct error *advice)
+{
+    const struct routes *cold = cold_routes(map, advice);
+    if (!cold)
+        return false;
+    struct graph *graph = graph_build(map);
+    struct quality now = measure(graph, routes), possible = measure(graph, cold);
+    graph_free(graph);
+    shared_unref(cold);
+    error_set(advice, 0,
+              "the routes are safe but poorly balanced: bandwidth is %.3f and the worst link has "
+              "%" PRIu64 " routes, where `weftctl rebalance` would give %.3f and %" PRIu64,
+              now.bandwidth, now.worst_load, possible.bandwidth, possible.worst_load);
+    return possible.bandwidth > now.bandwidth * CLEAR_GAIN;
+}

@@ -1,0 +1,29 @@
+/* What a routing must remember in order to be repaired and settled. It is a shared block. */
+#pragma once
+
+#include "routing/routes.h"
+
+struct switch_identity {
+    uint64_t guid;
+    uint32_t id;
+};
+
+struct upkeep {
+    struct graph *graph; /* that the routes were made for. Its map and nodes may be gone */
+    struct switch_identity *switches; /* those of the graph */
+    float *loads;                     /* by channel: about how many host routes cross it */
+    uint32_t table_size;              /* of every table */
+
+    /* The last routes that were computed or adopted, or NULL if these are they. */
+    const struct routes *baseline;
+    bool foreign;
+};
+
+/* Gives an editable routing its upkeep, which takes over the graph and the loads. */
+struct upkeep *upkeep_attach(struct routes *routes, struct graph *graph, float *loads);
+
+/* The host routes on each channel, for the caller to free. */
+float *upkeep_measure_loads(const struct graph *graph, const struct routes *routes);
+
+/* The threads that the map's policy allows. */
+unsigned upkeep_threads(const struct map *map);

@@ -1,0 +1,55 @@
+/*
+ * A running fabric for the tests of repair: faults to inject, the tables that its switches hold,
+ * and a judge of those tables that shares no code with routing. Failures fail the test.
+ */
+#pragma once
+
+#include "core/fabric/fabric.h"
+#include "routing/live/live.h"
+#include "routing/routes.h"
+
+struct running {
+    struct map *built; /* every node and cable that there is, with the faults' troubles */
+    bool *is_absent;   /* by id in `built` */
+    bool (*is_cut)[MAX_PORTS + 1];
+    bool (*multicast)[MAX_PORTS + 1]; /* the ports in each switch's multicast table */
+
+    struct map *map; /* what the SM sees */
+    const struct routes *routes;
+    struct change change; /* of the last call that gave routes */
+    uint64_t random;
+
+    bool shuffles_ids;  /* each map numbers its nodes afresh */
+    bool judges_writes; /* look for loops and lost packets after every write */
+
+    /* Of the last plan. */
+    uint64_t writes, stages, interrupted;
+};
+
+/* Takes over the fabric. Its links are in Init and its tables unknown. */
+struct running *running_new(struct fabric *fabric, unsigned lmc, uint64_t seed);
+/* The same after a cold start. */
+struct running *running_start(struct fabric *fabric, unsigned lmc, uint64_t seed);
+void running_free(struct running *running);
+
+/* These name nodes by their ids in `built`, and take effect at the next running_discover. */
+void running_cut(struct running *running, struct port_ref end, bool cut);
+void running_hold_out(struct running *running, struct port_ref end, enum trouble trouble);
+/* A cable between switches, chosen at random; none if there is none. */
+struct port_ref running_any_link(struct running *running);
+/* A fault, or the end of one, chosen at random. */
+void running_random_event(struct running *running);
+void running_end_faults(struct running *running);
+
+/* Makes the map that a sweep would find. Links that are back are in Init. */
+void running_discover(struct running *running);
+/*
+ * Takes over the routes and writes them, in random order within each stage, giving up after
+ * `most_writes`. If it gets to the end it arms the links and judges the result.
+ */
+void running_write(struct running *running, const struct routes *routes, uint64_t most_writes);
+
+/* Each discovers, calls the function of its name, and writes all. */
+void running_update(struct running *running);
+void running_settle(struct running *running);
+void running_adopt(struct running *running);
