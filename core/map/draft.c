@@ -184,6 +184,22 @@ void draft_unlink(struct map *draft, struct port_ref end)
     draft_edit_port(draft, peer)->peer = port_ref(NO_NODE, 0);
 }
 
+bool draft_share_unchanged(struct map *draft, const struct map *base)
+{
+    bool differs = draft->node_limit != base->node_limit || draft->policy != base->policy ||
+                   draft->routes != base->routes;
+    for (uint32_t id = 1; id < MIN(draft->node_limit, base->node_limit); id++) {
+        struct node *own = draft->nodes[id], *old = base->nodes[id];
+        if (own != old && shared_size(own) == shared_size(old) &&
+            memcmp(own, old, shared_size(own)) == 0) {
+            draft->nodes[id] = shared_ref(old);
+            shared_unref(own);
+        }
+        differs |= draft->nodes[id] != old;
+    }
+    return differs;
+}
+
 void draft_set_policy(struct map *draft, const struct policy *policy)
 {
     shared_ref(policy);

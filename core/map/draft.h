@@ -29,6 +29,12 @@ void draft_set_lid(struct map *draft, struct port_ref ref, uint16_t lid, uint8_t
 void draft_link(struct map *draft, struct port_ref a, struct port_ref b);
 void draft_unlink(struct map *draft, struct port_ref end);
 
+/*
+ * Goes back to sharing each node that was copied from `base` but came out the same. True if the
+ * draft still differs from it.
+ */
+bool draft_share_unchanged(struct map *draft, const struct map *base);
+
 /* Both take a reference of their own. */
 void draft_set_policy(struct map *draft, const struct policy *policy);
 void draft_set_routes(struct map *draft, const struct routes *routes);

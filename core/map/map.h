@@ -80,9 +80,8 @@ struct node {
     /* Switches only. */
     uint8_t switch_info[SWITCH_INFO_SIZE]; /* wire form */
     bool enhanced_port0;
-    struct port_ref via; /* the port through which directed routes reach it; none if it is local */
-    uint8_t *lft;        /* shared: the exit for each LID, in whole blocks; NULL while unknown */
-    uint16_t *mft;       /* shared: node_mft_positions masks for each MLID, in whole blocks */
+    uint8_t *lft;  /* shared: the exit for each LID, in whole blocks; NULL while unknown */
+    uint16_t *mft; /* shared: node_mft_positions masks for each MLID, in whole blocks */
 
     struct port ports[]; /* 0 .. port_count; only a switch uses port 0 */
 };

@@ -102,6 +102,11 @@ static void abandon_waiting(struct poller *poller, struct device *device, struct
         end_smp(smp, SMP_ABANDONED, ended);
 }
 
+static void unlist(struct poller *poller, struct slot *slot)
+{
+    TAILQ_REMOVE(slot->deadline ? &poller->sent : &poller->to_resend, slot, link);
+}
+
 /* The slot must be in no list. */
 static void release_slot(struct poller *poller, struct slot *slot, enum smp_outcome outcome,
                          struct job_list *ended)
@@ -115,23 +120,21 @@ static void release_slot(struct poller *poller, struct slot *slot, enum smp_outc
     offer(poller, device);
 }
 
-static void widen(struct poller *poller, struct device *device)
-{
-    if (device->narrowed_by && ++device->successes % SUCCESSES_PER_WIDENING == 0)
-        device->narrowed_by--;
-    if (poller->stats.window < poller->stats.window_limit &&
-        ++poller->successes % SUCCESSES_PER_WIDENING == 0)
-        poller->stats.window++;
-}
-
-/* The losses of one burst all show within one timeout, and narrow the overall window once. */
-static void narrow(struct poller *poller, struct device *device)
+/*
+ * Only an SMP that got through at a later attempt shows congestion; a dead device must not slow
+ * the others. The losses of one burst all show within one timeout, and count once.
+ */
+static void adapt_windows(struct poller *poller, struct device *device, const struct smp *answered)
 {
     struct smp_stats *stats = &poller->stats;
-    device->narrowed_by = (device->narrowed_by + stats->device_window) / 2;
-    int64_t now = clock_now();
-    if (now >= poller->next_narrowing) {
-        poller->next_narrowing = now + poller->timeout_ms * MILLISECOND;
+    if (answered->attempts == 1) {
+        if (device->narrowed_by && ++device->successes % SUCCESSES_PER_WIDENING == 0)
+            device->narrowed_by--;
+        if (stats->window < stats->window_limit &&
+            ++poller->successes % SUCCESSES_PER_WIDENING == 0)
+            stats->window++;
+    } else if (clock_now() >= poller->next_narrowing) {
+        poller->next_narrowing = clock_now() + poller->timeout_ms * MILLISECOND;
         stats->window = MAX(stats->window * 3 / 4, howmany(stats->window_limit, 4));
     }
 }
@@ -143,7 +146,7 @@ static void note_loss(struct poller *poller, struct slot *slot, struct job_list 
     TAILQ_REMOVE(&poller->sent, slot, link);
     slot->deadline = 0;
     if (!smp->exploring)
-        narrow(poller, device);
+        device->narrowed_by = (device->narrowed_by + poller->stats.device_window) / 2;
     if (!smp->once && smp->attempts <= poller->retries) {
         poller->stats.retries++;
         TAILQ_INSERT_TAIL(&poller->to_resend, slot, link);
@@ -169,10 +172,10 @@ void poller_receive(struct poller *poller, const struct mad *mad, struct job_lis
         note_loss(poller, slot, ended);
     } else if (matches && !mad->status && status != UMAD_STATUS_BUSY) {
         /* A busy device is left to the deadline, which asks it again. */
-        TAILQ_REMOVE(slot->deadline ? &poller->sent : &poller->to_resend, slot, link);
+        unlist(poller, slot);
         smp->status = status;
         memcpy(smp->reply, mad->smp.data, sizeof smp->reply);
-        widen(poller, device_of(poller, smp));
+        adapt_windows(poller, device_of(poller, smp), smp);
         release_slot(poller, slot, status ? SMP_REFUSED : SMP_ANSWERED, ended);
     }
     pthread_mutex_unlock(&poller->lock);
@@ -296,10 +299,17 @@ void poller_submit(struct poller *poller, struct job_list *smps)
         poller_pump(poller);
 }
 
-void poller_abandon(struct poller *poller)
+void poller_abandon(struct poller *poller, bool in_flight_too)
 {
     struct job_list ended = STAILQ_HEAD_INITIALIZER(ended);
     pthread_mutex_lock(&poller->lock);
+    for (struct slot *slot = poller->slots; in_flight_too && slot < poller->slots + MAX_WINDOW;
+         slot++) {
+        if (slot->smp) {
+            unlist(poller, slot);
+            release_slot(poller, slot, SMP_ABANDONED, &ended);
+        }
+    }
     VECTOR_FOR_EACH(device, &poller->devices)
         abandon_waiting(poller, *device, &ended);
     pthread_mutex_unlock(&poller->lock);
@@ -378,12 +388,7 @@ void poller_free(struct poller *poller)
     bell_ring(&poller->bell);
     thread_join(poller->thread);
 
-    struct job_list ended = STAILQ_HEAD_INITIALIZER(ended);
-    for (struct slot *slot = poller->slots; slot < poller->slots + MAX_WINDOW; slot++)
-        if (slot->smp)
-            end_smp(slot->smp, SMP_ABANDONED, &ended);
-    dispatcher_submit(poller->dispatcher, &ended);
-    poller_abandon(poller);
+    poller_abandon(poller, true);
     VECTOR_FOR_EACH(device, &poller->devices)
         free(*device);
     VECTOR_FREE(&poller->devices);

@@ -46,8 +46,8 @@ void poller_free(struct poller *poller);
 
 /* Takes a list of the jobs of SMPs. Device numbers must be small: they index an array. */
 void poller_submit(struct poller *poller, struct job_list *smps);
-/* Ends every SMP that has not been sent yet. */
-void poller_abandon(struct poller *poller);
+/* Ends every SMP that has not been sent yet, and if asked, those that wait for a reply. */
+void poller_abandon(struct poller *poller, bool in_flight_too);
 
 /*
  * Sets are sent only while `allows_sets`, which must be quick, says so. It stops a master that

@@ -1,0 +1,33 @@
+/* This SM as others see it, shared by the sweeper and the receivers of SMInfo requests and traps.
+ */
+#pragma once
+
+#include "core/map/slot.h"
+#include "core/pipeline/pipeline.h"
+#include "receivers/inbox.h"
+
+struct identity {
+    uint64_t port_guid;
+    _Atomic enum sm_state state;
+    atomic_uint priority, activity;
+    _Atomic uint64_t sm_key, m_key;
+    atomic_uint m_key_protection;
+
+    struct pipeline *pipeline;
+    struct map_slot *maps;
+    struct inbox *inbox;
+};
+
+/* The AttributeModifier of a Set of SMInfo. */
+enum sm_control {
+    CONTROL_HANDOVER = 1,
+    CONTROL_ACKNOWLEDGE,
+    CONTROL_DISABLE,
+    CONTROL_STANDBY,
+    CONTROL_DISCOVER,
+};
+
+/* Writes our SMInfo. */
+void identity_encode(struct identity *identity, uint8_t *sm_info);
+/* Answers SMInfo from now on. Call before pipeline_start. */
+void sm_info_serve(struct identity *identity);

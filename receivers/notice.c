@@ -1,0 +1,159 @@
+#include "receivers/notice.h"
+
+#include <inttypes.h>
+
+#include "core/base/journal.h"
+#include "core/base/random.h"
+#include "core/wire/field.h"
+
+enum { REPEATS_HEEDED = 10, REPEATS_OF_A_BABBLER = 250, COUNTERS = 4096 };
+enum { DETAILS = 10 };
+
+#define QUIET_TIME (5 * SECOND)
+
+/* Sources that share a counter take it from each other, which only lets more traps through. */
+struct counter {
+    uint64_t key;
+    int64_t last;
+    unsigned repeats;
+};
+
+struct traps {
+    struct identity *identity;
+    trap_forwarder *forward;
+    void *context;
+    struct log_limit log_limit;
+    pthread_mutex_t lock;
+    struct counter counters[COUNTERS];
+};
+
+static const struct trap_kind {
+    uint16_t number;
+    enum news_kind news;
+    const char *warning;
+} trap_kinds[] = {
+    {UMAD_SM_LINK_STATE_CHANGED_TRAP, NEWS_PORT_STATE, NULL},
+    {UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, NEWS_LINK_ERRORS, "too many link integrity errors"},
+    {UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP, NEWS_LINK_ERRORS, "too many buffer overruns"},
+    {UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP, NEWS_LINK_ERRORS, "an expired flow control watchdog"},
+    {UMAD_SM_LOCAL_CHANGES_TRAP, NEWS_LOCAL_CHANGE, NULL},
+    {UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP, NEWS_SYSTEM_GUID, NULL},
+    {UMAD_SM_BAD_MKEY_TRAP, NEWS_SUSPICION, "an SMP with a wrong M_Key"},
+    {UMAD_SM_BAD_PKEY_TRAP, NEWS_SUSPICION, "a packet with a wrong P_Key"},
+    {UMAD_SM_BAD_QKEY_TRAP, NEWS_SUSPICION, "a packet with a wrong Q_Key"},
+    {UMAD_SM_BAD_SWITCH_PKEY_TRAP, NEWS_SUSPICION, "a packet with a wrong P_Key at a switch port"},
+};
+
+static const struct trap_kind *kind_of(const uint8_t *notice)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(trap_kinds); i++)
+        if (field_get(notice, IB_NOTICE_IS_GENERIC_F) &&
+            field_get(notice, IB_NOTICE_TRAP_NUMBER_F) == trap_kinds[i].number)
+            return &trap_kinds[i];
+    return NULL;
+}
+
+static unsigned count_repeats(struct traps *traps, uint16_t lid, uint16_t number, uint8_t port)
+{
+    uint64_t key = (uint64_t)port << 32 | (uint32_t)number << 16 | lid;
+    int64_t now = clock_now();
+    pthread_mutex_lock(&traps->lock);
+    struct counter *counter = &traps->counters[hash64(key) % COUNTERS];
+    bool continues = counter->key == key && now - counter->last < QUIET_TIME;
+    *counter = (struct counter){key, now, continues ? counter->repeats + 1 : 1};
+    unsigned repeats = counter->repeats;
+    pthread_mutex_unlock(&traps->lock);
+    return repeats;
+}
+
+struct source {
+    uint16_t lid;
+    uint64_t m_key, node_guid;
+    struct name name;
+};
+
+static struct source identify(struct identity *identity, uint16_t lid, uint8_t port)
+{
+    struct source source = {.lid = lid, .m_key = identity->m_key};
+    snprintf(source.name.text, sizeof source.name.text, "LID %u", lid);
+    rcu_enter();
+    const struct map *map = map_current(identity->maps);
+    /* The local port's own traps may come with no source LID. */
+    struct port_ref ref = !map ? port_ref(NO_NODE, 0) : lid ? map_find_lid(map, lid) : map->local;
+    if (ref.node) {
+        source.lid = lid ? lid : map_port(map, ref)->lid;
+        source.m_key = map_port(map, ref)->m_key;
+        source.node_guid = map_node(map, ref.node)->guid;
+        source.name = port_name(map, port ? port_ref(ref.node, port) : ref);
+    }
+    rcu_leave();
+    return source;
+}
+
+static void tell_sweeper(struct traps *traps, struct news news, unsigned repeats)
+{
+    news.can_wait = repeats > REPEATS_HEEDED;
+    if (news.kind == NEWS_LINK_ERRORS && repeats == REPEATS_OF_A_BABBLER)
+        news.kind = NEWS_BABBLING;
+    else if (news.kind == NEWS_LINK_ERRORS && !news.can_wait)
+        news.kind = NEWS_SUSPICION;
+    else if (news.can_wait && news.kind == NEWS_SUSPICION)
+        return;
+    else if (news.kind == NEWS_LINK_ERRORS && repeats % REPEATS_HEEDED != 1)
+        return;
+    inbox_post(traps->identity->inbox, news);
+}
+
+static void receive_trap(void *context, const struct mad *mad)
+{
+    struct traps *traps = context;
+    if (mad->smp.method != UMAD_METHOD_TRAP || traps->identity->state != SM_MASTER)
+        return;
+    const uint8_t *notice = mad->smp.data;
+    const struct trap_kind *kind = kind_of(notice);
+    bool is_link_error = kind && kind->news == NEWS_LINK_ERRORS;
+    uint8_t port = is_link_error ? notice[DETAILS + 4] : 0;
+    struct source source = identify(traps->identity, mad->address.lid, port);
+    if (!source.lid)
+        return;
+
+    struct mad repress = *mad;
+    repress.address.lid = source.lid;
+    repress.smp.method = UMAD_METHOD_TRAP_REPRESS;
+    repress.smp.status = 0;
+    repress.smp.mkey = htobe64(source.m_key);
+    pipeline_reply(traps->identity->pipeline, &repress, &repress.smp, sizeof repress.smp);
+
+    uint16_t number = field_get(notice, IB_NOTICE_TRAP_NUMBER_F);
+    unsigned repeats = count_repeats(traps, source.lid, number, port);
+    if (kind)
+        tell_sweeper(
+            traps,
+            (struct news){kind->news, source.lid, port, .guid = load64(notice + DETAILS + 6)},
+            repeats);
+    if (repeats > REPEATS_HEEDED)
+        return;
+    log_verbose("trap %u from %s", number, source.name.text);
+    if (kind && kind->warning && repeats == 1 && log_limit_allows(&traps->log_limit))
+        journal_add(LEVEL_ERROR, "trap", source.node_guid, port, "%s reports %s (trap %u)",
+                    source.name.text, kind->warning, number);
+    if (!is_link_error)
+        traps->forward(traps->context, notice, source.lid);
+}
+
+struct traps *traps_new(struct identity *identity, trap_forwarder *forward, void *context)
+{
+    struct traps *traps = NEW(struct traps);
+    traps->identity = identity;
+    traps->forward = forward;
+    traps->context = context;
+    pthread_mutex_init(&traps->lock, NULL);
+    pipeline_handle(identity->pipeline, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_ATTR_NOTICE, "traps",
+                    receive_trap, traps);
+    return traps;
+}
+
+void traps_free(struct traps *traps)
+{
+    free(traps);
+}
