@@ -65,8 +65,6 @@ static bool handle_outcome(struct query *query)
         return true;
     if (query->smp.outcome == SMP_REFUSED && receiver->refused && receiver->refused(query))
         return true;
-    if (receiver->forget)
-        receiver->forget(query);
     return receiver->is_optional;
 }
 

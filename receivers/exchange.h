@@ -54,7 +54,8 @@ struct receiver {
     bool (*receive)(struct query *query);
     /* If any: handles a refusal. True if that settles it, so that it is no failure. */
     bool (*refused)(struct query *query);
-    /* If any: drops what a failed query leaves in doubt. */
+    /* If any: drops what a failed query leaves in doubt. The sweeper calls it, with the node back.
+     */
     void (*forget)(struct query *query);
     bool is_optional; /* devices may lack it, so no outcome is a failure */
 };

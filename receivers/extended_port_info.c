@@ -28,13 +28,7 @@ static bool receive(struct query *query)
     return true;
 }
 
-static void forget(struct query *query)
-{
-    query_port(query)->fdr10 &= query->smp.is_set ? FDR10_ACTIVE : 0;
-}
-
 const struct receiver extended_port_receiver = {.name = "ExtendedPortInfo",
                                                 .attribute = UMAD_SM_ATTR_MLNX_EXT_PORT_INFO,
                                                 .receive = receive,
-                                                .forget = forget,
                                                 .is_optional = true};

@@ -13,5 +13,13 @@ static bool receive(struct query *query)
     return true;
 }
 
-const struct receiver mft_receiver = {
-    .name = "MulticastForwardingTable", .attribute = UMAD_SM_ATTR_MCAST_FT, .receive = receive};
+static void forget(struct query *query)
+{
+    shared_unref(query->visit->node->mft);
+    query->visit->node->mft = NULL;
+}
+
+const struct receiver mft_receiver = {.name = "MulticastForwardingTable",
+                                      .attribute = UMAD_SM_ATTR_MCAST_FT,
+                                      .receive = receive,
+                                      .forget = forget};

@@ -20,5 +20,13 @@ static bool receive(struct query *query)
     return true;
 }
 
-const struct receiver pkey_receiver = {
-    .name = "P_KeyTable", .attribute = UMAD_SM_ATTR_PKEY_TABLE, .receive = receive};
+static void forget(struct query *query)
+{
+    shared_unref(query_port(query)->pkeys);
+    query_port(query)->pkeys = NULL;
+}
+
+const struct receiver pkey_receiver = {.name = "P_KeyTable",
+                                       .attribute = UMAD_SM_ATTR_PKEY_TABLE,
+                                       .receive = receive,
+                                       .forget = forget};

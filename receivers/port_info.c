@@ -42,6 +42,8 @@ static bool receive(struct query *query)
 {
     struct node *node = query->visit->node;
     struct port *port = query_port(query);
+    if (query->visit->depth != READ_NOTHING)
+        port->fdr10 = 0;
     port_store_info(node, query->about.port, query->smp.reply);
 
     if (query->about.port == node_endport(node, query->about.port)) {

@@ -129,10 +129,8 @@ static void explore(struct map *map, const struct fabric *fabric)
             struct node *peer = draft_edit_node(map, cable->peer + 1);
             draft_link(map, near, port_ref(peer->id, cable->peer_port));
             if (admit(map, fabric, port_ref(peer->id, node_endport(peer, cable->peer_port))) &&
-                peer->type == NODE_SWITCH) {
-                peer->via = near;
+                peer->type == NODE_SWITCH)
                 VECTOR_PUSH(&queue, peer->id);
-            }
         }
     }
     VECTOR_FREE(&queue);

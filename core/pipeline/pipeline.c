@@ -26,18 +26,23 @@ struct pipeline *pipeline_new(struct transport *transport, const struct pipeline
     return pipeline;
 }
 
+void pipeline_set_threads(struct pipeline *pipeline, unsigned threads)
+{
+    pipeline->threads =
+        threads ? MIN(threads, MAX_WORKERS) : MIN(thread_cpu_count(), DEFAULT_WORKER_LIMIT);
+    if (pipeline->started && !pipeline->stopping)
+        dispatcher_resize(pipeline->dispatcher, pipeline->threads);
+}
+
 void pipeline_configure(struct pipeline *pipeline, const struct pipeline_settings *settings)
 {
-    pipeline->threads = settings->threads ? MIN(settings->threads, MAX_WORKERS)
-                                          : MIN(thread_cpu_count(), DEFAULT_WORKER_LIMIT);
     pipeline->timeout_ms = MAX(settings->timeout_ms, 1);
     pipeline->retries = settings->retries;
     poller_configure(pipeline->poller, settings);
     dispatcher_set_patience(pipeline->dispatcher, settings->sa_patience_ms
                                                       ? settings->sa_patience_ms * MILLISECOND
                                                       : NEVER);
-    if (pipeline->started && !pipeline->stopping)
-        dispatcher_resize(pipeline->dispatcher, pipeline->threads);
+    pipeline_set_threads(pipeline, settings->threads);
 }
 
 void pipeline_start(struct pipeline *pipeline)

@@ -33,6 +33,9 @@ void pipeline_free(struct pipeline *pipeline);
 /* Applies new settings while running, the number of workers included. No MAD is lost. */
 void pipeline_configure(struct pipeline *pipeline, const struct pipeline_settings *settings);
 
+/* The same for the number of workers alone; 0 follows the CPUs. */
+void pipeline_set_threads(struct pipeline *pipeline, unsigned threads);
+
 typedef void mad_handler(void *context, const struct mad *mad);
 
 enum { ANY_ATTRIBUTE = 0 };

@@ -231,7 +231,6 @@ static void a_map_keeps_valid_lids_and_every_rate(void **state)
     assert_int_equal(map_port(map, map_find_port(map, 0x101))->lid, 6);
     assert_int_equal(map_port(map, map_find_port(map, 0x302))->lid, 8);
     assert_int_equal(map_port(map, map_find_port(map, 0x301))->lid, 16);
-    assert_true(port_ref_equal(map_find_node(map, 0x200)->via, port_ref(1, 13)));
     shared_unref(map);
 
     for (unsigned speed = 0; speed < SPEED_COUNT; speed++) {
