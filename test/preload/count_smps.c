@@ -18,6 +18,7 @@
 static struct {
     _Atomic int64_t sent, sets, lft_sets;
     _Atomic int64_t last_sent, last_lft_set; /* microseconds since the epoch */
+    _Atomic int64_t longest_pause; /* between two SMPs, up to the first LFT Set: the routing time */
 } * counts;
 
 static __typeof__(umad_send) *real_send;
@@ -39,7 +40,9 @@ static void count(const struct umad_hdr *mad)
     struct timespec time;
     clock_gettime(CLOCK_REALTIME, &time);
     int64_t now = time.tv_sec * 1000000 + time.tv_nsec / 1000;
-    counts->sent++;
+    int64_t pause = now - counts->last_sent;
+    if (counts->sent++ && !counts->lft_sets && pause > counts->longest_pause)
+        counts->longest_pause = pause;
     counts->last_sent = now;
     if (mad->method != UMAD_METHOD_SET)
         return;

@@ -76,10 +76,10 @@ start_on_ibsim() {
     start "$1" env "${SHIM_ENVIRONMENT[@]}" "${@:2}"
 }
 
-# smp_count FILE sent|sets|lft_sets|last_sent|last_lft_set: reads a $SMP_COUNTS file.
-# The last two are times, as `now` gives them.
+# smp_count FILE sent|sets|lft_sets|last_sent|last_lft_set|longest_pause: reads a $SMP_COUNTS
+# file. The last three are in microseconds, as from `now`.
 smp_count() {
-    local -A slots=([sent]=0 [sets]=1 [lft_sets]=2 [last_sent]=3 [last_lft_set]=4)
+    local -A slots=([sent]=0 [sets]=1 [lft_sets]=2 [last_sent]=3 [last_lft_set]=4 [longest_pause]=5)
     od -An -td8 -j $((slots[$2] * 8)) -N 8 "$1" | tr -d ' '
 }
 
