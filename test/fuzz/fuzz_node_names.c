@@ -1,0 +1,9 @@
+/* The node name map. */
+#include "test/support/fuzz.h"
+#include "test/support/fuzz_policy.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    shared_unref(fuzz_policy("--node_name_map_name", data, size));
+    return 0;
+}

@@ -1,0 +1,9 @@
+/* The prefix routes file. */
+#include "test/support/fuzz.h"
+#include "test/support/fuzz_policy.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    shared_unref(fuzz_policy("--prefix_routes_file", data, size));
+    return 0;
+}

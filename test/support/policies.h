@@ -1,0 +1,32 @@
+/* Building policies in unit tests. Include cmocka.h first. */
+#pragma once
+
+#include <string.h>
+
+#include "core/policy/policy.h"
+#include "test/support/scratch.h"
+
+#define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static inline const struct policy *must_load(const char *const *flags)
+{
+    struct error error;
+    const struct policy *policy = policy_from_flags(flags, &error);
+    if (!policy)
+        fail_msg("%s", error.text);
+    return policy;
+}
+
+static inline void assert_mentions(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("'%s' lacks '%s'", text, part);
+}
+
+static inline void assert_refused(const char *const *flags, const char *message)
+{
+    struct error error;
+    if (policy_from_flags(flags, &error))
+        fail_msg("accepted, but expected: %s", message);
+    assert_mentions(error.text, message);
+}
