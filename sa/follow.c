@@ -13,7 +13,7 @@ static unsigned mlid_capacity(const struct node *node)
     return capacity ? MIN(capacity, MLID_COUNT) : MLID_COUNT;
 }
 
-static unsigned smallest_mlid_capacity(const struct map *map)
+unsigned smallest_mlid_capacity(const struct map *map)
 {
     unsigned capacity = MLID_COUNT;
     FOR_EACH_SWITCH(node, map)

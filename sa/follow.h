@@ -3,6 +3,9 @@
 
 #include "sa/state.h"
 
+/* How many MLIDs every switch can hold. */
+unsigned smallest_mlid_capacity(const struct map *map);
+
 /* Learns how many MLIDs the switches hold, and creates, changes or frees the configured groups. */
 void sa_configure_groups(struct sa *sa, const struct map *map);
 

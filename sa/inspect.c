@@ -1,6 +1,6 @@
 #include "sa/inspect.h"
 
-#include "sa/state.h"
+#include "sa/keep/mirror.h"
 
 static int compare_members(const void *a, const void *b)
 {
@@ -73,5 +73,6 @@ void sa_read_counters(struct sa *sa, struct sa_counters *counters)
         .ignored = sa->ignored,
         .reports = sa->reports,
         .reports_unanswered = sa->reports_unanswered,
+        .mirror_copies = mirror_copy_count(sa->mirror),
     };
 }

@@ -59,6 +59,7 @@ struct sa_counters {
     uint64_t over_limit; /* those of them that were "no resources" */
     uint64_t ignored;    /* while not serving, from an unknown LID, or with a wrong SA key */
     uint64_t reports, reports_unanswered;
+    uint64_t mirror_copies; /* whole ones, made as a standby */
 };
 
 void sa_read_counters(struct sa *sa, struct sa_counters *counters);

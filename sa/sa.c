@@ -2,8 +2,14 @@
 #include <sys/param.h>
 
 #include "core/base/clock.h"
+#include "sa/access.h"
 #include "sa/dispatch.h"
 #include "sa/follow.h"
+#include "sa/keep/mirror.h"
+#include "sa/keep/saver.h"
+
+/* How long hosts have, after a takeover or a restart, to join their groups again. */
+#define CONFIRMATION_TIME (120 * SECOND)
 
 static void expire_leases(void *context)
 {
@@ -15,6 +21,17 @@ static void expire_leases(void *context)
     /* Queries skip an ended lease themselves, so removing it need not be prompt. */
     if (next != NEVER)
         timer_fire_by(sa->lease_timer, MAX(next, now + SECOND));
+}
+
+static void drop_unconfirmed(void *context)
+{
+    struct sa *sa = context;
+    const struct map *map = map_hold(sa->maps);
+    if (clock_now() < sa->confirm_by)
+        timer_fire_by(sa->confirmation_timer, sa->confirm_by);
+    else if (map)
+        snapshot_drop_unconfirmed(sa, map);
+    shared_unref(map);
 }
 
 struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)(void *context),
@@ -29,6 +46,8 @@ struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)
     registry_init(&sa->services.registry);
     registry_init(&sa->subscriptions.registry);
     sa->lease_timer = timer_new(pipeline, expire_leases, sa);
+    sa->confirmation_timer = timer_new(pipeline, drop_unconfirmed, sa);
+    sa->mirror = mirror_new(pipeline);
     sa_register_records(sa);
     return sa;
 }
@@ -59,6 +78,9 @@ void sa_free(struct sa *sa)
 {
     if (!sa)
         return;
+    saver_stop(sa->saver);
+    mirror_free(sa->mirror);
+    snapshot_free(sa->last_served);
     sa->groups.waker.wake = sa->aliases.waker.wake = wake_nobody;
     empty_registries(sa);
     groups_destroy(&sa->groups);
@@ -70,20 +92,58 @@ void sa_free(struct sa *sa)
     free(sa);
 }
 
+/* Takes the freshest copy of the registries that there is. */
+static void inherit(struct sa *sa, const struct map *map)
+{
+    struct snapshot *snapshot = mirror_take(sa->mirror);
+    if (snapshot)
+        snapshot_free(sa->last_served);
+    else
+        snapshot = sa->last_served ? sa->last_served : saver_load(&map->policy->options);
+    sa->last_served = NULL;
+    if (!snapshot)
+        return;
+    snapshot_restore(snapshot, sa, map);
+    snapshot_free(snapshot);
+    sa->confirm_by = clock_now() + CONFIRMATION_TIME;
+    timer_fire_by(sa->confirmation_timer, sa->confirm_by);
+}
+
 void sa_start_serving(struct sa *sa)
 {
     const struct map *map = sa->serving ? NULL : map_hold(sa->maps);
     if (!map)
         return;
+    inherit(sa, map);
     sa_configure_groups(sa, map);
     sa->serving = true;
+    sa->saver = saver_start(sa);
     shared_unref(map);
 }
 
 void sa_stop_serving(struct sa *sa)
 {
-    if (atomic_exchange(&sa->serving, false))
-        empty_registries(sa);
+    if (!atomic_exchange(&sa->serving, false))
+        return;
+    saver_stop(sa->saver);
+    sa->saver = NULL;
+    sa->last_served = snapshot_take(sa, DEFAULT_GID_PREFIX);
+    empty_registries(sa);
+}
+
+struct mad_address sa_default_address(const struct map *map, uint16_t lid)
+{
+    struct mad_address address = {.qp = 1, .lid = lid, .sl = map->policy->options.sm_sl};
+    const struct port *local = map_port(map, map->local);
+    uint16_t key = local ? port_partition_key(local, DEFAULT_PKEY) : 0;
+    while (key && local->pkeys[address.pkey_index] != key)
+        address.pkey_index++;
+    return address;
+}
+
+void sa_mirror_master(struct sa *sa, const struct map *map, uint16_t master_lid)
+{
+    mirror_follow(sa->mirror, sa_default_address(map, master_lid), map->policy->options.sa_key);
 }
 
 static void release_shared(void *block)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "core/base/vector.h"
 #include "core/map/slot.h"
 #include "core/pipeline/pipeline.h"
 
@@ -24,13 +25,21 @@ struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)
 void sa_free(struct sa *sa);
 
 /*
- * Creates the configured groups and begins to answer; does nothing if it already serves. Call it
+ * Restores the registries from the mirror, the last term as master or the database file, creates
+ * the configured groups and begins to answer; does nothing if it already serves. Call it
  * once a map with LIDs, P_Keys and routes is published, and before ports turn Active: a host joins
  * its groups at that instant, and would wait seconds to repeat a request that met silence.
  */
 void sa_start_serving(struct sa *sa);
-/* Falls silent and empties the registries, because another SM is to be the master. */
+/* Falls silent, and sets the registries aside in case this SM is the next master too. */
 void sa_stop_serving(struct sa *sa);
+
+/*
+ * For the standby that is next in line: keeps copying the registries of the master at this LID,
+ * until sa_start_serving. LID 0 stops, and keeps the last copy. Repeating a call costs nothing.
+ * The map, which may be a draft, gives the SA key and the local P_Key table.
+ */
+void sa_mirror_master(struct sa *sa, const struct map *map, uint16_t master_lid);
 
 /*
  * Call after each map_publish; `old` may be NULL. Reports ports that came or went, drops what
@@ -50,3 +59,24 @@ struct sa_known_sm {
 
 /* Replaces the list of SMs, this one included, that SMInfoRecords show. */
 void sa_set_known_sms(struct sa *sa, const struct sa_known_sm *sms, size_t count);
+
+/* What the sweeper must write. */
+
+enum { MLID_COUNT = LAST_MLID - FIRST_MLID + 1, MAX_PORT_GUIDS = 256 };
+
+/* A bit for each MLID, from FIRST_MLID. */
+struct mlid_set {
+    uint64_t words[MLID_COUNT / 64 + 1];
+};
+
+typedef VECTOR(struct port_ref) port_refs;
+
+/* Adds the MLIDs whose members changed since the last call. False if there are none. */
+bool sa_take_changed_mlids(struct sa *sa, struct mlid_set *mlids);
+/* Replaces the list with the ports in the map that belong to an MLID; some may repeat. */
+void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, port_refs *ports);
+
+/* The GUIDs of the ports whose aliases changed since the last call. Free it with shared_unref. */
+struct guid_table *sa_take_changed_aliases(struct sa *sa);
+/* Fills in the table of MAX_PORT_GUIDS entries that a port should hold. */
+void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids);

@@ -20,7 +20,12 @@ struct sa {
     struct services services;
     struct subscriptions subscriptions;
     struct aliases aliases;
-    struct timer *lease_timer;
+    struct timer *lease_timer, *confirmation_timer;
+    _Atomic int64_t confirm_by;
+
+    struct mirror *mirror;
+    struct saver *saver;
+    struct snapshot *last_served; /* what the registries held when it last stopped serving */
 
     _Atomic uint64_t joins, leaves, refused_joins, errors, over_limit, ignored;
     _Atomic uint64_t reports, reports_unanswered;
@@ -42,3 +47,6 @@ static inline bool gid_is_local(const struct map *map, const uint8_t *gid)
  * one that lost the port, and what it added then would never be dropped.
  */
 bool sa_port_is_current(const struct sa *sa, uint64_t port_guid);
+
+/* QP 1 of a LID, by the SM's SL and the local index of the default partition. */
+struct mad_address sa_default_address(const struct map *map, uint16_t lid);

@@ -65,7 +65,7 @@ static inline struct umad_sa_packet sa_packet(uint8_t method, uint16_t attribute
 }
 
 /* Byte offsets and sizes. */
-enum { MCMEMBER_SIZE = 52 };
+enum { MCMEMBER_SIZE = 52, PROXY_JOIN = 0x80 };
 
 enum {
     SERVICE_ID = 0,

@@ -59,7 +59,7 @@ static inline void *rcu_list_first(const struct rcu_list *list)
 /* Declares `entry`, a pointer to `type`. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define RCU_LIST_FOR_EACH(type, entry, list)                                                       \
-    for (type * entry, *link_ = (void *)rcu_load(&(list)->first);                                  \
-         link_ && (entry = ((struct rcu_link *)link_)->owner);                                     \
-         link_ = (void *)rcu_load(&((struct rcu_link *)link_)->next))
+    for (type * entry, *link_##entry = (void *)rcu_load(&(list)->first);                           \
+         link_##entry && (entry = ((struct rcu_link *)link_##entry)->owner);                       \
+         link_##entry = (void *)rcu_load(&((struct rcu_link *)link_##entry)->next))
 /* NOLINTEND(bugprone-macro-parentheses) */

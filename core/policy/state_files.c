@@ -31,7 +31,7 @@ static bool parse_line(char *line, const struct format *format, void *result)
     return count == format->field_count && fields[0] && format->take(result, fields);
 }
 
-static void keep_aside(const char *path, const char *problem)
+void state_file_keep_aside(const char *path, const char *problem)
 {
     char *copy = xasprintf("%s.damaged", path);
     unlink(copy);
@@ -54,7 +54,7 @@ static void read_file(const char *folder, const struct format *format, void *res
         if (*line && *line != '#' && !parse_line(line, format, result) && !code)
             code = lines_error(&lines, &error, "damaged, so only the good lines are used");
     if (code && code != ENOENT)
-        keep_aside(path, error.text);
+        state_file_keep_aside(path, error.text);
     free(text);
     free(path);
 }
@@ -70,9 +70,9 @@ static void make_folder(const char *folder)
     free(path);
 }
 
-static int write_file(const char *folder, const char *name,
-                      void (*print)(FILE *out, const void *context), const void *context,
-                      struct error *error)
+int state_file_print(const char *folder, const char *name,
+                     void (*print)(FILE *out, const void *context), const void *context,
+                     struct error *error)
 {
     if (!folder)
         return 0;
@@ -90,7 +90,7 @@ static void print_text(FILE *out, const void *text)
 
 int state_file_write(const char *folder, const char *name, const char *text, struct error *error)
 {
-    return write_file(folder, name, print_text, text, error);
+    return state_file_print(folder, name, print_text, text, error);
 }
 
 struct entry {
@@ -114,7 +114,7 @@ static int write_table(const char *folder, const char *name, const struct guid_t
     for (size_t cursor = 0; guid_table_next(table, &cursor, &entry.guid, &entry.value);)
         VECTOR_PUSH(&entries, entry);
     VECTOR_SORT(&entries, compare_entries);
-    int code = write_file(folder, name, print, &entries, error);
+    int code = state_file_print(folder, name, print, &entries, error);
     VECTOR_FREE(&entries);
     return code;
 }
@@ -212,5 +212,5 @@ const struct neighbor *neighbors_find(const neighbor_list *sorted, uint64_t guid
 int neighbors_write(const char *folder, neighbor_list *neighbors, struct error *error)
 {
     VECTOR_SORT(neighbors, compare_neighbors);
-    return write_file(folder, "neighbors", print_neighbors, neighbors, error);
+    return state_file_print(folder, "neighbors", print_neighbors, neighbors, error);
 }

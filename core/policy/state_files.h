@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "core/base/error.h"
 #include "core/base/guid_table.h"
 #include "core/base/vector.h"
@@ -50,3 +52,10 @@ int neighbors_write(const char *folder, neighbor_list *neighbors, struct error *
 
 /* Replaces any file of the state folder with a text, in the same way. */
 int state_file_write(const char *folder, const char *name, const char *text, struct error *error);
+/* The same with what `print` prints. */
+int state_file_print(const char *folder, const char *name,
+                     void (*print)(FILE *out, const void *context), const void *context,
+                     struct error *error);
+
+/* Logs what is wrong with a file, and keeps it as PATH.damaged. */
+void state_file_keep_aside(const char *path, const char *problem);

@@ -12,34 +12,30 @@ static unsigned guid_capacity(const struct port *port)
     return MAX(field_get(port->info, IB_PORT_GUID_CAP_F), 1);
 }
 
-static void fill_block(const struct request *request, const struct port *port, unsigned block,
+static void fill_block(const struct port *port, const uint64_t *guids, unsigned block,
                        uint8_t *record)
 {
     store16(record, port->lid);
     record[GUID_RECORD_BLOCK] = block;
-    if (!block)
-        store64(record + GUID_RECORD_GUIDS, port->guid);
-    rcu_enter();
-    RCU_LIST_FOR_EACH(const struct alias, alias,
-                      registry_of_port(&request->sa->aliases.registry, port->guid))
-        if (alias->slot.index / GUID_BLOCK_SIZE == block)
-            store64(record + GUID_RECORD_GUIDS + alias->slot.index % GUID_BLOCK_SIZE * 8,
-                    alias->slot.guid);
-    rcu_leave();
+    for (unsigned entry = 0; entry < GUID_BLOCK_SIZE; entry++)
+        store64(record + GUID_RECORD_GUIDS + entry * 8, guids[block * GUID_BLOCK_SIZE + entry]);
 }
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    static const uint8_t no_guids[ATTRIBUTE_SIZE];
+    static const uint64_t no_aliases[MAX_PORT_GUIDS - 1];
     const struct port *port = &node->ports[endport];
+    uint64_t guids[MAX_PORT_GUIDS];
+    sa_read_port_guids(request->sa, port->guid, guids);
+    /* A mirror has no use for ports without aliases, which are nearly all of them. */
+    if (request->sees_all && !request->mask && !memcmp(guids + 1, no_aliases, sizeof no_aliases))
+        return;
     struct span blocks = match_span(request, BY_BLOCK, request->record[GUID_RECORD_BLOCK],
                                     howmany(guid_capacity(port), GUID_BLOCK_SIZE));
     for (unsigned block = blocks.first; block < blocks.end; block++) {
         uint8_t record[GUID_RECORD_SIZE] = {0};
-        fill_block(request, port, block, record);
-        /* A mirror has no use for the empty blocks, which are nearly all of them. */
-        if (!request->sees_all || memcmp(record + GUID_RECORD_GUIDS, no_guids, ATTRIBUTE_SIZE) != 0)
-            answer_offer(request, record);
+        fill_block(port, guids, block, record);
+        answer_offer(request, record);
     }
 }
 
@@ -152,10 +148,12 @@ static enum sa_status change(struct request *request)
         return SA_INVALID;
 
     alias_slots released = {0};
+    uint64_t guids[MAX_PORT_GUIDS];
     registry_lock(&sa->aliases.registry);
     enum sa_status status = change_entries(request, port, &released);
-    fill_block(request, port, block, answer_add(request));
+    sa_read_port_guids(sa, port->guid, guids);
     registry_unlock(&sa->aliases.registry);
+    fill_block(port, guids, block, answer_add(request));
     VECTOR_FOR_EACH(slot, &released)
         sa_drop_guid(sa, request->map, slot->port_guid, slot->guid);
     VECTOR_FREE(&released);

@@ -19,16 +19,6 @@ struct member_request member_request_read(const struct request *request)
     };
 }
 
-struct umad_sa_mcmember_record member_record(const struct group_parameters *group, uint64_t prefix,
-                                             const struct sa_member *member)
-{
-    struct umad_sa_mcmember_record record = group_to_record(group);
-    gid_store(record.portgid, prefix, member->guid);
-    record.scope_state |= member->join_state;
-    record.proxy_join = member->proxy ? PROXY_JOIN : 0;
-    return record;
-}
-
 static bool group_matches(const struct request *request, const struct member_request *wanted,
                           const struct group_parameters *group)
 {

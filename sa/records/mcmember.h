@@ -17,7 +17,6 @@ enum {
     MEMBER_BY_SCOPE = UMAD_SA_MCM_COMP_MASK_SCOPE,
     MEMBER_BY_JOIN_STATE = UMAD_SA_MCM_COMP_MASK_JOIN_STATE,
     MEMBER_BY_PROXY = UMAD_SA_MCM_COMP_MASK_PROXY_JOIN,
-    PROXY_JOIN = 0x80,
 };
 
 /* The request's record, decoded. */
@@ -30,8 +29,5 @@ struct member_request {
 };
 
 struct member_request member_request_read(const struct request *request);
-/* A group's record as it is shown for one member. */
-struct umad_sa_mcmember_record member_record(const struct group_parameters *group, uint64_t prefix,
-                                             const struct sa_member *member);
 
 request_handler join_group, leave_group;

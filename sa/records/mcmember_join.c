@@ -204,6 +204,17 @@ static enum sa_status check_existing(struct join *join, const struct group_param
     return check_components(join, group, "the group");
 }
 
+/* An inherited group that nobody has joined again must not shut out a host that wants another. */
+static bool is_outdated(struct join *join, const struct group *group)
+{
+    if (!group || group->configured || !check_existing(join, group_parameters(group)))
+        return false;
+    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members)
+        if (!membership->provisional)
+            return false;
+    return true;
+}
+
 static void add_reply(const struct join *join, const struct group_parameters *group,
                       const struct sa_member *member)
 {
@@ -220,7 +231,8 @@ static enum sa_status join_locked(struct join *join)
                                .port_guid = join->port->guid,
                                .join_state = join->wanted.join_state,
                                .proxy = request->requester != join->port};
-    struct group *group = groups_find(groups, join->wanted.group.mgid);
+    struct group *found = groups_find(groups, join->wanted.group.mgid);
+    struct group *group = is_outdated(join, found) ? NULL : found;
     const struct membership *held = group ? groups_find_member(groups, group, member.guid) : NULL;
     struct group_parameters parameters = group ? *group_parameters(group) : join->wanted.group;
     enum sa_status status;
@@ -234,6 +246,8 @@ static enum sa_status join_locked(struct join *join)
         return REFUSE(join, SA_NO_RESOURCES, "it is in %d groups already", MAX_PORT_MEMBERSHIPS);
 
     if (!group) {
+        if (found)
+            groups_delete(groups, found);
         parameters.mlid =
             groups_choose_mlid(groups, parameters.mgid, request->options->consolidate_ipv6_snm_req);
         if (!parameters.mlid)

@@ -61,6 +61,14 @@ uint16_t groups_choose_mlid(struct groups *groups, const uint8_t *mgid, bool con
     return groups->first_free < groups->mlid_count ? FIRST_MLID + groups->first_free : 0;
 }
 
+bool groups_mlid_is_open(const struct groups *groups, unsigned mlid, const uint8_t *mgid)
+{
+    const struct group *user = rcu_list_first(groups_with_mlid(groups, mlid));
+    uint64_t key = solicited_node_key(mgid);
+    return mlid >= FIRST_MLID && mlid < FIRST_MLID + groups->mlid_count &&
+           (!user || (key && key == solicited_node_key(user->mgid)));
+}
+
 static void note_event(struct groups *groups, const struct group *group, bool created)
 {
     struct group_event event = {.pkey = group_parameters(group)->pkey, .created = created};
@@ -127,7 +135,7 @@ static void release_group(void *block)
     free(group);
 }
 
-static void delete_group(struct groups *groups, struct group *group)
+void groups_delete(struct groups *groups, struct group *group)
 {
     RCU_LIST_FOR_EACH(struct membership, membership, &group->members)
         unlink_member(groups, membership);
@@ -146,13 +154,13 @@ static void delete_group(struct groups *groups, struct group *group)
 void groups_collect(struct groups *groups, struct group *group)
 {
     if (!group->keepers && !group->configured)
-        delete_group(groups, group);
+        groups_delete(groups, group);
 }
 
 void groups_clear(struct groups *groups)
 {
     RCU_TABLE_FOR_EACH(struct group, group, &groups->by_mgid)
-        delete_group(groups, group);
+        groups_delete(groups, group);
     VECTOR_FREE(&groups->events);
 }
 
@@ -166,6 +174,7 @@ void groups_set_member(struct groups *groups, struct group *group, const struct 
         membership->port_guid = member->port_guid;
     }
     membership->proxy = member->proxy;
+    membership->was_confirmed |= membership->provisional && !member->provisional;
     membership->provisional = member->provisional;
     set_join_state(groups, membership, member->join_state);
     if (!is_new)
@@ -200,6 +209,16 @@ struct umad_sa_mcmember_record group_to_record(const struct group_parameters *pa
         .scope_state = parameters->scope << 4,
     };
     memcpy(record.mgid, parameters->mgid, GID_SIZE);
+    return record;
+}
+
+struct umad_sa_mcmember_record member_record(const struct group_parameters *group, uint64_t prefix,
+                                             const struct sa_member *member)
+{
+    struct umad_sa_mcmember_record record = group_to_record(group);
+    gid_store(record.portgid, prefix, member->guid);
+    record.scope_state |= member->join_state;
+    record.proxy_join = member->proxy ? PROXY_JOIN : 0;
     return record;
 }
 

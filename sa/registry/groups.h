@@ -10,12 +10,7 @@
 #include "sa/registry/registry.h"
 #include "sa/wire.h"
 
-enum { MLID_COUNT = LAST_MLID - FIRST_MLID + 1, KEEPS_GROUP = JOIN_FULL | JOIN_SEND_ONLY_FULL };
-
-/* A bit for each MLID, from FIRST_MLID. */
-struct mlid_set {
-    uint64_t words[MLID_COUNT / 64 + 1];
-};
+enum { KEEPS_GROUP = JOIN_FULL | JOIN_SEND_ONLY_FULL };
 
 struct group {
     uint8_t mgid[GID_SIZE];
@@ -35,6 +30,7 @@ struct membership {
     uint64_t port_guid;
     _Atomic uint8_t join_state;
     atomic_bool proxy, provisional;
+    bool was_confirmed; /* it was provisional, and the host joined again */
     struct rcu_link in_group, of_port;
 };
 
@@ -85,12 +81,16 @@ const struct rcu_list *groups_with_mlid(const struct groups *groups, unsigned ml
 
 /* The MLID for a new group, or 0 if none is left. IPv6 solicited-node groups may share one. */
 uint16_t groups_choose_mlid(struct groups *groups, const uint8_t *mgid, bool consolidate);
+/* Whether a new group may have this MLID: it exists, and is free or may be shared. */
+bool groups_mlid_is_open(const struct groups *groups, unsigned mlid, const uint8_t *mgid);
 /* The MGID must be new. */
 struct group *groups_create(struct groups *groups, const struct group_parameters *parameters);
 /* The MGID and MLID must stay the same. */
 void groups_set_parameters(struct groups *groups, struct group *group,
                            const struct group_parameters *parameters);
-/* Deletes the group, with any members left, unless it is configured or a member keeps it. */
+/* Deletes the group with any members that it has left. */
+void groups_delete(struct groups *groups, struct group *group);
+/* Does so unless it is configured or a member keeps it. */
 void groups_collect(struct groups *groups, struct group *group);
 void groups_clear(struct groups *groups);
 
@@ -102,6 +102,9 @@ void groups_remove_member(struct groups *groups, struct membership *membership);
 /* Between the parameters of a group and an MCMemberRecord. */
 struct umad_sa_mcmember_record group_to_record(const struct group_parameters *parameters);
 struct group_parameters group_from_record(const struct umad_sa_mcmember_record *record);
+/* A group's record as it is shown for one member. */
+struct umad_sa_mcmember_record member_record(const struct group_parameters *group, uint64_t prefix,
+                                             const struct sa_member *member);
 
 /* An MGID as text, returned by value. */
 struct gid_text {

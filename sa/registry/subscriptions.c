@@ -84,3 +84,14 @@ void subscriptions_clear(struct subscriptions *subscriptions)
     REGISTRY_FOR_EACH(struct subscription, entry, &subscriptions->registry)
         subscriptions_remove(subscriptions, entry);
 }
+
+struct subscriber subscriber_from_record(const uint8_t *record)
+{
+    const uint8_t *inform = record + INFORM_RECORD_INFO;
+    uint32_t qp = load32(inform + INFORM_QPN) >> 8;
+    struct subscriber subscriber = {.port_guid = gid_guid(record),
+                                    .address.qp = qp ? qp : 1,
+                                    .trusted = trap_shows_a_key(load16(inform + INFORM_TRAP))};
+    memcpy(subscriber.inform, inform, INFORM_SIZE);
+    return subscriber;
+}

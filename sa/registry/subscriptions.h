@@ -44,3 +44,6 @@ bool subscriptions_put(struct subscriptions *subscriptions, const struct subscri
 void subscriptions_remove(struct subscriptions *subscriptions, struct subscription *subscription);
 void subscriptions_drop_port(struct subscriptions *subscriptions, uint64_t port_guid);
 void subscriptions_clear(struct subscriptions *subscriptions);
+
+/* What an InformInfoRecord tells of a subscriber: of its address, only the QP. */
+struct subscriber subscriber_from_record(const uint8_t *record);

@@ -1,0 +1,49 @@
+/* Hands the sweeper what has changed in the registries since it last wrote to the fabric. */
+#include "sa/state.h"
+
+bool sa_take_changed_mlids(struct sa *sa, struct mlid_set *mlids)
+{
+    struct groups *groups = &sa->groups;
+    registry_lock(&groups->registry);
+    bool any = groups->any_changed;
+    for (size_t i = 0; any && i < ARRAY_SIZE(mlids->words); i++) {
+        mlids->words[i] |= groups->changed.words[i];
+        groups->changed.words[i] = 0;
+    }
+    groups->any_changed = false;
+    registry_unlock(&groups->registry);
+    return any;
+}
+
+void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, port_refs *ports)
+{
+    ports->count = 0;
+    rcu_enter();
+    RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(&sa->groups, mlid)) {
+        RCU_LIST_FOR_EACH(const struct membership, membership, &group->members) {
+            struct port_ref ref = map_find_port(map, membership->port_guid);
+            if (ref.node)
+                VECTOR_PUSH(ports, ref);
+        }
+    }
+    rcu_leave();
+}
+
+struct guid_table *sa_take_changed_aliases(struct sa *sa)
+{
+    registry_lock(&sa->aliases.registry);
+    struct guid_table *changed = sa->aliases.changed;
+    sa->aliases.changed = NULL;
+    registry_unlock(&sa->aliases.registry);
+    return changed;
+}
+
+void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids)
+{
+    memset(guids, 0, MAX_PORT_GUIDS * sizeof *guids);
+    guids[0] = port_guid;
+    rcu_enter();
+    RCU_LIST_FOR_EACH(const struct alias, alias, registry_of_port(&sa->aliases.registry, port_guid))
+        guids[alias->slot.index] = alias->slot.guid;
+    rcu_leave();
+}

@@ -1,0 +1,135 @@
+#include "sa/keep/saver.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/thread.h"
+#include "core/policy/state_files.h"
+#include "sa/keep/database.h"
+
+#define OWN_FILE "sa_db"
+#define DUMP_FILE "opensm-sa.dump"
+#define SAVE_INTERVAL (500 * MILLISECOND)
+
+/* Saving takes at most one part in this many of the thread's time. */
+enum { REST_FACTOR = 10 };
+
+struct saver {
+    struct sa *sa;
+    struct thread *thread;
+    struct bell stop;
+    uint64_t saved_changes;
+    bool is_failing;
+};
+
+static int64_t modified_at(const char *path)
+{
+    struct stat status;
+    return path && !stat(path, &status) ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec
+                                        : -1;
+}
+
+static struct snapshot *load(const char *path, bool is_own)
+{
+    struct snapshot *snapshot = NULL;
+    struct error error;
+    int code = path ? database_read(path, &snapshot, &error) : ENOENT;
+    if (!code)
+        log_info("restoring the SA database from %s", path);
+    else if (code != ENOENT && is_own)
+        state_file_keep_aside(path, error.text);
+    else if (path && (code != ENOENT || !is_own))
+        log_warning("%s; the SA database is not restored from it", error.text);
+    return snapshot;
+}
+
+struct snapshot *saver_load(const struct options *options)
+{
+    char *own = options->cache_dir ? xasprintf("%s/" OWN_FILE, options->cache_dir) : NULL;
+    struct snapshot *snapshot = NULL;
+    if (modified_at(options->sa_db_file) >= modified_at(own))
+        snapshot = load(options->sa_db_file, false);
+    if (!snapshot)
+        snapshot = load(own, true);
+    free(own);
+    return snapshot;
+}
+
+struct content {
+    const struct snapshot *snapshot;
+    const struct map *map;
+};
+
+static void write_content(FILE *out, const void *context)
+{
+    const struct content *content = context;
+    database_write(out, content->snapshot, content->map);
+}
+
+static int save(const struct sa *sa, const struct map *map, struct error *error)
+{
+    const struct options *options = &map->policy->options;
+    const char *dump_folder = options->sa_db_dump ? options->dump_files_dir : NULL;
+    if (!options->cache_dir && !dump_folder)
+        return 0;
+    struct snapshot *snapshot = snapshot_take(sa, options->subnet_prefix);
+    struct content content = {snapshot, map};
+    int dump_code = state_file_print(dump_folder, DUMP_FILE, write_content, &content, error);
+    int code = state_file_print(options->cache_dir, OWN_FILE, write_content, &content, error);
+    snapshot_free(snapshot);
+    return code ? code : dump_code;
+}
+
+static void save_changes(struct saver *saver)
+{
+    struct sa *sa = saver->sa;
+    uint64_t changes = sa->groups.registry.changes + sa->services.registry.changes +
+                       sa->subscriptions.registry.changes + sa->aliases.registry.changes;
+    const struct map *map = changes != saver->saved_changes ? map_hold(sa->maps) : NULL;
+    if (!map)
+        return;
+    struct error error;
+    thread_busy("saving the SA database");
+    int code = save(sa, map, &error);
+    thread_idle();
+    if (code && !saver->is_failing)
+        log_warning("the SA database is not saved: %s", error.text);
+    saver->is_failing = code;
+    if (!code)
+        saver->saved_changes = changes;
+    shared_unref(map);
+}
+
+static void run(void *context)
+{
+    struct saver *saver = context;
+    int64_t rest = SAVE_INTERVAL;
+    for (bool stopping = false; !stopping;) {
+        stopping = bell_wait(&saver->stop, clock_now() + rest);
+        int64_t began = clock_now();
+        save_changes(saver);
+        rest = MIN(MAX(SAVE_INTERVAL, (clock_now() - began) * REST_FACTOR), 10 * SECOND);
+    }
+}
+
+struct saver *saver_start(struct sa *sa)
+{
+    struct saver *saver = NEW(struct saver);
+    saver->sa = sa;
+    bell_init(&saver->stop);
+    saver->thread = thread_start("sa-saver", run, saver);
+    return saver;
+}
+
+void saver_stop(struct saver *saver)
+{
+    if (!saver)
+        return;
+    bell_ring(&saver->stop);
+    thread_join(saver->thread);
+    bell_destroy(&saver->stop);
+    free(saver);
+}
