@@ -7,3 +7,13 @@ typedef int command_function(struct request *request, struct error *error);
 
 /* inventory.c */
 command_function command_nodes, command_links, command_dump;
+/* status.c */
+command_function command_status, command_sms;
+/* orders.c */
+command_function command_sweep, command_reload, command_rebalance, command_drain, command_undrain,
+    command_priority, command_handover, command_log_level;
+/* tuning.c */
+command_function command_threads, command_stats;
+/* Each in the file of its name. */
+command_function command_groups, command_path, command_why, command_events, command_export,
+    command_errors, command_metrics, command_report;

@@ -67,6 +67,11 @@ enum trouble link_trouble(const struct map *map, struct port_ref end)
     return near ? near : end_trouble(map, map_port(map, end)->peer);
 }
 
+bool link_has_problem(const struct map *map, struct port_ref end)
+{
+    return link_state(map, end) != PORT_ACTIVE || link_trouble(map, end) || link_is_slow(map, end);
+}
+
 const char *problem_kind_name(enum problem_kind kind)
 {
     static const char *const names[PROBLEM_KINDS] = {

@@ -15,6 +15,8 @@ bool link_is_slow(const struct map *map, struct port_ref end);
 enum port_state link_state(const struct map *map, struct port_ref end);
 /* That of either end, or of either end's switch. */
 enum trouble link_trouble(const struct map *map, struct port_ref end);
+/* Whether it is not Active, is slow, or has trouble. */
+bool link_has_problem(const struct map *map, struct port_ref end);
 
 /* From the most urgent to the least. */
 enum problem_kind {

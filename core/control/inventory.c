@@ -56,11 +56,6 @@ static json_t *describe_link(const struct map *map, struct port_ref end)
                      "trouble", trouble ? trouble_text(trouble) : NULL);
 }
 
-static bool link_has_problem(const struct map *map, struct port_ref end)
-{
-    return link_state(map, end) != PORT_ACTIVE || link_trouble(map, end) || link_is_slow(map, end);
-}
-
 int command_links(struct request *request, struct error *error)
 {
     static const struct column columns[] = {

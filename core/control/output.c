@@ -159,6 +159,17 @@ static void print_place(struct request *request, FILE *out, const json_t *place)
         fprintf(out, " (%s)", name);
 }
 
+void print_quoted(FILE *out, const char *text)
+{
+    putc_unlocked('"', out);
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            putc_unlocked('\\', out);
+        putc_unlocked(*text, out);
+    }
+    putc_unlocked('"', out);
+}
+
 void print_value(struct request *request, FILE *out, const json_t *value)
 {
     if (json_is_string(value))
@@ -197,18 +208,24 @@ int reply(struct request *request, json_t *answer,
     return 0;
 }
 
-static void print_message(struct request *request, const json_t *answer)
+static void print_only_member(struct request *request, const json_t *answer)
 {
-    fprintf(request->out, "%s\n", member_text(answer, "message"));
+    print_value(request, request->out, json_object_iter_value(json_object_iter((json_t *)answer)));
+    putc('\n', request->out);
+}
+
+int reply_value(struct request *request, const char *key, json_t *value)
+{
+    return reply(request, json_pack("{so}", key, value), print_only_member);
 }
 
 int reply_message(struct request *request, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    json_t *answer = json_pack("{so}", "message", json_text_from(format, arguments));
+    json_t *message = json_text_from(format, arguments);
     va_end(arguments);
-    return reply(request, answer, print_message);
+    return reply_value(request, "message", message);
 }
 
 struct listing {

@@ -32,6 +32,8 @@ json_t *json_pkeys(const struct port *port);
 const char *member_text(const json_t *object, const char *key);
 double member_number(const json_t *object, const char *key);
 
+/* Prints sanitised text in double quotes, with a backslash before each quote and backslash. */
+void print_quoted(FILE *out, const char *text);
 /* Prints a value for people: a port as NODE:PORT, null as a dash, an array with commas. */
 void print_value(struct request *request, FILE *out, const json_t *value);
 
@@ -41,6 +43,8 @@ void request_count_name(struct request *request, const char *name);
 /* Prints an answer, as JSON or through `print`, and drops the reference. Returns 0. */
 int reply(struct request *request, json_t *answer,
           void (*print)(struct request *request, const json_t *answer));
+/* An answer that is one bare value, or an object with that one member. Returns 0. */
+int reply_value(struct request *request, const char *key, json_t *value);
 /* An answer that is one sentence, or {"message"}. Returns 0. */
 int reply_message(struct request *request, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

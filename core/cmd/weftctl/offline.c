@@ -1,15 +1,63 @@
-/* Makes from a FABRIC the map that a daemon would have published for it. */
+/* Makes from a FABRIC the map that a daemon with the default settings would have published. */
 #include <errno.h>
 
+#include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
+#include "core/map/draft.h"
 #include "core/map/from_fabric.h"
+#include "core/policy/policy.h"
+#include "core/wire/field.h"
+#include "routing/routes.h"
+
+/*
+ * A topology says how fast each cable runs, but not how fast it could. Every port of a switch is
+ * taken to support the rate of its fastest cable, so that a slow link between switches shows.
+ */
+static void infer_capabilities(struct node *node)
+{
+    static const enum MAD_FIELDS fields[] = {IB_PORT_LINK_WIDTH_SUPPORTED_F,
+                                             IB_PORT_LINK_SPEED_SUPPORTED_F,
+                                             IB_PORT_LINK_SPEED_EXT_SUPPORTED_F};
+    const struct port *best = NULL;
+    FOR_EACH_PORT(number, node) {
+        const struct port *port = &node->ports[number];
+        if (port->peer.node && (!best || link_rate_mbps(port->rate) > link_rate_mbps(best->rate)))
+            best = port;
+    }
+    for (size_t i = 0; best && i < ARRAY_SIZE(fields); i++)
+        FOR_EACH_PORT(number, node)
+            field_set(node->ports[number].info, fields[i], field_get(best->info, fields[i]));
+}
+
+static int route(struct map *map, struct error *error)
+{
+    const struct policy *policy = policy_from_flags((const char *[]){NULL}, error);
+    if (!policy)
+        return EINVAL;
+    draft_set_policy(map, policy);
+    shared_unref(policy);
+    struct routes *routes = routes_compute(
+        &(struct routes_request){.map = map, .policy = map->policy, .threads = thread_cpu_count()},
+        error);
+    if (!routes)
+        return EINVAL;
+    draft_set_routes(map, routes);
+    FOR_EACH_SWITCH(node, map)
+        draft_edit_node(map, node->id)->lft = shared_ref(routes_lft(routes, node));
+    shared_unref(routes);
+    return 0;
+}
 
 int offline_prepare(struct request *request, const char *source, struct error *error)
 {
     struct fabric *fabric = fabric_load(source, request->variation, error);
     if (!fabric)
         return EINVAL;
-    request->map = map_from_fabric(fabric, 0);
+    struct map *map = map_from_fabric(fabric, 0);
     fabric_free(fabric);
-    return 0;
+    FOR_EACH_SWITCH(node, map)
+        infer_capabilities(draft_edit_node(map, node->id));
+    request->map = map;
+    bool needs_routes = request->command->flags & NEEDS_ROUTES || request_option(request, "tables");
+    return needs_routes ? route(map, error) : 0;
 }

@@ -1,0 +1,45 @@
+# make install [PREFIX=/usr/local] [DESTDIR=], make uninstall, and make deb. Nothing is started.
+
+LIBS += -lsystemd
+$(BUILD)/obj/core/control/report.o: $(wildcard core/control/report/page.*)
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+INSTALLED = $(DESTDIR)$(PREFIX)
+COMPLETIONS = $(INSTALLED)/share/bash-completion/completions
+PROGRAM_NAMES = $(notdir $(PROGRAMS))
+
+.PHONY: install uninstall deb lint-report
+
+install: all
+	install -D -m 755 -t "$(INSTALLED)/bin" $(PROGRAMS)
+	install -D -m 644 -t "$(INSTALLED)/lib/weft" $(PRELOAD)
+	install -D -m 644 -t "$(INSTALLED)/share/man/man1" docs/man/*.1
+	install -D -m 644 -t "$(INSTALLED)/share/man/man8" docs/man/*.8
+	install -D -m 644 -t "$(INSTALLED)/share/doc/weft" LICENSE $(wildcard *.md)
+	install -D -m 644 -t "$(INSTALLED)/share/doc/weft/docs" $(wildcard docs/*.md docs/*.json docs/*.png)
+	for name in $(PROGRAM_NAMES); do \
+		install -D -m 644 core/cmd/completion.bash "$(COMPLETIONS)/$$name" || exit; done
+	sed 's|@PREFIX@|$(PREFIX)|' core/cmd/weftsm/weftsm@.service.in >$(BUILD)/weftsm@.service
+	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(BUILD)/weftsm@.service
+	test -e "$(DESTDIR)$(SYSCONFDIR)/logrotate.d/weft" || \
+		install -D -m 644 core/cmd/weftsm/logrotate "$(DESTDIR)$(SYSCONFDIR)/logrotate.d/weft"
+
+uninstall:
+	for name in $(PROGRAM_NAMES); do rm -f "$(INSTALLED)/bin/$$name" "$(COMPLETIONS)/$$name" \
+		"$(INSTALLED)/share/man/man1/$$name.1" "$(INSTALLED)/share/man/man8/$$name.8"; done
+	rm -rf "$(INSTALLED)/lib/weft" "$(INSTALLED)/share/doc/weft"
+	rm -f "$(DESTDIR)$(UNITDIR)/weftsm@.service" "$(DESTDIR)$(SYSCONFDIR)/logrotate.d/weft"
+
+deb: all
+	@rm -rf $(BUILD)/deb
+	@$(MAKE) -s install PREFIX=/usr SYSCONFDIR=/etc UNITDIR=/lib/systemd/system \
+		DESTDIR=$(BUILD)/deb/debian/weft
+	@core/cmd/make-deb $(BUILD)/deb $(VERSION)
+
+# The report's script is JavaScript with types in its comments, which TypeScript's compiler checks.
+lint-all: lint-report
+lint-report:
+	@tsc --noEmit --allowJs --strict --noUnusedLocals --target es2020 --typeRoots none \
+		core/control/report/page.js

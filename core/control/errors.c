@@ -1,0 +1,106 @@
+/* weftctl errors: the links whose counters look worst, each at the end that counted. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/control/commands.h"
+#include "core/control/lookup.h"
+#include "core/control/output.h"
+#include "core/control/perfmgr.h"
+#include "core/control/state.h"
+
+enum { DEFAULT_TOP = 20 };
+
+struct ranked_port {
+    struct port_ref ref;
+    double rate;
+    uint64_t faults, others;
+};
+
+static int compare_worst_first(const void *left, const void *right)
+{
+    const struct ranked_port *a = left, *b = right;
+    if (a->rate != b->rate)
+        return COMPARE(b->rate, a->rate);
+    return a->faults != b->faults ? COMPARE(b->faults, a->faults) : COMPARE(b->others, a->others);
+}
+
+static json_t *describe(const struct request *request, const struct ranked_port *ranked)
+{
+    const struct map *map = request->map;
+    struct port_counters counters = {0};
+    perfmgr_read_port(request->control->perfmgr, map_node(map, ranked->ref.node)->guid,
+                      ranked->ref.port, &counters);
+    json_t *totals = request->json ? json_counters(&counters) : json_array();
+    unsigned shown = request->arguments.count ? COUNTER_COUNT : ERROR_COUNTER_COUNT;
+    for (unsigned counter = 0; counter < shown && !request->json; counter++)
+        if (counters.totals[counter])
+            json_array_append_new(
+                totals, json_text("%s %" PRIu64, counter_name(counter), counters.totals[counter]));
+    return json_pack("{so so sf sI so}", "port", json_port(map, ranked->ref), "peer",
+                     json_port(map, map_port(map, ranked->ref)->peer), "errors_per_minute",
+                     ranked->rate, "errors", (json_int_t)ranked->faults, "counters", totals);
+}
+
+/* Lists every port of `only`, or with no such node those that have counted any error. */
+static int list_ports(struct request *request, struct port_ref only, uint64_t top)
+{
+    static const struct column columns[] = {
+        {"port", "COUNTED AT"}, {"peer", "FAR END"},      {"errors_per_minute", "PER MINUTE"},
+        {"errors", "ERRORS"},   {"counters", "COUNTERS"}, {0},
+    };
+    struct perfmgr *perfmgr = request->control->perfmgr;
+    VECTOR(struct ranked_port) ranking = {0};
+    struct port_counters counters;
+    FOR_EACH_NODE(node, request->map)
+        FOR_EACH_PORT(number, node) {
+            if ((only.node && (node->id != only.node || (only.port && only.port != number))) ||
+                !perfmgr_read_port(perfmgr, node->guid, number, &counters))
+                continue;
+            struct ranked_port ranked = {port_ref(node->id, number),
+                                         counters_faults_per_minute(&counters),
+                                         counters_faults(&counters), 0};
+            for (unsigned counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+                ranked.others += counters.totals[counter];
+            if (only.node || ranked.others)
+                VECTOR_PUSH(&ranking, ranked);
+        }
+    VECTOR_SORT(&ranking, compare_worst_first);
+    struct listing *listing = listing_open(request, columns);
+    for (size_t at = 0; at < ranking.count && at < top; at++)
+        listing_add(listing, describe(request, &ranking.items[at]));
+    listing_close(listing,
+                  only.node ? "No such port has been read." : "No port has counted an error.");
+
+    struct perfmgr_summary pass = perfmgr_read_summary(perfmgr);
+    if (!request->json && ranking.count > top)
+        fprintf(request->out, "These are the worst of %zu ports; --top shows more.\n",
+                ranking.count);
+    if (!request->json)
+        fprintf(request->out, "%u ports were read %s ago. Devices that did not answer: %u.\n",
+                pass.ports, duration_text(clock_now() - pass.ended).text, pass.failed_devices);
+    VECTOR_FREE(&ranking);
+    return 0;
+}
+
+int command_errors(struct request *request, struct error *error)
+{
+    struct perfmgr *perfmgr = request->control->perfmgr;
+    const char *name = request_argument(request, 0), *top_text = request_option(request, "top");
+    struct port_ref only = {0};
+    uint64_t top = name ? MAX_PORTS : DEFAULT_TOP;
+    if ((top_text && parse_number(top_text, "--top", 1, UINT32_MAX, &top, error)) ||
+        (name && lookup_port(request->map, name, &only, error)))
+        return EINVAL;
+    if (name && request_option(request, "reset"))
+        return error_set(error, EINVAL, "--reset applies to all ports, so it takes no PORT");
+    if (request_option(request, "now") && perfmgr_pass(perfmgr, error))
+        return EAGAIN;
+    if (!perfmgr_read_summary(perfmgr).passes)
+        return error_set(error, ENODATA,
+                         "no counters have been read yet; weftctl errors --now reads them, and "
+                         "weftsm --perfmgr does so at intervals");
+    if (!request_option(request, "reset"))
+        return list_ports(request, only, top);
+    perfmgr_forget_errors(perfmgr);
+    return reply_message(request, "Errors are counted from the last reading on.");
+}

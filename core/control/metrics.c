@@ -1,0 +1,229 @@
+/*
+ * Every series carries the SM's port GUID as the label sm, so that the files of several SMs on one
+ * host can share a collector. A port's error counter appears once it is above zero.
+ */
+#include "core/control/metrics.h"
+
+#include <string.h>
+
+#include "core/control/commands.h"
+#include "core/control/output.h"
+#include "core/control/perfmgr.h"
+#include "core/control/state.h"
+#include "sa/inspect.h"
+
+struct writer {
+    FILE *out;
+    char sm[GUID_TEXT_SIZE];
+    const char *family;
+};
+
+/* A name that ends in _total is that of a counter. */
+static void family(struct writer *writer, const char *name, const char *help)
+{
+    const char *last_word = strrchr(name, '_');
+    bool is_counter = last_word && strcmp(last_word, "_total") == 0;
+    fprintf(writer->out, "# HELP weft_%s %s\n# TYPE weft_%s %s\n", name, help, name,
+            is_counter ? "counter" : "gauge");
+    writer->family = name;
+}
+
+/* `labels` holds names and values in turn, and ends in NULL. */
+static void sample(struct writer *writer, double value, const char *const *labels)
+{
+    FILE *out = writer->out;
+    fprintf(out, "weft_%s{sm=\"%s\"", writer->family, writer->sm);
+    for (; *labels; labels += 2) {
+        fprintf(out, ",%s=", labels[0]);
+        print_quoted(out, labels[1]);
+    }
+    fprintf(out, "} %.15g\n", value);
+}
+
+static void labelled(struct writer *writer, const char *label, const char *text, double value)
+{
+    sample(writer, value, (const char *[]){label, text, NULL});
+}
+
+static void single(struct writer *writer, const char *name, const char *help, double value)
+{
+    family(writer, name, help);
+    labelled(writer, NULL, NULL, value);
+}
+
+static double seconds(int64_t duration)
+{
+    return (double)duration / SECOND;
+}
+
+static void write_sm(struct writer *writer, const struct sm_status *status)
+{
+    family(writer, "build_info", "The version of weftsm.");
+    labelled(writer, "version", WEFT_VERSION, 1);
+    family(writer, "sm_state", "1 for the state that the SM is in.");
+    for (unsigned state = SM_NOT_ACTIVE; state <= SM_MASTER; state++)
+        labelled(writer, "state", sm_state_name(state), state == status->state);
+    single(writer, "subnet_up", "1 if this SM has brought the subnet up.", status->subnet_up);
+    single(writer, "sm_priority", "The priority of this SM.", status->priority);
+    single(writer, "other_sms", "The other SMs on the subnet.", status->peer_count);
+    single(writer, "sm_concerns", "Warnings in weftctl status that concern no one port.",
+           status->concern_count);
+    single(writer, "sweeps_total", "Sweeps and repairs that have ended.", status->sweeps);
+    single(writer, "last_sweep_timestamp_seconds", "When the last one ended.",
+           status->last_sweep.ended.tv_sec);
+    family(writer, "last_sweep_phase_seconds", "The time that each of its phases took.");
+    for (unsigned phase = 0; phase < PHASE_COUNT; phase++)
+        labelled(writer, "phase", sweep_phase_name(phase),
+                 seconds(status->last_sweep.phases[phase]));
+}
+
+static void write_fabric(struct writer *writer, struct control *control, const struct map *map)
+{
+    struct map_counts counts = map_count(map);
+    family(writer, "nodes", "The nodes of the subnet.");
+    labelled(writer, "type", node_type_name(NODE_SWITCH), counts.switches);
+    labelled(writer, "type", node_type_name(NODE_CA), counts.cas);
+    labelled(writer, "type", node_type_name(NODE_ROUTER), counts.routers);
+    single(writer, "lids", "The unicast LIDs in use.", counts.lids);
+    single(writer, "links", "The cables that have a link.", counts.links);
+    single(writer, "active_links", "The links that are Active at both ends.", counts.active_links);
+
+    unsigned by_kind[PROBLEM_KINDS] = {0};
+    problem_list problems = control_find_problems(control, map);
+    VECTOR_FOR_EACH(problem, &problems)
+        by_kind[problem->kind]++;
+    VECTOR_FREE(&problems);
+    family(writer, "problems", "The ports and links that need attention.");
+    for (unsigned kind = 0; kind < PROBLEM_KINDS; kind++)
+        labelled(writer, "kind", problem_kind_name(kind), by_kind[kind]);
+}
+
+static void write_pipeline(struct writer *writer, const struct pipeline_stats *stats)
+{
+    const struct receiver_stats *first = stats->receivers, *end = first + stats->receiver_count;
+    single(writer, "uptime_seconds", "The time since weftsm started.", seconds(stats->uptime));
+    family(writer, "mads_total", "The MADs that each receiver has handled.");
+    for (const struct receiver_stats *receiver = first; receiver < end; receiver++)
+        labelled(writer, "receiver", receiver->name, receiver->count);
+    family(writer, "mad_wait_seconds_total", "The time that they waited for a worker.");
+    for (const struct receiver_stats *receiver = first; receiver < end; receiver++)
+        labelled(writer, "receiver", receiver->name, seconds(receiver->wait));
+    family(writer, "mad_service_seconds_total", "The time that it took to handle them.");
+    for (const struct receiver_stats *receiver = first; receiver < end; receiver++)
+        labelled(writer, "receiver", receiver->name, seconds(receiver->service));
+    single(writer, "workers", "The dispatcher's threads.", stats->worker_count);
+    single(writer, "smp_window", "The SMPs that may be in flight now.", stats->smps.window);
+    family(writer, "smps_total", "The SMPs that were sent.");
+    labelled(writer, "method", "get", stats->smps.gets);
+    labelled(writer, "method", "set", stats->smps.sets);
+    single(writer, "smp_retries_total", "The SMPs that were sent again.", stats->smps.retries);
+    single(writer, "smp_timeouts_total", "The SMPs that were never answered.",
+           stats->smps.timeouts);
+    single(writer, "sa_queued_requests", "The SA requests that wait for a worker.",
+           stats->sa_queued);
+    family(writer, "dropped_mads_total", "The MADs that were dropped.");
+    labelled(writer, "reason", "sa_queue_full", stats->sa_dropped_full);
+    labelled(writer, "reason", "too_old", stats->sa_dropped_stale);
+    labelled(writer, "reason", "no_receiver", stats->unhandled);
+    labelled(writer, "reason", "send_failed", stats->send_errors);
+}
+
+static void write_sa(struct writer *writer, const struct sa_counters *sa)
+{
+    family(writer, "sa_records", "What hosts have registered with the SA.");
+    labelled(writer, "kind", "groups", sa->groups);
+    labelled(writer, "kind", "memberships", sa->memberships);
+    labelled(writer, "kind", "services", sa->services);
+    labelled(writer, "kind", "subscriptions", sa->subscriptions);
+    labelled(writer, "kind", "alias_guids", sa->alias_guids);
+    single(writer, "sa_joins_total", "The multicast joins that were granted.", sa->joins);
+    single(writer, "sa_refused_joins_total", "The multicast joins that were refused.",
+           sa->refused_joins);
+    single(writer, "sa_errors_total", "The SA requests that were answered with an error.",
+           sa->errors);
+}
+
+/* Writes counters `first` to `last` of each port into the current family. */
+static void write_ports(struct writer *writer, struct perfmgr *perfmgr, const struct map *map,
+                        enum counter first, enum counter last, unsigned scale)
+{
+    struct port_counters counters;
+    char guid[GUID_TEXT_SIZE], port[12];
+    FOR_EACH_NODE(node, map)
+        FOR_EACH_PORT(number, node) {
+            if (!perfmgr_read_port(perfmgr, node->guid, number, &counters))
+                continue;
+            for (unsigned counter = first; counter <= last; counter++) {
+                if (!counters.totals[counter] && first != last)
+                    continue;
+                format_guid(guid, node->guid);
+                snprintf(port, sizeof port, "%u", number);
+                sample(writer, (double)counters.totals[counter] * scale,
+                       (const char *[]){"node", node->description, "guid", guid, "port", port,
+                                        first == last ? NULL : "counter", counter_name(counter),
+                                        NULL});
+            }
+        }
+}
+
+static void write_counters(struct writer *writer, struct perfmgr *perfmgr, const struct map *map,
+                           bool traffic)
+{
+    static const struct {
+        const char *name, *help;
+        enum counter counter;
+        unsigned scale;
+    } traffic_families[] = {
+        {"port_transmit_bytes_total", "The data that a port sent.", COUNTER_TRANSMIT_WORDS,
+         BYTES_PER_WORD},
+        {"port_receive_bytes_total", "The data that a port received.", COUNTER_RECEIVE_WORDS,
+         BYTES_PER_WORD},
+        {"port_transmit_wait_total", "The ticks in which a port could not send.",
+         COUNTER_TRANSMIT_WAIT, 1},
+    };
+    struct perfmgr_summary pass = perfmgr_read_summary(perfmgr);
+    single(writer, "perfmgr_passes_total", "The times that the counters were read.", pass.passes);
+    if (!pass.passes)
+        return;
+    single(writer, "perfmgr_pass_seconds", "The time that the last reading took.",
+           seconds(pass.duration));
+    single(writer, "perfmgr_failed_devices", "The devices that did not answer it.",
+           pass.failed_devices);
+    family(writer, "port_errors_total", "The errors that a port has counted.");
+    write_ports(writer, perfmgr, map, 0, ERROR_COUNTER_COUNT - 1, 1);
+    for (size_t i = 0; traffic && i < ARRAY_SIZE(traffic_families); i++) {
+        enum counter counter = traffic_families[i].counter;
+        family(writer, traffic_families[i].name, traffic_families[i].help);
+        write_ports(writer, perfmgr, map, counter, counter, traffic_families[i].scale);
+    }
+}
+
+void metrics_write(struct control *control, bool traffic, FILE *out)
+{
+    struct sm *sm = control->settings.sm;
+    struct sm_status status;
+    struct pipeline_stats stats;
+    struct sa_counters sa;
+    sm_read_status(sm, &status);
+    pipeline_read_stats(sm_pipeline(sm), &stats);
+    sa_read_counters(sm_sa(sm), &sa);
+    struct writer writer = {.out = out};
+    format_guid(writer.sm, status.port_guid);
+    write_sm(&writer, &status);
+    write_pipeline(&writer, &stats);
+    write_sa(&writer, &sa);
+
+    const struct map *map = map_hold(sm_maps(sm));
+    if (map) {
+        write_fabric(&writer, control, map);
+        write_counters(&writer, control->perfmgr, map, traffic);
+    }
+    shared_unref(map);
+}
+
+int command_metrics(struct request *request, struct error *error)
+{
+    (void)error;
+    metrics_write(request->control, request_option(request, "traffic"), request->out);
+    return 0;
+}

@@ -1,0 +1,122 @@
+/* The commands that change something. Each returns once the change is on the fabric. */
+#include <errno.h>
+#include <string.h>
+
+#include "core/base/journal.h"
+#include "core/base/text.h"
+#include "core/control/commands.h"
+#include "core/control/lookup.h"
+#include "core/control/output.h"
+#include "core/control/state.h"
+
+enum { MAX_PRIORITY = 15 };
+
+/* Says `done`, with the time that it took. */
+static int give_order(struct request *request, struct sm_order order, const char *done,
+                      const char *subject, struct error *error)
+{
+    int64_t began = clock_now();
+    int code = sm_order(request->control->settings.sm, &order, error);
+    return code ? code
+                : reply_message(request, "%s%s in %s.", done, subject,
+                                duration_text(clock_now() - began).text);
+}
+
+int command_sweep(struct request *request, struct error *error)
+{
+    return give_order(request, (struct sm_order){.kind = ORDER_SWEEP}, "Swept the fabric", "",
+                      error);
+}
+
+int command_rebalance(struct request *request, struct error *error)
+{
+    return give_order(request, (struct sm_order){.kind = ORDER_REBALANCE}, "Rebalanced the routes",
+                      "", error);
+}
+
+int command_reload(struct request *request, struct error *error)
+{
+    int code = control_reload(request->control, error);
+    return code ? code : reply_message(request, "The configuration is reloaded and in force.");
+}
+
+static int order_about_link(struct request *request, enum sm_order_kind kind, const char *done,
+                            struct error *error)
+{
+    struct port_ref ref;
+    if (lookup_port(request->map, request_argument(request, 0), &ref, error))
+        return ENOENT;
+    const struct node *node = map_node(request->map, ref.node);
+    if (!ref.port && node->type != NODE_SWITCH)
+        return error_set(error, EINVAL, "%s is not a switch; name a switch, or a link as NODE:PORT",
+                         node_name(node).text);
+    struct sm_order order = {.kind = kind, .guid = node->guid, .port = ref.port};
+    return give_order(request, order, done, port_name(request->map, ref).text, error);
+}
+
+int command_drain(struct request *request, struct error *error)
+{
+    return order_about_link(request, ORDER_DRAIN, "Drained ", error);
+}
+
+int command_undrain(struct request *request, struct error *error)
+{
+    return order_about_link(request, ORDER_UNDRAIN, "Undrained ", error);
+}
+
+int command_handover(struct request *request, struct error *error)
+{
+    struct sm_order order = {.kind = ORDER_HANDOVER};
+    struct port_ref standby;
+    if (request->arguments.count) {
+        if (lookup_endport(request->map, request_argument(request, 0), &standby, error))
+            return ENOENT;
+        order.guid = map_port(request->map, standby)->guid;
+    }
+    return give_order(request, order, "Handed the subnet over", "", error);
+}
+
+int command_priority(struct request *request, struct error *error)
+{
+    struct sm *sm = request->control->settings.sm;
+    uint64_t priority;
+    if (request->arguments.count &&
+        (parse_number(request_argument(request, 0), "the priority", 0, MAX_PRIORITY, &priority,
+                      error) ||
+         sm_order(sm, &(struct sm_order){.kind = ORDER_PRIORITY, .priority = priority}, error)))
+        return EINVAL;
+    struct sm_status status;
+    sm_read_status(sm, &status);
+    return reply_value(request, "priority", json_integer(status.priority));
+}
+
+int command_log_level(struct request *request, struct error *error)
+{
+    static const struct {
+        const char *name;
+        unsigned levels;
+    } names[] = {
+        {"error", LEVEL_ERROR},
+        {"info", LEVEL_ERROR | LEVEL_INFO},
+        {"verbose", LEVEL_ERROR | LEVEL_INFO | LEVEL_VERBOSE},
+        {"debug", LEVEL_ERROR | LEVEL_INFO | LEVEL_VERBOSE | LEVEL_DEBUG},
+    };
+    const char *wanted = request_argument(request, 0);
+    uint64_t levels = log_levels();
+    bool is_valid = !wanted || text_number(wanted, UINT8_MAX, &levels);
+    const char *name = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (is_valid ? levels == names[i].levels : strcasecmp(wanted, names[i].name) == 0) {
+            name = names[i].name;
+            levels = names[i].levels;
+            is_valid = true;
+        }
+    if (!is_valid)
+        return error_set(error, EINVAL,
+                         "the level is error, info, verbose, debug or a mask as for -D, not \"%s\"",
+                         wanted);
+    if (wanted)
+        log_set_levels(levels);
+    return reply_value(request, "level",
+                       name ? json_string(name) : json_text("0x%02x", (unsigned)levels));
+}

@@ -1,0 +1,34 @@
+/*
+ * The performance manager: it reads the counters of every Active port, at intervals with --perfmgr
+ * and otherwise only when asked. Only a master reads, since reading may clear counters.
+ */
+#pragma once
+
+#include "core/control/counters.h"
+#include "core/sweep/sm.h"
+
+struct perfmgr;
+
+struct perfmgr *perfmgr_start(struct sm *sm);
+/* Ends the pass that is under way, and any later one, without waiting. */
+void perfmgr_cancel(struct perfmgr *perfmgr);
+/* Accepts NULL. */
+void perfmgr_stop(struct perfmgr *perfmgr);
+
+/* Makes a pass on the calling thread. Returns 0 or an errno. */
+int perfmgr_pass(struct perfmgr *perfmgr, struct error *error);
+/* Sets every total of errors back to zero, as after a repair. The devices are not touched. */
+void perfmgr_forget_errors(struct perfmgr *perfmgr);
+
+/* False if the port has not been read. */
+bool perfmgr_read_port(struct perfmgr *perfmgr, uint64_t node_guid, unsigned port,
+                       struct port_counters *counters);
+
+struct perfmgr_summary {
+    uint64_t passes;
+    /* Of the last one. */
+    int64_t ended, duration;
+    unsigned ports, failed_devices;
+};
+
+struct perfmgr_summary perfmgr_read_summary(struct perfmgr *perfmgr);

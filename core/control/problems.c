@@ -1,0 +1,62 @@
+/* Joins what the map, the journal and the error counters say is wrong. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base/journal.h"
+#include "core/control/perfmgr.h"
+#include "core/control/state.h"
+
+/* A map forgets a cable that is gone; the journal remembers that the port once had one. */
+static void find_lost_cables(const struct map *map, problem_list *problems)
+{
+    struct journal_entry *entries = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
+    struct guid_table *seen = NULL;
+    for (size_t at = journal_read(0, entries, JOURNAL_CAPACITY); at--;) {
+        const struct journal_entry *entry = &entries[at];
+        const struct node *node = map_find_node(map, entry->guid);
+        if (!node || strcmp(entry->kind, "link-down") != 0 || !entry->port ||
+            entry->port > node->port_count || node->ports[entry->port].state > PORT_DOWN)
+            continue;
+        uint64_t key = (uint64_t)node->id << 8 | entry->port;
+        if (!guid_table_find(seen, key, NULL))
+            problem_add(problems, PROBLEM_LOST, port_ref(node->id, entry->port), "%s", entry->text);
+        guid_table_put(&seen, key, 1);
+    }
+    shared_unref(seen);
+    free(entries);
+}
+
+static void find_errors(struct perfmgr *perfmgr, const struct map *map, problem_list *problems)
+{
+    struct port_counters counters;
+    if (!perfmgr_read_summary(perfmgr).passes)
+        return;
+    FOR_EACH_NODE(node, map)
+        FOR_EACH_PORT(number, node)
+            if (perfmgr_read_port(perfmgr, node->guid, number, &counters) && counters.recent_faults)
+                problem_add(problems, PROBLEM_ERRORS, port_ref(node->id, number),
+                            "%" PRIu64 " new errors at the last reading; see weftctl errors",
+                            counters.recent_faults);
+}
+
+static int compare_problems(const void *left, const void *right)
+{
+    const struct problem *a = left, *b = right;
+    if (a->kind != b->kind)
+        return COMPARE(a->kind, b->kind);
+    return COMPARE(a->port.node * 256 + a->port.port, b->port.node * 256 + b->port.port);
+}
+
+problem_list control_find_problems(struct control *control, const struct map *map)
+{
+    problem_list problems = {0};
+    if (!map)
+        return problems;
+    find_map_problems(map, &problems);
+    if (control) {
+        find_lost_cables(map, &problems);
+        find_errors(control->perfmgr, map, &problems);
+    }
+    VECTOR_SORT(&problems, compare_problems);
+    return problems;
+}

@@ -1,0 +1,244 @@
+/*
+ * Each device's agent is asked one thing at a time: ClassPortInfo, then for each port its
+ * counters, its extended counters, and the clearing of those that are nearly full. Many agents are
+ * asked at once. Workers only copy a reply into its slot, and the calling thread does the rest.
+ * The slots are a shared block that each request holds, so a late reply is harmless.
+ */
+#include "core/control/survey.h"
+
+#include <sys/param.h>
+
+#include "core/policy/policy.h"
+#include "core/wire/field.h"
+#include "routing/routes.h"
+
+enum {
+    MAX_SLOTS = 128, /* more would only overflow the receive queue of QP 1 */
+    STATUS_REDIRECT = 0x0002,
+    HAS_EXTENDED = 1 << 9 | 1 << 10,
+    HAS_TRANSMIT_WAIT = 1 << 12,
+};
+
+#define CANCEL_CHECK (50 * MILLISECOND)
+#define CANCEL_PATIENCE SECOND
+
+enum step { STEP_IDLE, STEP_CLASS, STEP_COUNTERS, STEP_EXTENDED, STEP_CLEAR };
+
+struct slot {
+    struct survey *survey;
+    enum step step;
+    struct port_ref port;
+    struct mad_address address;
+    bool redirected;
+    struct counter_support support;
+    uint32_t to_clear;
+    uint8_t basic[IB_PC_DATA_SZ];
+
+    atomic_bool answered; /* hands the rest over from the worker */
+    bool timed_out;
+    uint8_t reply[MAD_SIZE];
+};
+
+struct survey {
+    struct bell bell;
+    const struct survey_job *job;
+    struct port_ref cursor; /* where to look for the next agent */
+    unsigned failures;
+    struct slot slots[MAX_SLOTS];
+};
+
+static void release(void *survey)
+{
+    bell_destroy(&((struct survey *)survey)->bell);
+}
+
+static void take_reply(void *context, const struct mad *mad)
+{
+    struct slot *slot = context;
+    struct survey *survey = slot->survey;
+    slot->timed_out = mad->status != 0;
+    memcpy(slot->reply, mad->bytes, MAD_SIZE);
+    slot->answered = true;
+    bell_ring(&survey->bell);
+    shared_unref(survey);
+}
+
+static void ask(struct slot *slot, enum step step)
+{
+    static const uint16_t attributes[] = {
+        [STEP_CLASS] = UMAD_ATTR_CLASS_PORT_INFO,
+        [STEP_COUNTERS] = IB_GSI_PORT_COUNTERS,
+        [STEP_EXTENDED] = IB_GSI_PORT_COUNTERS_EXT,
+        [STEP_CLEAR] = IB_GSI_PORT_COUNTERS,
+    };
+    struct mad request = {.header = {
+                              .base_version = UMAD_BASE_VERSION,
+                              .mgmt_class = UMAD_CLASS_PERF_MGMT,
+                              .class_version = 1,
+                              .method = step == STEP_CLEAR ? UMAD_METHOD_SET : UMAD_METHOD_GET,
+                              .attr_id = htobe16(attributes[step]),
+                          }};
+    uint8_t *data = request.bytes + IB_PC_DATA_OFFS;
+    if (step != STEP_CLASS)
+        field_set(data, IB_PC_PORT_SELECT_F, slot->port.port);
+    if (step == STEP_CLEAR) {
+        field_set(data, IB_PC_COUNTER_SELECT_F, slot->to_clear & 0xffff);
+        field_set(data, IB_PC_COUNTER_SELECT2_F, slot->to_clear >> 16);
+    }
+    slot->step = step;
+    shared_ref(slot->survey);
+    pipeline_request(slot->survey->job->pipeline, &slot->address, request.bytes, MAD_SIZE,
+                     take_reply, slot);
+}
+
+/* Where the SM's own port keeps a partition's key, preferring full membership; or -1. */
+static int local_pkey_index(const struct map *map, uint16_t pkey)
+{
+    const struct port *port = map_port(map, map->local);
+    int found = -1;
+    for (size_t index = 0; index < port_pkey_count(port); index++)
+        if (!((port->pkeys[index] ^ pkey) & PKEY_BASE) &&
+            (found < 0 || port->pkeys[index] & PKEY_FULL))
+            found = index;
+    return found;
+}
+
+/* The first Active port from `from` on, or 0. */
+static unsigned next_active_port(const struct node *node, unsigned from)
+{
+    for (; from <= node->port_count; from++)
+        if (node->ports[from].state == PORT_ACTIVE && node->ports[node_endport(node, from)].lid)
+            return from;
+    return 0;
+}
+
+/* Starts on the next agent, if any is left. A switch has one, and an adapter one for each port. */
+static void take_next_agent(struct slot *slot)
+{
+    struct survey *survey = slot->survey;
+    const struct map *map = survey->job->map;
+    slot->step = STEP_IDLE;
+    for (; survey->cursor.node < map->node_limit && !*survey->job->cancel;
+         survey->cursor = port_ref(survey->cursor.node + 1, 1)) {
+        const struct node *node = map_node(map, survey->cursor.node);
+        unsigned number = node ? next_active_port(node, survey->cursor.port) : 0;
+        if (!number || (node->type == NODE_CA && map->policy->options.perfmgr_ignore_cas))
+            continue;
+        survey->cursor.port = node->type == NODE_SWITCH ? MAX_PORTS + 1 : number + 1;
+        uint16_t lid = node->ports[node_endport(node, number)].lid;
+        slot->port = port_ref(node->id, number);
+        slot->redirected = false;
+        slot->support = (struct counter_support){0};
+        slot->address = (struct mad_address){
+            .qp = 1,
+            .lid = lid,
+            .sl = routes_path_sl(map->routes, map, map->local, lid),
+            .pkey_index = MAX(local_pkey_index(map, DEFAULT_PKEY), 0),
+        };
+        ask(slot, map->policy->options.perfmgr_query_cpi ? STEP_CLASS : STEP_COUNTERS);
+        return;
+    }
+}
+
+static void take_next_port(struct slot *slot)
+{
+    const struct survey_job *job = slot->survey->job;
+    const struct node *node = map_node(job->map, slot->port.node);
+    unsigned number = node->type == NODE_SWITCH ? next_active_port(node, slot->port.port + 1) : 0;
+    slot->port.port = number;
+    if (number)
+        ask(slot, STEP_COUNTERS);
+    else
+        take_next_agent(slot);
+}
+
+/* An agent may send us elsewhere, once. `data` is the ClassPortInfo that says where. */
+static bool follow_redirection(struct slot *slot, const uint8_t *data)
+{
+    const struct map *map = slot->survey->job->map;
+    unsigned lid = field_get(data, IB_CPI_REDIRECT_LID_F),
+             qp = field_get(data, IB_CPI_REDIRECT_QP_F);
+    int pkey_index = local_pkey_index(map, field_get(data, IB_CPI_REDIRECT_PKEY_F));
+    if (slot->redirected || !map->policy->options.perfmgr_redir || !map_find_lid(map, lid).node ||
+        !qp || pkey_index < 0)
+        return false;
+    slot->redirected = true;
+    slot->address = (struct mad_address){.qp = qp,
+                                         .lid = lid,
+                                         .pkey_index = pkey_index,
+                                         .sl = field_get(data, IB_CPI_REDIRECT_SL_F)};
+    ask(slot, slot->step);
+    return true;
+}
+
+static void use_answer(struct slot *slot, const uint8_t *data)
+{
+    const struct survey_job *job = slot->survey->job;
+    if (slot->step == STEP_CLASS) {
+        unsigned capabilities = field_get(data, IB_CPI_CAPMASK_F);
+        slot->support.extended = capabilities & HAS_EXTENDED;
+        slot->support.transmit_wait = capabilities & HAS_TRANSMIT_WAIT;
+        ask(slot, STEP_COUNTERS);
+        return;
+    }
+    if (slot->step == STEP_CLEAR) {
+        job->cleared(job->context, slot->port, slot->to_clear);
+        take_next_port(slot);
+        return;
+    }
+    if (slot->step == STEP_COUNTERS)
+        memcpy(slot->basic, data, sizeof slot->basic);
+    if (slot->step == STEP_COUNTERS && slot->support.extended) {
+        ask(slot, STEP_EXTENDED);
+        return;
+    }
+    slot->to_clear = job->record(job->context, slot->port, slot->support, slot->basic, data);
+    if (slot->to_clear)
+        ask(slot, STEP_CLEAR);
+    else
+        take_next_port(slot);
+}
+
+static void advance(struct slot *slot)
+{
+    uint8_t data[IB_PC_DATA_SZ]; /* the next reply may overwrite the slot's copy */
+    memcpy(data, slot->reply + IB_PC_DATA_OFFS, sizeof data);
+    unsigned status = load16(slot->reply + offsetof(struct umad_hdr, status));
+    bool goes_on = !slot->timed_out && !*slot->survey->job->cancel;
+    if (goes_on && !status) {
+        use_answer(slot, data);
+    } else if (!goes_on || status != STATUS_REDIRECT || !follow_redirection(slot, data)) {
+        slot->survey->failures++;
+        take_next_agent(slot);
+    }
+}
+
+unsigned survey_run(const struct survey_job *job)
+{
+    struct survey *survey = shared_new(sizeof *survey, release);
+    bell_init(&survey->bell);
+    survey->job = job;
+    survey->cursor = port_ref(1, 1);
+    unsigned wanted = job->map->policy->options.perfmgr_max_outstanding_queries;
+    struct slot *end = survey->slots + MIN(MAX(wanted, 1), MAX_SLOTS);
+    for (struct slot *slot = survey->slots; slot < end; slot++) {
+        slot->survey = survey;
+        take_next_agent(slot);
+    }
+    for (int64_t give_up = NEVER; clock_now() < give_up;) {
+        bool is_busy = false;
+        for (struct slot *slot = survey->slots; slot < end; slot++) {
+            if (atomic_exchange(&slot->answered, false))
+                advance(slot);
+            is_busy |= slot->step != STEP_IDLE;
+        }
+        if (!is_busy)
+            break;
+        if (*job->cancel)
+            give_up = MIN(give_up, clock_now() + CANCEL_PATIENCE);
+        bell_wait(&survey->bell, clock_now() + CANCEL_CHECK);
+    }
+    unsigned failures = survey->failures;
+    shared_unref(survey);
+    return failures;
+}

@@ -1,0 +1,43 @@
+#include "core/control/ticker.h"
+
+#include "core/base/alloc.h"
+#include "core/base/clock.h"
+#include "core/base/thread.h"
+
+struct ticker {
+    int64_t interval;
+    void (*tick)(void *context);
+    void *context;
+    struct bell stop;
+    struct thread *thread;
+};
+
+static void run(void *context)
+{
+    struct ticker *ticker = context;
+    do
+        ticker->tick(ticker->context);
+    while (!bell_wait(&ticker->stop, clock_now() + ticker->interval));
+}
+
+struct ticker *ticker_start(const char *name, int64_t interval, void (*tick)(void *context),
+                            void *context)
+{
+    struct ticker *ticker = NEW(struct ticker);
+    ticker->interval = interval;
+    ticker->tick = tick;
+    ticker->context = context;
+    bell_init(&ticker->stop);
+    ticker->thread = thread_start(name, run, ticker);
+    return ticker;
+}
+
+void ticker_stop(struct ticker *ticker)
+{
+    if (!ticker)
+        return;
+    bell_ring(&ticker->stop);
+    thread_join(ticker->thread);
+    bell_destroy(&ticker->stop);
+    free(ticker);
+}

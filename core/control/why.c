@@ -1,0 +1,292 @@
+/* weftctl why: all that is known about a port, as sentences. Each check adds those of one subject.
+ */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/base/journal.h"
+#include "core/control/commands.h"
+#include "core/control/lookup.h"
+#include "core/control/output.h"
+#include "core/control/partition_names.h"
+#include "core/control/perfmgr.h"
+#include "core/control/state.h"
+#include "core/policy/policy.h"
+#include "core/wire/field.h"
+#include "sa/inspect.h"
+
+enum { EVENTS_SHOWN = 3, CAP2_VIRTUAL_PORTS = 1 << 2 };
+
+struct inquiry {
+    struct control *control; /* NULL offline */
+    const struct map *map;
+    struct sm_status status;
+    struct journal_entry *events;
+    size_t event_count;
+
+    /* The port in question. */
+    struct port_ref ref;
+    const struct node *node;
+    const struct port *port;
+    json_t *findings;
+};
+
+static void add_finding(struct inquiry *inquiry, const char *subject, bool is_problem, json_t *text)
+{
+    json_array_append_new(inquiry->findings, json_pack("{ss sb so}", "subject", subject, "problem",
+                                                       is_problem, "text", text));
+}
+
+#define FACT(subject, ...) add_finding(inquiry, subject, false, json_text(__VA_ARGS__))
+#define PROBLEM(subject, ...) add_finding(inquiry, subject, true, json_text(__VA_ARGS__))
+
+static const char *why_down(const struct port *port)
+{
+    switch (field_get(port->info, IB_PORT_PHYS_STATE_F)) {
+    case PHYSICAL_DISABLED:
+        return "the port has been disabled; ibportstate can enable it";
+    case PHYSICAL_SLEEP:
+        return "the port sleeps until the far end wakes it";
+    case PHYSICAL_POLLING:
+        return "it hears nothing: there is no cable, the cable is bad, or the far end is off or "
+               "disabled";
+    default:
+        return "the link is still training; if that lasts, the cable is bad or the ends share no "
+               "speed";
+    }
+}
+
+static const char *why_not_active(const struct inquiry *inquiry)
+{
+    if (inquiry->port->trouble || inquiry->node->ports[0].trouble ||
+        (inquiry->port->peer.node && link_trouble(inquiry->map, inquiry->ref)))
+        return "the SM has set it aside";
+    if (inquiry->control && inquiry->status.state != SM_MASTER)
+        return "only the master activates ports, and this SM is not the master";
+    if (inquiry->control && !inquiry->status.subnet_up)
+        return "the SM is still bringing the subnet up";
+    return "the SM has yet to activate it, or the port refused; weftctl sweep tries again";
+}
+
+static void check_link(struct inquiry *inquiry)
+{
+    const struct map *map = inquiry->map;
+    const struct port *port = inquiry->port, *peer = map_port(map, port->peer);
+    if (inquiry->node->type != NODE_SWITCH && !port->guid)
+        PROBLEM("link", "the port is not in this subnet: it has no link, or its cable leads to "
+                        "another subnet, which needs an SM of its own");
+    else if (port->state == PORT_NO_CHANGE)
+        PROBLEM("link", "its state is unknown: the device has not answered for this port");
+    else if (port->state == PORT_DOWN)
+        PROBLEM("link", "Down, because %s", why_down(port));
+    else if (port->state != PORT_ACTIVE)
+        PROBLEM("link", "%s and not Active, because %s", port_state_name(port->state),
+                why_not_active(inquiry));
+    else if (peer && peer->state != PORT_ACTIVE)
+        PROBLEM("link", "Active, but the far end is %s", port_state_name(peer->state));
+    if (!peer)
+        return;
+    FACT("link", "cabled to %s, at %s with MTU %u", port_name(map, port->peer).text,
+         rate_text(port->rate).text, mtu_bytes(port->mtu));
+    if (link_is_slow(map, inquiry->ref))
+        PROBLEM("link",
+                "both ends support %s: the cable is bad or of a lower grade, or a setting limits "
+                "the link",
+                rate_text(link_capability(map, inquiry->ref)).text);
+}
+
+static void check_trouble(struct inquiry *inquiry)
+{
+    struct port_ref ref = inquiry->ref, peer = inquiry->port->peer;
+    const struct port_ref suspects[] = {ref, port_ref(ref.port ? ref.node : NO_NODE, 0), peer,
+                                        port_ref(peer.node, 0)};
+    for (size_t i = 0; i < ARRAY_SIZE(suspects); i++) {
+        const struct port *port = map_port(inquiry->map, suspects[i]);
+        if (port && port->trouble)
+            PROBLEM("trouble", "%s: %s", port_name(inquiry->map, suspects[i]).text,
+                    trouble_text(port->trouble));
+    }
+}
+
+static void check_routes_through(struct inquiry *inquiry)
+{
+    const struct node *node = inquiry->node;
+    if (!node->lft || (!inquiry->port->peer.node && inquiry->ref.port))
+        return;
+    unsigned count = 0;
+    if (!inquiry->ref.port) {
+        FOR_EACH_PORT(number, node)
+            count += node->ports[number].state == PORT_ACTIVE;
+        FACT("link", "%u of its %u ports are Active", count, node->port_count);
+        return;
+    }
+    for (unsigned lid = 1; lid <= inquiry->map->top_lid; lid++)
+        count += node_exit(node, lid) == inquiry->ref.port && map_find_lid(inquiry->map, lid).node;
+    FACT("routes", "LIDs that the switch forwards through this port: %u", count);
+}
+
+static void check_routes_to(struct inquiry *inquiry)
+{
+    const struct port *port = inquiry->port;
+    if (!port->guid || !inquiry->map->routes)
+        return;
+    if (!port->lid) {
+        PROBLEM("routes", "it has no LID, so nothing is routed to it");
+        return;
+    }
+    unsigned switches = 0, lacking = 0;
+    const struct node *example = NULL;
+    FOR_EACH_SWITCH(node, inquiry->map) {
+        switches++;
+        if (node_exit(node, port->lid) == NO_ROUTE && !lacking++)
+            example = node;
+    }
+    if (example)
+        PROBLEM("routes", "%u of %u switches have no route to its LID %u, such as %s", lacking,
+                switches, port->lid, node_name(example).text);
+    else
+        FACT("routes", "every switch has a route to its LID %u", port->lid);
+}
+
+static bool holds_pkey(const struct port *port, uint16_t pkey)
+{
+    for (size_t index = 0; index < port_pkey_count(port); index++)
+        if (port->pkeys[index] == pkey)
+            return true;
+    return false;
+}
+
+static void check_partitions(struct inquiry *inquiry)
+{
+    const struct map *map = inquiry->map;
+    if (!inquiry->port->guid || !inquiry->port->pkeys || !map->policy)
+        return;
+    struct wanted_pkeys wanted = {0};
+    policy_wanted_pkeys(map->policy, map, inquiry->ref, &wanted);
+    VECTOR_FOR_EACH(pkey, &wanted.keys) {
+        json_t *name = json_membership(map, *pkey);
+        if (holds_pkey(inquiry->port, *pkey))
+            FACT("partition", "member of %s", json_string_value(name));
+        else
+            PROBLEM("partition",
+                    "it should be in %s, but its table of %u keys does not hold that one",
+                    json_string_value(name), node_pkey_capacity(inquiry->node, inquiry->ref.port));
+        json_decref(name);
+    }
+    VECTOR_FREE(&wanted.keys);
+}
+
+static void check_settings(struct inquiry *inquiry)
+{
+    const struct port *port = inquiry->port;
+    if (!inquiry->control || !port->lid || !inquiry->map->policy)
+        return;
+    uint64_t prefix = field_get64(port->info, IB_PORT_GID_PREFIX_F);
+    if (prefix != inquiry->map->policy->options.subnet_prefix)
+        PROBLEM("prefix",
+                "it has the subnet prefix 0x%016" PRIx64 ", not the configured 0x%016" PRIx64,
+                prefix, inquiry->map->policy->options.subnet_prefix);
+    if (inquiry->node->type == NODE_CA && port->capabilities2 & CAP2_VIRTUAL_PORTS)
+        FACT("virtual", "the adapter offers virtual ports, which Weft does not manage: virtual "
+                        "functions that need them stay Down");
+}
+
+static void check_joins(struct inquiry *inquiry)
+{
+    struct sa_refusal refusal;
+    if (inquiry->control && inquiry->port->guid &&
+        sa_last_refusal(sm_sa(inquiry->control->settings.sm), inquiry->port->guid, &refusal))
+        PROBLEM("multicast", "its join of %s was refused %s ago: %s (refusals so far: %" PRIu64 ")",
+                gid_text(refusal.mgid).text, duration_text(clock_now() - refusal.when).text,
+                refusal.reason, refusal.count);
+}
+
+static void check_errors(struct inquiry *inquiry)
+{
+    struct port_counters counters;
+    if (inquiry->control &&
+        perfmgr_read_port(inquiry->control->perfmgr, inquiry->node->guid, inquiry->ref.port,
+                          &counters) &&
+        counters_faults(&counters))
+        PROBLEM("errors", "it has counted %" PRIu64 " errors, lately %.1f a minute",
+                counters_faults(&counters), counters_faults_per_minute(&counters));
+}
+
+static void check_events(struct inquiry *inquiry)
+{
+    unsigned shown = 0;
+    for (size_t at = inquiry->event_count; at-- && shown < EVENTS_SHOWN;) {
+        const struct journal_entry *event = &inquiry->events[at];
+        if (event->guid != inquiry->node->guid || event->port != inquiry->ref.port)
+            continue;
+        json_t *time = json_time(event->time);
+        FACT("event", "%s %s", json_string_value(time), event->text);
+        json_decref(time);
+        shown++;
+    }
+}
+
+static json_t *examine(struct inquiry *inquiry, unsigned number)
+{
+    static void (*const checks[])(struct inquiry *) = {
+        check_link,     check_trouble, check_routes_through, check_routes_to, check_partitions,
+        check_settings, check_joins,   check_errors,         check_events,
+    };
+    inquiry->ref = port_ref(inquiry->node->id, number);
+    inquiry->port = &inquiry->node->ports[number];
+    inquiry->findings = json_array();
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+        checks[i](inquiry);
+    return json_pack("{so ss so}", "port", json_port(inquiry->map, inquiry->ref), "state",
+                     port_state_name(inquiry->port->state), "findings", inquiry->findings);
+}
+
+static void print_ports(struct request *request, const json_t *ports)
+{
+    for (size_t i = 0; i < json_array_size(ports); i++) {
+        const json_t *port = json_array_get(ports, i),
+                     *findings = json_object_get(port, "findings");
+        print_value(request, request->out, json_object_get(port, "port"));
+        fprintf(request->out, " is %s\n", member_text(port, "state"));
+        for (size_t j = 0; j < json_array_size(findings); j++) {
+            const json_t *finding = json_array_get(findings, j);
+            fprintf(request->out, "%c %-10s %s\n",
+                    json_is_true(json_object_get(finding, "problem")) ? '!' : ' ',
+                    member_text(finding, "subject"), member_text(finding, "text"));
+        }
+    }
+}
+
+int command_why(struct request *request, struct error *error)
+{
+    struct port_ref named;
+    if (lookup_port(request->map, request_argument(request, 0), &named, error))
+        return ENOENT;
+    const struct node *node = map_node(request->map, named.node);
+    struct inquiry inquiry = {.control = request->control, .map = request->map, .node = node};
+    if (request->control) {
+        sm_read_status(request->control->settings.sm, &inquiry.status);
+        inquiry.events = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
+        inquiry.event_count = journal_read(0, inquiry.events, JOURNAL_CAPACITY);
+    }
+
+    /* A whole adapter means all its ports; a whole switch, itself and its ports with a problem. */
+    bool wanted[MAX_PORTS + 1] = {0};
+    wanted[named.port] = named.port || node->type == NODE_SWITCH;
+    if (!named.port) {
+        problem_list problems = control_find_problems(request->control, request->map);
+        FOR_EACH_PORT(number, node)
+            wanted[number] = node->type != NODE_SWITCH;
+        VECTOR_FOR_EACH(problem, &problems) {
+            struct port_ref peer = map_port(request->map, problem->port)->peer;
+            wanted[problem->port.port] |= problem->port.node == node->id;
+            wanted[peer.port] |= peer.node == node->id;
+        }
+        VECTOR_FREE(&problems);
+    }
+    json_t *ports = json_array();
+    for (unsigned number = 0; number <= node->port_count; number++)
+        if (wanted[number])
+            json_array_append_new(ports, examine(&inquiry, number));
+    free(inquiry.events);
+    return reply(request, ports, print_ports);
+}
