@@ -17,6 +17,7 @@ static const struct receiver *const receivers[] = {
 
 struct exchange {
     struct poller *poller;
+    struct dispatcher *dispatcher;
     struct bell *bell;
     struct pool queries;
     uint8_t meters[ARRAY_SIZE(receivers)];
@@ -37,6 +38,7 @@ struct exchange *exchange_new(struct pipeline *pipeline, struct bell *bell)
 {
     struct exchange *exchange = NEW(struct exchange);
     exchange->poller = pipeline->poller;
+    exchange->dispatcher = pipeline->dispatcher;
     exchange->bell = bell;
     pool_init(&exchange->queries, sizeof(struct query));
     for (size_t i = 0; i < ARRAY_SIZE(receivers); i++)
@@ -129,6 +131,15 @@ void exchange_send(struct exchange *exchange, struct query *query)
     STAILQ_INSERT_TAIL(&exchange->unsent, &query->smp.job, link);
     if (++exchange->unsent_count == SEND_BATCH)
         exchange_flush(exchange);
+}
+
+void exchange_abandon(struct exchange *exchange, struct query *query)
+{
+    struct job_list ended = STAILQ_HEAD_INITIALIZER(ended);
+    query->smp.outcome = SMP_ABANDONED;
+    query->smp.job.queued_at = clock_now();
+    STAILQ_INSERT_TAIL(&ended, &query->smp.job, link);
+    dispatcher_submit(exchange->dispatcher, &ended);
 }
 
 void exchange_flush(struct exchange *exchange)

@@ -75,6 +75,8 @@ struct query *exchange_query(struct exchange *exchange, const struct receiver *r
                              struct visit *visit, struct port_ref about, uint32_t modifier);
 /* Queries are sent in batches, at the latest by exchange_flush. */
 void exchange_send(struct exchange *exchange, struct query *query);
+/* Ends the query as SMP_ABANDONED, without sending it. */
+void exchange_abandon(struct exchange *exchange, struct query *query);
 void exchange_flush(struct exchange *exchange);
 
 /* Read this before taking facts: at 0, every fact has been posted and every node is back. */

@@ -47,11 +47,11 @@ static bool receive(struct query *query)
     port_store_info(node, query->about.port, query->smp.reply);
 
     if (query->about.port == node_endport(node, query->about.port)) {
-        uint64_t shown_key = field_get64(port->info, IB_PORT_MKEY_F);
-        if (query->smp.is_set)
-            port->m_key = field_get64(query->smp.data, IB_PORT_MKEY_F);
-        else if (shown_key && query->visit->learns_key)
-            port->m_key = shown_key;
+        uint64_t key =
+            field_get64(query->smp.is_set ? query->smp.data : port->info, IB_PORT_MKEY_F);
+        bool is_shown = key && query->visit->learns_key && query->visit->depth != READ_NOTHING;
+        if ((query->smp.is_set || is_shown) && key != port->m_key)
+            port->m_key = key;
     }
 
     if (query->checks_set) {

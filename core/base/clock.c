@@ -8,7 +8,7 @@ static _Atomic int64_t frozen_at;
 static pthread_mutex_t bells_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, bell) bells;
 
-static int64_t real_time(void)
+int64_t clock_real(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -18,7 +18,7 @@ static int64_t real_time(void)
 int64_t clock_now(void)
 {
     int64_t frozen = frozen_at;
-    return (frozen ? frozen : real_time()) + offset;
+    return (frozen ? frozen : clock_real()) + offset;
 }
 
 static void recheck_deadlines(void)
@@ -43,7 +43,7 @@ void clock_freeze(bool frozen)
 {
     if (frozen == (frozen_at != 0))
         return;
-    frozen_at = frozen ? real_time() : 0;
+    frozen_at = frozen ? clock_real() : 0;
     recheck_deadlines();
 }
 

@@ -17,6 +17,8 @@
 
 /* Monotonic, and always above zero. */
 int64_t clock_now(void);
+/* The system's monotonic clock, which tests do not move. */
+int64_t clock_real(void);
 void clock_warp(int64_t forward);
 /* While frozen, only clock_warp moves the clock. */
 void clock_freeze(bool frozen);

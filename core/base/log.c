@@ -78,7 +78,7 @@ static void print_line(const struct line *line)
         fflush(stdout);
     }
     if (current.use_syslog)
-        syslog(LOG_NOTICE, "%s", line->text);
+        syslog(LOG_NOTICE, "%s%s%s", current.prefix, *current.prefix ? ": " : "", line->text);
 }
 
 static void write_waiting_lines(void)
@@ -127,6 +127,7 @@ int log_open(const struct log_settings *settings, struct error *error)
                          settings->path, strerror(errno));
     current = *settings;
     current.path = xstrdup(settings->path);
+    current.prefix = xstrdup(settings->prefix ? settings->prefix : "");
     bell_init(&bell);
     is_open = true;
     writer = thread_start("log", run_writer, NULL);
@@ -150,6 +151,7 @@ void log_close(void)
     if (is_file())
         fclose(out);
     free((char *)current.path);
+    free((char *)current.prefix);
 }
 
 void log_set_levels(unsigned levels)

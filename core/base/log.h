@@ -23,6 +23,7 @@ enum log_level {
 
 struct log_settings {
     const char *path;    /* or "stdout" or "stderr" */
+    const char *prefix;  /* for lines sent to syslog; may be NULL */
     bool truncate;       /* start with an empty file */
     uint64_t size_limit; /* in bytes; past it the file starts again. 0 for none */
     bool use_syslog;

@@ -38,6 +38,12 @@ enum trouble {
     TROUBLE_DRAINED,        /* taken out of the routes by the administrator */
 };
 
+/* The device has been set aside, and gets no Sets until its retry. */
+static inline bool trouble_bars_writes(enum trouble trouble)
+{
+    return trouble >= TROUBLE_NO_ANSWER && trouble <= TROUBLE_NO_LID;
+}
+
 enum { FDR10_SUPPORTED = 1, FDR10_ENABLED = 2, FDR10_ACTIVE = 4 };
 
 struct port {

@@ -54,6 +54,8 @@ struct sm_status {
     uint64_t port_guid;
     uint8_t priority;
     bool subnet_up;
+    bool has_tried;          /* the first attempt is over, whether or not the subnet came up */
+    char obstacle[256];      /* why it is not up, or empty */
     uint64_t master_guid;    /* ours when we are master; 0 while there is none */
     char master_reason[160]; /* why that SM is the master */
     uint64_t sweeps;         /* those that ended, light ones aside */
@@ -67,6 +69,9 @@ struct sm_status {
 
 /* A copy, from any thread; it never waits for a sweep. */
 void sm_read_status(struct sm *sm, struct sm_status *status);
+
+/* Calls `changed`, which must not block, now and whenever the status or the map may be new. */
+void sm_watch(struct sm *sm, void (*changed)(void *context), void *context);
 
 enum sm_order_kind {
     ORDER_SWEEP,     /* read the whole fabric again */
@@ -90,3 +95,5 @@ struct sm_order {
  * Returns 0, or an errno with the reason; ECANCELED if the SM is stopping.
  */
 int sm_order(struct sm *sm, const struct sm_order *order, struct error *error);
+/* Ends the orders that wait, and refuses later ones. The SM stops working; sm_stop must follow. */
+void sm_cancel_orders(struct sm *sm);

@@ -1,0 +1,103 @@
+/* Slow work that follows a signal or a sweep, kept off the threads that serve the subnet. */
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "core/base/journal.h"
+#include "core/base/thread.h"
+#include "core/cmd/weftsm/daemon.h"
+#include "core/control/dump.h"
+
+int chores_reload(void *context, struct error *error)
+{
+    struct daemon *daemon = context;
+    pthread_mutex_lock(&daemon->reload_lock);
+    const struct policy *policy = policy_reload(daemon->policy, error);
+    int code = EINVAL;
+    if (policy) {
+        if (policy->options.log_flags != daemon->policy->options.log_flags)
+            log_set_levels(policy->options.log_flags);
+        shared_unref(daemon->policy);
+        daemon->policy = policy;
+        policy_announce(policy);
+        code = sm_order(daemon->sm, &(struct sm_order){ORDER_RELOAD, .policy = policy}, error);
+    } else {
+        journal_add(LEVEL_ERROR, "reload-refused", 0, 0, "%s; the configuration in force stays",
+                    error->text);
+    }
+    pthread_mutex_unlock(&daemon->reload_lock);
+    return code;
+}
+
+static int write_dumps(struct daemon *daemon, struct error *error)
+{
+    const struct map *map = map_hold(sm_maps(daemon->sm));
+    int code = 0;
+    if (map && map->generation != daemon->dumped_generation) {
+        daemon->dumped_generation = map->generation;
+        thread_busy("writing dump files");
+        if (map->policy->options.dump_json)
+            code = dump_to_file(map, map->policy->options.dump_json, error);
+    }
+    shared_unref(map);
+    return code;
+}
+
+static void follow_status(struct daemon *daemon)
+{
+    const struct options *options = &daemon->start_policy->options;
+    struct sm_status status;
+    struct error error;
+    sm_read_status(daemon->sm, &status);
+    if (!status.has_tried)
+        return;
+    int code = write_dumps(daemon, &error);
+    if (!options->once) {
+        if (code)
+            log_error("%s", error.text);
+        return;
+    }
+    if (daemon->has_ended)
+        return;
+    daemon->has_ended = true;
+    if (!status.subnet_up)
+        error_set(&daemon->outcome, EAGAIN, "the subnet did not come up: %s", status.obstacle);
+    else
+        daemon->outcome = code ? error : (struct error){0};
+    kill(getpid(), SIGTERM);
+}
+
+static void run_chores(void *context)
+{
+    struct daemon *daemon = context;
+    while (!daemon->stopping) {
+        if (atomic_exchange(&daemon->hangup, false)) {
+            struct error error;
+            chores_reload(daemon, &error);
+            sm_order(daemon->sm, &(struct sm_order){.kind = ORDER_SWEEP}, &error);
+        }
+        follow_status(daemon);
+        thread_idle();
+        bell_wait(&daemon->bell, NEVER);
+    }
+}
+
+static void ring(void *bell)
+{
+    bell_ring(bell);
+}
+
+void chores_start(struct daemon *daemon)
+{
+    if (daemon->start_policy->options.once)
+        error_set(&daemon->outcome, EINTR, "stopped before the subnet came up");
+    daemon->chores = thread_start("chores", run_chores, daemon);
+    sm_watch(daemon->sm, ring, &daemon->bell);
+}
+
+void chores_stop(struct daemon *daemon)
+{
+    daemon->stopping = true;
+    bell_ring(&daemon->bell);
+    thread_join(daemon->chores);
+}

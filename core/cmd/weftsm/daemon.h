@@ -1,0 +1,37 @@
+/* The parts of a running weftsm. */
+#pragma once
+
+#include "core/base/clock.h"
+#include "core/policy/policy.h"
+#include "core/sweep/sm.h"
+
+struct daemon {
+    const struct policy *start_policy;
+    struct simulation *simulation;
+    struct transport *transport;
+    struct sm *sm;
+    struct control *control;
+
+    /* The chores: reloads and dumps, which may wait on a disk or on the sweeper. */
+    struct thread *chores;
+    struct bell bell;
+    atomic_bool stopping, hangup;
+    pthread_mutex_t reload_lock;
+    const struct policy *policy; /* the one in force */
+    uint64_t dumped_generation;
+    bool has_ended;
+    struct error outcome; /* why a run with -o failed; empty if it did not */
+};
+
+void chores_start(struct daemon *daemon);
+void chores_stop(struct daemon *daemon);
+/* Reads every file again, and returns once the result is in force. */
+int chores_reload(void *daemon, struct error *error);
+
+/*
+ * For -B: forks, and returns in the child. The parent exits once the child has called
+ * background_ready, or with a failure if the child ends first.
+ */
+int background_begin(int *ready, struct error *error);
+void background_ready(int ready);
+int pidfile_write(const char *path, struct error *error);

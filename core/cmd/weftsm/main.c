@@ -1,0 +1,137 @@
+/* weftsm: opens the log and the port, starts the SM, and waits for signals. */
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "core/base/log.h"
+#include "core/cmd/weftsm/daemon.h"
+#include "core/control/control.h"
+#include "vendor/sim/simulation.h"
+#include "vendor/umad.h"
+
+static int open_log(const struct options *options, struct error *error)
+{
+    log_set_levels(options->log_flags);
+    return log_open(&(struct log_settings){.path = options->log_file,
+                                           .prefix = options->log_prefix,
+                                           .truncate = !options->accum_log_file,
+                                           .size_limit = (uint64_t)options->log_max_size << 20,
+                                           .use_syslog = !options->simulate && !options->dry_run},
+                    error);
+}
+
+static struct transport *open_simulated_port(struct daemon *daemon, struct error *error)
+{
+    const struct options *options = &daemon->policy->options;
+    char socket[32], guid[24];
+    snprintf(socket, sizeof socket, "@weftsm-%d", getpid());
+    snprintf(guid, sizeof guid, "0x%016" PRIx64, options->guid);
+    struct simulation_settings settings = {.sim.seed = options->seed,
+                                           .socket = options->once ? NULL : socket};
+    struct fabric_variation variation = {options->cut, options->shuffle, options->seed};
+    daemon->simulation = simulation_load(options->simulate, &variation, &settings, error);
+    if (!daemon->simulation)
+        return NULL;
+    if (settings.socket)
+        log_info("to run other programs on this simulated fabric: weftsim attach %s -- COMMAND",
+                 socket);
+    return simulation_transport(daemon->simulation, options->guid ? guid : NULL, error);
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    const struct options *options = &daemon->policy->options;
+    int ready = -1;
+    if ((options->daemon && background_begin(&ready, error)) || open_log(options, error))
+        return EINVAL;
+    daemon->transport = options->simulate ? open_simulated_port(daemon, error)
+                                          : umad_transport_open(options->guid, error);
+    if (!daemon->transport)
+        return ENODEV;
+    log_info("Weft " WEFT_VERSION " on %s, port GUID 0x%016" PRIx64, daemon->transport->name,
+             daemon->transport->port_guid);
+    daemon->sm = sm_start(daemon->transport, daemon->policy, error);
+    if (!daemon->sm)
+        return EBUSY;
+    policy_announce(daemon->policy);
+    chores_start(daemon);
+
+    if (!options->once) {
+        struct control_settings settings = {daemon->sm, daemon->transport, daemon->start_policy,
+                                            chores_reload, daemon};
+        daemon->control = control_start(&settings, error);
+        if (!daemon->control)
+            return EINVAL;
+    }
+    if (options->pidfile && pidfile_write(options->pidfile, error))
+        return EINVAL;
+    if (ready >= 0)
+        background_ready(ready);
+    return 0;
+}
+
+static void serve(struct daemon *daemon, const sigset_t *signals)
+{
+    for (int number; sigwait(signals, &number) == 0;) {
+        if (number == SIGUSR1) {
+            log_reopen();
+        } else if (number == SIGHUP) {
+            daemon->hangup = true;
+            bell_ring(&daemon->bell);
+        } else {
+            break;
+        }
+    }
+    if (daemon->start_policy->options.pidfile)
+        unlink(daemon->start_policy->options.pidfile);
+}
+
+static void stop(struct daemon *daemon)
+{
+    if (daemon->sm) {
+        sm_cancel_orders(daemon->sm);
+        control_stop(daemon->control);
+        chores_stop(daemon);
+        sm_stop(daemon->sm);
+        log_info("stopped");
+    }
+    if (daemon->transport)
+        daemon->transport->ops->close(daemon->transport);
+    simulation_free(daemon->simulation);
+    shared_unref(daemon->policy);
+    shared_unref(daemon->start_policy);
+    bell_destroy(&daemon->bell);
+}
+
+int main(int argc, char **argv)
+{
+    int status;
+    if (policy_run_command(argc, (const char *const *)argv, &status))
+        return status;
+
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    struct error error;
+    struct daemon daemon = {.reload_lock = PTHREAD_MUTEX_INITIALIZER};
+    bell_init(&daemon.bell);
+    daemon.start_policy = policy_load(argc, (const char *const *)argv, &error);
+    daemon.policy = shared_ref(daemon.start_policy);
+    bool has_started = daemon.policy && start(&daemon, &error) == 0;
+    if (has_started)
+        serve(&daemon, &signals);
+    stop(&daemon);
+
+    const char *failure = has_started ? daemon.outcome.text : error.text;
+    if (*failure)
+        log_fatal(failure);
+    log_close();
+    return *failure ? EXIT_FAILURE : EXIT_SUCCESS;
+}

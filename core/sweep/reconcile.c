@@ -1,0 +1,43 @@
+/* One round of the reconciler. A cold start, a repair, a reload and a takeover all come here. */
+#include "core/sweep/holds.h"
+#include "core/sweep/keys.h"
+#include "core/sweep/port_settings.h"
+#include "core/sweep/steps.h"
+#include "sa/sa.h"
+
+static void forgive_touched(struct sweep *sweep)
+{
+    FOR_EACH_TOUCHED(node, sweep)
+        for (unsigned number = 0; number <= node->port_count; number++)
+            node_work(sweep, node->id)->ports[number].set_strikes = 0;
+    holds_forgive(sweep);
+    sweep_clear_touched(sweep);
+}
+
+bool reconcile(struct sweep *sweep)
+{
+    holds_apply(sweep);
+    sweep->may_change_keys = keys_record(sweep);
+
+    sweep_enter_phase(sweep, PHASE_PARTITIONS);
+    if (!links_isolate(sweep) || !partitions_reconcile(sweep))
+        return false;
+    sweep_enter_phase(sweep, PHASE_LIDS);
+    if (!lids_reconcile(sweep) || !tables_reconcile(sweep))
+        return false;
+
+    /* A host asks the SA at the instant that it turns Active, so the SA must know it by then. */
+    sweep_publish(sweep);
+    sa_start_serving(sweep->sa);
+    dispatcher_hold_sa(sweep->identity->pipeline->dispatcher, false);
+
+    sweep_enter_phase(sweep, PHASE_LINKS);
+    bool is_complete = links_reconcile(sweep);
+    if (is_complete) {
+        port_settings_review(sweep);
+        forgive_touched(sweep);
+    }
+    if (!sweep_is_cancelled(sweep))
+        sweep_publish(sweep);
+    return is_complete;
+}

@@ -1,0 +1,179 @@
+/* The SM's state, and the decisions that change it. */
+#include <inttypes.h>
+
+#include "core/base/journal.h"
+#include "core/sweep/manager.h"
+#include "core/sweep/survey.h"
+#include "core/wire/field.h"
+#include "sa/sa.h"
+
+#define UNDECIDED_PEER_INTERVAL (SECOND / 4)
+
+static void assume(struct sm *sm, enum sm_state role)
+{
+    if (role == sm->sweep.role)
+        return;
+    sm->sweep.role = role;
+    sm->subnet_up = false;
+    sm->awaited_master = 0;
+    sm->balance_advice[0] = '\0';
+    if (role == SM_MASTER || role == SM_NOT_ACTIVE)
+        sm->standby = (struct standby){0};
+    /* An SM that may be master in a moment keeps SA requests for then; the others drop them. */
+    bool is_passive = role == SM_STANDBY || role == SM_NOT_ACTIVE;
+    if (is_passive)
+        sa_stop_serving(sm->sweep.sa);
+    dispatcher_hold_sa(sm->pipeline->dispatcher, !is_passive);
+    journal_add(role == SM_DISCOVERING ? LEVEL_INFO : LEVEL_SYSTEM, "state", 0, 0,
+                "Entering %s state",
+                role == SM_MASTER        ? "MASTER"
+                : role == SM_STANDBY     ? "STANDBY"
+                : role == SM_DISCOVERING ? "DISCOVERING"
+                                         : "NOT-ACTIVE");
+}
+
+bool role_change(struct sm *sm, enum sm_state role)
+{
+    enum sm_state expected = sm->sweep.role;
+    if (!atomic_compare_exchange_strong(&sm->identity.state, &expected, role))
+        return false;
+    assume(sm, role);
+    return true;
+}
+
+void role_start_over(struct sm *sm, const char *cause)
+{
+    sweep_forget_fabric(&sm->sweep);
+    sm->election.peers.count = 0;
+    sm->awaited_master = 0;
+    sm->agenda.is_full = true;
+    sweeper_schedule(sm, "%s", cause);
+}
+
+void role_follow_state(struct sm *sm)
+{
+    enum sm_state state = sm->identity.state;
+    if (state == sm->sweep.role)
+        return;
+    assume(sm, state);
+    role_start_over(sm, state == SM_MASTER ? "a handover" : "a change of state");
+}
+
+static struct name peer_name(const struct sm *sm, const struct peer *peer)
+{
+    return port_name(sm->sweep.draft, map_find_port(sm->sweep.draft, peer->sm.port_guid));
+}
+
+bool role_hand_over(struct sm *sm, const struct peer *successor)
+{
+    struct sweep *sweep = &sm->sweep;
+    uint64_t guid = successor->sm.port_guid;
+    /* Step down first, so that the successor never finds two masters. */
+    enum sm_state expected = SM_MASTER;
+    if (!atomic_compare_exchange_strong(&sm->identity.state, &expected, SM_STANDBY))
+        return false;
+    sweep->role = SM_STANDBY;
+    journal_add(LEVEL_INFO, "handover", 0, 0, "handing over to the SM at %s, with priority %u",
+                peer_name(sm, successor).text, successor->sm.priority);
+    bool is_taken = election_send(sweep, successor, CONTROL_HANDOVER, SM_MASTER);
+    if (!is_taken) {
+        election_find(&sm->election, guid)->is_due = true;
+        election_poll(sweep, &sm->election);
+        is_taken = election_best(&sm->election, SM_MASTER) != NULL;
+    }
+
+    sweep->role = SM_MASTER;
+    expected = SM_STANDBY;
+    if (!is_taken) {
+        log_warning("the SM with port GUID 0x%016" PRIx64 " did not take the handover", guid);
+        atomic_compare_exchange_strong(&sm->identity.state, &expected, SM_MASTER);
+        return false;
+    }
+    assume(sm, SM_STANDBY);
+    standby_begin(sm, guid);
+    return true;
+}
+
+/* Discovery wrote nothing, so PortStateChange is still set, and would hide later changes. */
+static void clear_port_changes(struct sweep *sweep)
+{
+    FOR_EACH_SWITCH(node, sweep->draft)
+        if (field_get(node->switch_info, IB_SW_STATE_CHANGE_F))
+            survey_doubt(sweep, port_ref(node->id, 0), READ_BEYOND_INIT);
+    survey_run(sweep);
+}
+
+static bool elect_as_candidate(struct sm *sm, const struct peer *master, const struct peer *better)
+{
+    if (master || better || standby_master_may_live(sm)) {
+        if (role_change(sm, SM_STANDBY))
+            standby_begin(sm, master   ? master->sm.port_guid
+                              : better ? better->sm.port_guid
+                                       : sm->standby.master);
+        return false;
+    }
+    snprintf(sm->master_reason, sizeof sm->master_reason, "%s",
+             sm->standby.master         ? "the former master is gone, and no better SM was found"
+             : sm->election.peers.count ? "it outranks every other SM that answers"
+                                        : "it is the only SM");
+    if (!role_change(sm, SM_MASTER))
+        return false;
+    clear_port_changes(&sm->sweep);
+    return true;
+}
+
+static void await_handover(struct sm *sm, const struct peer *master)
+{
+    if (sm->awaited_master != master->sm.port_guid)
+        journal_add(
+            LEVEL_ERROR, "merge", 0, 0,
+            "there is a second master at %s, of lower rank; writing nothing until it hands over",
+            peer_name(sm, master).text);
+    sm->awaited_master = master->sm.port_guid;
+    sm->agenda.retry_at = clock_now() + SECOND;
+    election_prod(&sm->sweep, master);
+}
+
+static bool elect_as_master(struct sm *sm, const struct peer *master, const struct peer *better)
+{
+    const struct peer *predecessor = election_find(&sm->election, sm->predecessor);
+    if (predecessor)
+        election_send(&sm->sweep, predecessor, CONTROL_ACKNOWLEDGE, SM_STANDBY);
+    sm->predecessor = 0;
+
+    if (master && !election_outranks_us(&sm->sweep, master)) {
+        await_handover(sm, master);
+        return false;
+    }
+    if (master || (better && better->sm.state == SM_STANDBY)) {
+        bool is_other_master = master != NULL;
+        if (role_hand_over(sm, master ? master : better))
+            return false;
+        sm->agenda.retry_at = clock_now() + SECOND;
+        return !is_other_master;
+    }
+    if (sm->awaited_master) {
+        /* Whatever the other master wrote meanwhile is unknown. */
+        role_start_over(sm, "the end of a second master");
+        return false;
+    }
+    if (better)
+        sm->agenda.retry_at = clock_now() + UNDECIDED_PEER_INTERVAL;
+    return true;
+}
+
+bool role_elect(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    const struct peer *master = NULL, *better = NULL;
+    if (!sweep_options(sweep)->ignore_other_sm && !sweep_options(sweep)->dry_run) {
+        master = election_best(&sm->election, SM_MASTER);
+        better = election_best(&sm->election, SM_STANDBY);
+        if (!election_outranks_us(sweep, better))
+            better = election_best(&sm->election, SM_DISCOVERING);
+        if (!election_outranks_us(sweep, better))
+            better = NULL;
+    }
+    return sweep->role == SM_MASTER ? elect_as_master(sm, master, better)
+                                    : elect_as_candidate(sm, master, better);
+}

@@ -1,0 +1,112 @@
+/* Puts an SM together, and takes it apart. */
+#include "core/base/thread.h"
+#include "core/sweep/holds.h"
+#include "core/sweep/manager.h"
+#include "core/sweep/state.h"
+#include "receivers/notice.h"
+#include "sa/sa.h"
+
+static void wake_sweeper(void *sm)
+{
+    bell_ring(&((struct sm *)sm)->bell);
+}
+
+static void forward_trap(void *sa, const uint8_t *notice, uint16_t source_lid)
+{
+    sa_forward_trap(sa, notice, source_lid);
+}
+
+static struct sm *assemble(struct transport *transport, const struct policy *policy)
+{
+    const struct options *options = &policy->options;
+    struct sm *sm = NEW(struct sm);
+    pthread_mutex_init(&sm->lock, NULL);
+    pthread_cond_init(&sm->order_done, NULL);
+    STAILQ_INIT(&sm->orders);
+    bell_init(&sm->bell);
+    bell_init(&sm->sweep.bell);
+    inbox_init(&sm->inbox, &sm->bell);
+    sm->transport = transport;
+    struct pipeline_settings settings = orders_pipeline_settings(options);
+    sm->pipeline = pipeline_new(transport, &settings);
+
+    sm->identity = (struct identity){.port_guid = transport->port_guid,
+                                     .state = options->sm_inactive ? SM_NOT_ACTIVE : SM_DISCOVERING,
+                                     .pipeline = sm->pipeline,
+                                     .maps = &sm->maps,
+                                     .inbox = &sm->inbox};
+    struct sweep *sweep = &sm->sweep;
+    sweep->identity = &sm->identity;
+    sweep->role = sm->identity.state;
+    sweep->poller = sm->pipeline->poller;
+    sweep->exchange = exchange_new(sm->pipeline, &sweep->bell);
+    sweep->sa = sa_new(sm->pipeline, &sm->maps, wake_sweeper, sm);
+    sweep->state = state_open(options->cache_dir, options->dry_run);
+    sweep->holds = holds_new();
+    sm->traps = traps_new(&sm->identity, forward_trap, sweep->sa);
+    sm_info_serve(&sm->identity);
+    orders_apply_policy(sm, policy);
+
+    sm->agenda = (struct agenda){.retry_at = NEVER, .deferred_at = NEVER};
+    role_start_over(sm, "the start");
+    status_publish(sm);
+    return sm;
+}
+
+struct sm *sm_start(struct transport *transport, const struct policy *policy, struct error *error)
+{
+    if (!policy->options.dry_run && transport->ops->claim(transport, error))
+        return NULL;
+    struct sm *sm = assemble(transport, policy);
+    dispatcher_hold_sa(sm->pipeline->dispatcher, true);
+    watchdog_start(sm);
+    pipeline_start(sm->pipeline);
+    sm->sweeper = thread_start("sweeper", sweeper_run, sm);
+    return sm;
+}
+
+void sm_stop(struct sm *sm)
+{
+    if (!sm)
+        return;
+    struct sweep *sweep = &sm->sweep;
+    sm_cancel_orders(sm);
+    /* The watchdog looks at the sweeper's thread, and the sweeper needs the workers to the end. */
+    timers_stop(sm->pipeline->timers);
+    thread_join(sm->sweeper);
+    pipeline_stop(sm->pipeline);
+    sa_free(sweep->sa);
+    pipeline_free(sm->pipeline);
+    exchange_free(sweep->exchange);
+    traps_free(sm->traps);
+    state_close(sweep->state);
+    holds_free(sweep->holds);
+
+    sweep_forget_fabric(sweep);
+    shared_unref(sweep->draft);
+    shared_unref(sweep->published);
+    shared_unref(sweep->policy);
+    map_publish(&sm->maps, NULL);
+    rcu_drain();
+    VECTOR_FREE(&sm->election.peers);
+    VECTOR_FREE(&sm->agenda.deferred);
+    inbox_destroy(&sm->inbox);
+    bell_destroy(&sweep->bell);
+    bell_destroy(&sm->bell);
+    free(sm);
+}
+
+struct map_slot *sm_maps(struct sm *sm)
+{
+    return &sm->maps;
+}
+
+struct pipeline *sm_pipeline(struct sm *sm)
+{
+    return sm->pipeline;
+}
+
+struct sa *sm_sa(struct sm *sm)
+{
+    return sm->sweep.sa;
+}

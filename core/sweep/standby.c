@@ -1,0 +1,236 @@
+/*
+ * A standby writes nothing, and watches one SM. The next in line polls the master several times a
+ * second, and takes over early only on proof: the master's link is down, or its IsSM bit is clear.
+ * A master that is merely silent may be about to resume, and gets the configured time in full.
+ */
+#include <sys/param.h>
+
+#include "core/base/journal.h"
+#include "core/sweep/manager.h"
+#include "core/sweep/paths.h"
+#include "core/sweep/steps.h"
+#include "core/sweep/survey.h"
+
+#define FAST_POLL_INTERVAL (150 * MILLISECOND)
+
+static int64_t slow_interval(const struct sm *sm)
+{
+    return MAX(sweep_options(&sm->sweep)->sminfo_polling_timeout * MILLISECOND, FAST_POLL_INTERVAL);
+}
+
+/* The switch port that faced the master, if it is still in the map. */
+static struct port_ref master_location(const struct sm *sm)
+{
+    const struct node *node = map_find_node(sm->sweep.draft, sm->standby.master_switch);
+    return node && sm->standby.master_switch_port <= node->port_count
+               ? port_ref(node->id, sm->standby.master_switch_port)
+               : port_ref(NO_NODE, 0);
+}
+
+static bool has_silent_link(const struct map *map)
+{
+    FOR_EACH_NODE(node, map)
+        FOR_EACH_PORT(number, node)
+            if (node->ports[number].trouble == TROUBLE_SILENT_PEER)
+                return true;
+    return false;
+}
+
+bool standby_master_may_live(const struct sm *sm)
+{
+    const struct standby *standby = &sm->standby;
+    const struct map *map = sm->sweep.draft;
+    int64_t patience = slow_interval(sm) * MAX(sweep_options(&sm->sweep)->polling_retry_number, 1);
+    if (!standby->master ||
+        (standby->silent_since && clock_now() - standby->silent_since >= patience))
+        return false;
+    if (map_find_port(map, standby->master).node) {
+        const struct peer *peer = election_find(&sm->election, standby->master);
+        return peer && peer->is_silent;
+    }
+    const struct port *location = map_port(map, master_location(sm));
+    return location ? location->trouble == TROUBLE_SILENT_PEER : has_silent_link(map);
+}
+
+static void note_master(struct sm *sm, const struct peer *master)
+{
+    struct standby *standby = &sm->standby;
+    const struct map *map = sm->sweep.draft;
+    struct port_ref ref = map_find_port(map, master->sm.port_guid);
+    struct port_ref location = path_last_link(&sm->sweep, ref);
+    bool outranks_us = election_outranks_us(&sm->sweep, master);
+    if (standby->master != master->sm.port_guid || standby->silent_since)
+        journal_add(LEVEL_INFO, "master", map_node(map, ref.node)->guid, ref.port,
+                    "the master is the SM at %s, with priority %u", port_name(map, ref).text,
+                    master->sm.priority);
+    standby->master = standby->watched = master->sm.port_guid;
+    standby->master_switch = map_node(map, location.node)->guid;
+    standby->master_switch_port = location.port;
+    standby->silent_since = 0;
+    snprintf(sm->master_reason, sizeof sm->master_reason, "%s",
+             !outranks_us ? "it was master first, and has not handed over yet"
+             : master->sm.priority > sm->identity.priority
+                 ? "its priority is higher than ours"
+                 : "its priority equals ours, and its port GUID is lower");
+}
+
+/* The worst of the standbys that outrank us: while it lives, we are not next in line. */
+static struct peer *standby_ahead(const struct sm *sm)
+{
+    struct peer *ahead = NULL;
+    VECTOR_FOR_EACH(peer, &sm->election.peers) {
+        bool is_candidate = peer->sm.state == SM_STANDBY || peer->sm.state == SM_DISCOVERING;
+        if (is_candidate && !peer->sm.key_differs && election_outranks_us(&sm->sweep, peer) &&
+            (!ahead || peer->sm.priority < ahead->sm.priority ||
+             (peer->sm.priority == ahead->sm.priority && peer->sm.port_guid > ahead->sm.port_guid)))
+            ahead = peer;
+    }
+    return ahead;
+}
+
+/* Brings the draft up to date with what is in doubt. False if the SM's own port is lost. */
+static bool observe(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    sweep_begin_round(sweep);
+    survey_run(sweep);
+    if (sweep_is_cancelled(sweep))
+        return false;
+    if (!sweep->draft->local.node ||
+        map_port(sweep->draft, sweep->draft->local)->state == PORT_DOWN) {
+        if (role_change(sm, SM_DISCOVERING))
+            role_start_over(sm, "the loss of the local port");
+        return false;
+    }
+    election_poll(sweep, &sm->election);
+    lids_observe(sweep);
+    sweep_clear_touched(sweep);
+    return !sweep_is_cancelled(sweep);
+}
+
+void standby_begin(struct sm *sm, uint64_t watched)
+{
+    struct sweep *sweep = &sm->sweep;
+    sm->standby.watched = watched;
+    sm->standby.poll_at = clock_now() + FAST_POLL_INTERVAL;
+    sm->standby.slow_poll_at = clock_now() + slow_interval(sm);
+    draft_set_routes(sweep->draft, NULL);
+    lids_observe(sweep);
+    sweep_clear_touched(sweep);
+    sweep_publish(sweep);
+    const struct peer *peer = election_find(&sm->election, watched);
+    if (peer && peer->sm.state == SM_MASTER) {
+        note_master(sm, peer);
+        election_prod(sweep, peer);
+    }
+}
+
+/* A master that answers but does no work leaves new ports in Init. */
+static void look_for_idle_master(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    unsigned count = 0;
+    FOR_EACH_NODE(node, sweep->draft)
+        FOR_EACH_ENDPORT(number, node)
+            count += node->ports[number].state == PORT_INIT;
+    unsigned stuck = MIN(count, sm->standby.ports_in_init);
+    if (stuck && !sm->standby.ports_stuck_in_init)
+        journal_add(LEVEL_ERROR, "idle-master", 0, 0,
+                    "%u %s stayed in Init although the master at %s answers; it may be hung", stuck,
+                    stuck == 1 ? "port has" : "ports have",
+                    port_name(sweep->draft, map_find_port(sweep->draft, sm->standby.master)).text);
+    sm->standby.ports_in_init = count;
+    sm->standby.ports_stuck_in_init = stuck;
+}
+
+/* Only the next in line reads the fabric, so that a hundred standbys cost little. */
+static void doubt_fabric(struct sm *sm, bool is_next)
+{
+    struct sweep *sweep = &sm->sweep;
+    survey_doubt(sweep, sweep->draft->local, READ_PORTS);
+    if (!is_next)
+        return;
+    survey_doubt_all(sweep, READ_IF_CHANGED);
+    FOR_EACH_NODE(node, sweep->draft)
+        FOR_EACH_ENDPORT(number, node)
+            if (node->ports[number].state == PORT_INIT)
+                survey_doubt(sweep, port_ref(node->id, number), READ_PORTS);
+}
+
+static void doubt_master(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    struct port_ref port = map_find_port(sweep->draft, sm->standby.master),
+                    location = master_location(sm);
+    if (port.node)
+        survey_doubt(sweep, port, READ_PORTS);
+    else if (location.node)
+        survey_doubt_link(sweep, location);
+    election_mark_all_due(&sm->election);
+}
+
+/* The watched SM did not answer as master. */
+static void find_master(struct sm *sm)
+{
+    struct standby *standby = &sm->standby;
+    if (standby->master && !standby->silent_since) {
+        standby->silent_since = clock_now();
+        log_info("the master has stopped answering as one");
+    }
+    doubt_master(sm);
+    VECTOR_FOR_EACH(peer, &sm->election.peers)
+        peer->is_due &= peer->sm.port_guid != standby->watched;
+    if (!observe(sm))
+        return;
+
+    const struct peer *master = election_best(&sm->election, SM_MASTER), *ahead = standby_ahead(sm);
+    if (master)
+        note_master(sm, master);
+    else if (ahead)
+        standby->watched = ahead->sm.port_guid;
+    else if (standby_master_may_live(sm))
+        standby->watched = standby->master;
+    else if (role_change(sm, SM_DISCOVERING))
+        role_start_over(sm, "the loss of the master");
+}
+
+static void poll_master(struct sm *sm, bool is_slow_poll)
+{
+    struct peer *watched = election_find(&sm->election, sm->standby.watched),
+                *ahead = standby_ahead(sm);
+    if (watched)
+        watched->is_due = true;
+    if (is_slow_poll && ahead)
+        ahead->is_due = true;
+    if (is_slow_poll)
+        doubt_fabric(sm, !ahead);
+    if (!observe(sm))
+        return;
+
+    const struct peer *master = election_best(&sm->election, SM_MASTER);
+    if (!master) {
+        find_master(sm);
+        return;
+    }
+    note_master(sm, master);
+    if (!is_slow_poll)
+        return;
+    if (!election_outranks_us(&sm->sweep, master))
+        election_prod(&sm->sweep, master);
+    look_for_idle_master(sm);
+    sweep_publish(&sm->sweep);
+}
+
+int64_t standby_turn(struct sm *sm)
+{
+    struct standby *standby = &sm->standby;
+    int64_t now = clock_now();
+    bool is_slow_poll = now >= standby->slow_poll_at;
+    if (is_slow_poll)
+        standby->slow_poll_at = now + slow_interval(sm);
+    if (is_slow_poll || now >= standby->poll_at) {
+        poll_master(sm, is_slow_poll);
+        standby->poll_at = standby_ahead(sm) ? NEVER : clock_now() + FAST_POLL_INTERVAL;
+    }
+    return MIN(standby->poll_at, standby->slow_poll_at);
+}
