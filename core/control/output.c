@@ -1,6 +1,5 @@
 #include "core/control/output.h"
 
-#include <arpa/inet.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
@@ -41,13 +40,6 @@ struct name duration_text(int64_t duration)
     double value = (double)duration / (double)units[unit].length;
     struct name name;
     snprintf(name.text, sizeof name.text, "%.*f %s", value < 10, value, units[unit].name);
-    return name;
-}
-
-struct name gid_text(const uint8_t *gid)
-{
-    struct name name;
-    inet_ntop(AF_INET6, gid, name.text, sizeof name.text);
     return name;
 }
 

@@ -14,7 +14,6 @@ void format_guid(char *text, uint64_t guid);
 struct name rate_text(struct link_rate rate);
 /* As in "3 ms", "41 s" or "2.5 h". */
 struct name duration_text(int64_t duration);
-struct name gid_text(const uint8_t *gid);
 
 /* A string, formatted and then sanitised. */
 json_t *json_text(const char *format, ...) __attribute__((format(printf, 1, 2)));

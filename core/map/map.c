@@ -1,5 +1,6 @@
 #include "core/map/map.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -77,6 +78,13 @@ struct name port_name(const struct map *map, struct port_ref ref)
         size_t length = strlen(name.text);
         snprintf(name.text + length, sizeof name.text - length, " port %u", (unsigned)ref.port);
     }
+    return name;
+}
+
+struct name gid_text(const uint8_t *gid)
+{
+    struct name name;
+    inet_ntop(AF_INET6, gid, name.text, sizeof name.text);
     return name;
 }
 

@@ -189,6 +189,7 @@ struct name {
 /* As in: "leaf01" (0x0002c90300000020), and the same followed by: port 5 */
 struct name node_name(const struct node *node);
 struct name port_name(const struct map *map, struct port_ref ref);
+struct name gid_text(const uint8_t *gid);
 
 struct map_counts {
     unsigned switches, cas, routers;

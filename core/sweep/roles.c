@@ -100,7 +100,7 @@ static void clear_port_changes(struct sweep *sweep)
     FOR_EACH_SWITCH(node, sweep->draft)
         if (field_get(node->switch_info, IB_SW_STATE_CHANGE_F))
             survey_doubt(sweep, port_ref(node->id, 0), READ_BEYOND_INIT);
-    survey_run(sweep);
+    survey_doubtful(sweep);
 }
 
 static bool elect_as_candidate(struct sm *sm, const struct peer *master, const struct peer *better)

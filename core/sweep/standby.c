@@ -93,7 +93,7 @@ static bool observe(struct sm *sm)
 {
     struct sweep *sweep = &sm->sweep;
     sweep_begin_round(sweep);
-    survey_run(sweep);
+    survey_doubtful(sweep);
     if (sweep_is_cancelled(sweep))
         return false;
     if (!sweep->draft->local.node ||

@@ -330,7 +330,7 @@ static bool end_wave(struct sweep *sweep)
     return local_answers;
 }
 
-void survey_run(struct sweep *sweep)
+void survey_doubtful(struct sweep *sweep)
 {
     if (!sweep->draft->local.node && !probe_find_local(sweep))
         return;

@@ -19,7 +19,7 @@ void survey_doubt_link(struct sweep *sweep, struct port_ref ref);
 void survey_doubt_all(struct sweep *sweep, enum read_depth depth);
 
 /* Returns with no query outstanding, and with only reachable nodes in the draft. */
-void survey_run(struct sweep *sweep);
+void survey_doubtful(struct sweep *sweep);
 
 /* For probe.c. */
 void survey_visit_now(struct sweep *sweep, struct port_ref ref, enum read_depth depth);

@@ -75,7 +75,7 @@ static void survey_with_suspects(struct sweep *sweep)
     VECTOR_FOR_EACH(suspect, &sweep->suspects)
         survey_doubt(sweep, *suspect, READ_PORTS);
     sweep_begin_round(sweep);
-    survey_run(sweep);
+    survey_doubtful(sweep);
     VECTOR_FOR_EACH(suspect, &sweep->suspects) {
         const struct port *port = map_port(sweep->draft, *suspect);
         if (port && (port->peer.node || suspect->port == 0) && !sweep_is_cancelled(sweep))

@@ -1,6 +1,5 @@
 #include "sa/registry/groups.h"
 
-#include <arpa/inet.h>
 #include <sys/param.h>
 
 #include "sa/selector.h"
@@ -238,11 +237,4 @@ struct group_parameters group_from_record(const struct umad_sa_mcmember_record *
     umad_sa_mcm_get_sl_flow_hop(record->sl_flow_hop, &parameters.sl, &parameters.flow_label,
                                 &parameters.hop_limit);
     return parameters;
-}
-
-struct gid_text gid_text(const uint8_t *gid)
-{
-    struct gid_text text;
-    inet_ntop(AF_INET6, gid, text.text, sizeof text.text);
-    return text;
 }

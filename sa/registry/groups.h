@@ -105,10 +105,3 @@ struct group_parameters group_from_record(const struct umad_sa_mcmember_record *
 /* A group's record as it is shown for one member. */
 struct umad_sa_mcmember_record member_record(const struct group_parameters *group, uint64_t prefix,
                                              const struct sa_member *member);
-
-/* An MGID as text, returned by value. */
-struct gid_text {
-    char text[48];
-};
-
-struct gid_text gid_text(const uint8_t *gid);

@@ -3,7 +3,6 @@
 # shellcheck source=test/support/ibsim.sh
 source "$(dirname "$0")/../support/ibsim.sh"
 
-need weftsm
 
 bring_up() {
     ibsim_start "$@"
