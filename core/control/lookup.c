@@ -1,7 +1,8 @@
 /*
  * Numbers are tried before names, so that a host cannot take another's GUID or LID as its
  * description and draw a command to itself. Names are tried from the closest kind of match to the
- * loosest, and the first kind that fits anything must fit exactly one node.
+ * loosest, and the first kind that fits anything must fit exactly one node. Part of a word never
+ * fits: with spine1 gone, an order for it must not reach spine10.
  */
 #include "core/control/lookup.h"
 
@@ -13,7 +14,7 @@
 #include "core/base/alloc.h"
 #include "core/base/text.h"
 
-enum match { MATCH_NONE, MATCH_PART, MATCH_WORD, MATCH_ANY_CASE, MATCH_EXACT };
+enum match { MATCH_NONE, MATCH_WORD, MATCH_ANY_CASE, MATCH_EXACT };
 
 /* Also reads a GUID as 16 bare digits, or in the groups of four that sysfs shows. */
 static bool read_address(const char *text, uint64_t *number)
@@ -47,7 +48,6 @@ static struct port_ref find_address(const struct map *map, uint64_t number)
 
 static enum match match_name(const char *description, const char *name)
 {
-    enum match best = MATCH_NONE;
     size_t length = strlen(name);
     for (const char *at = description; length && (at = strcasestr(at, name)); at++) {
         if (at == description && !at[length])
@@ -55,9 +55,8 @@ static enum match match_name(const char *description, const char *name)
         bool starts_word = at == description || !isalnum((uint8_t)at[-1]);
         if (starts_word && !isalnum((uint8_t)at[length]))
             return MATCH_WORD;
-        best = MATCH_PART;
     }
-    return best;
+    return MATCH_NONE;
 }
 
 static int refuse_unknown(const struct map *map, const char *name, struct error *error)
@@ -96,7 +95,7 @@ static int find_node(const struct map *map, const char *text, struct port_ref *f
 {
     uint64_t number;
     if (!read_address(text, &number)) {
-        int code = find_name(map, text, MATCH_PART, found, error);
+        int code = find_name(map, text, MATCH_WORD, found, error);
         return code == ENOENT ? refuse_unknown(map, text, error) : code;
     }
     *found = find_address(map, number);
@@ -129,12 +128,12 @@ int lookup_port(const struct map *map, const char *text, struct port_ref *found,
     char *name = xasprintf("%.*s", (int)length, text);
     int code = find_node(map, name, found, error);
     free(name);
+    const struct node *node = code ? NULL : map_node(map, found->node);
+    if (node && (port > node->port_count || (!port && node->type != NODE_SWITCH)))
+        code = error_set(error, ENOENT, "%s has no port %u; its ports are 1 to %u",
+                         node_name(node).text, port, node->port_count);
     if (code) /* a description may itself end in a colon and a number */
         return find_name(map, text, MATCH_ANY_CASE, found, NULL) ? code : 0;
-    const struct node *node = map_node(map, found->node);
-    if (port > node->port_count || (!port && node->type != NODE_SWITCH))
-        return error_set(error, ENOENT, "%s has no port %u; its ports are 1 to %u",
-                         node_name(node).text, port, node->port_count);
     found->port = port;
     return 0;
 }

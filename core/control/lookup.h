@@ -5,8 +5,8 @@
 #include "core/map/map.h"
 
 /*
- * Takes NODE or NODE:PORT, where NODE is a node GUID, a port GUID, a LID, a description, or a part
- * of a description that fits one node. The port is 0 when the text names a whole node.
+ * Takes NODE or NODE:PORT, where NODE is a node GUID, a port GUID, a LID, a description, or whole
+ * words of one that fit one node. The port is 0 when the text names a whole node.
  * Returns 0 or an errno.
  */
 int lookup_port(const struct map *map, const char *text, struct port_ref *found,

@@ -6,14 +6,20 @@
 #include "core/control/perfmgr.h"
 #include "core/control/state.h"
 
+/* After this long an empty port is taken to be meant so. */
+enum { LOST_CABLE_MEMORY_S = 7 * 24 * 3600 };
+
 /* A map forgets a cable that is gone; the journal remembers that the port once had one. */
 static void find_lost_cables(const struct map *map, problem_list *problems)
 {
     struct journal_entry *entries = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
     struct guid_table *seen = NULL;
+    time_t now = time(NULL);
     for (size_t at = journal_read(0, entries, JOURNAL_CAPACITY); at--;) {
         const struct journal_entry *entry = &entries[at];
         const struct node *node = map_find_node(map, entry->guid);
+        if (entry->time.tv_sec < now - LOST_CABLE_MEMORY_S)
+            break;
         if (!node || strcmp(entry->kind, "link-down") != 0 || !entry->port ||
             entry->port > node->port_count || node->ports[entry->port].state > PORT_DOWN)
             continue;

@@ -1,5 +1,6 @@
 /* weftctl why: all that is known about a port, as sentences. Each check adds those of one subject.
  */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -211,12 +212,22 @@ static void check_errors(struct inquiry *inquiry)
                 counters_faults(&counters), counters_faults_per_minute(&counters));
 }
 
+/* An event about a cable is filed under one end, but its text names both. */
+static bool concerns_port(const struct inquiry *inquiry, const struct journal_entry *event)
+{
+    if (event->guid == inquiry->node->guid && event->port == inquiry->ref.port)
+        return true;
+    struct name name = port_name(inquiry->map, inquiry->ref);
+    const char *found = inquiry->ref.port ? strstr(event->text, name.text) : NULL;
+    return found && !isdigit((uint8_t)found[strlen(name.text)]);
+}
+
 static void check_events(struct inquiry *inquiry)
 {
     unsigned shown = 0;
     for (size_t at = inquiry->event_count; at-- && shown < EVENTS_SHOWN;) {
         const struct journal_entry *event = &inquiry->events[at];
-        if (event->guid != inquiry->node->guid || event->port != inquiry->ref.port)
+        if (!concerns_port(inquiry, event))
             continue;
         json_t *time = json_time(event->time);
         FACT("event", "%s %s", json_string_value(time), event->text);

@@ -44,7 +44,7 @@ static void print_help(void)
          "                   as fattree:36,3, changed by --cut PERCENT, --shuffle and --seed N\n"
          "  --help           this text, or after a command its usage\n"
          "  --version\n\n"
-         "A NODE is a name, a part of one, a GUID or a LID. A PORT is NODE:NUMBER.");
+         "A NODE is a name, a word of one, a GUID or a LID. A PORT is NODE:NUMBER.");
 }
 
 /* Whether the word at *at is the flag; its value, NULL if missing, may be the next word. */

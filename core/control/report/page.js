@@ -69,6 +69,7 @@ const colouring = /** @type {HTMLSelectElement} */ (byId("colouring"));
 const data = JSON.parse(byId("data").textContent || "");
 /** @type {Device[]} */
 const byNumber = [];
+/** @type {Device[]} */
 const devices = data.nodes.map(([id, name, guid, type, lid, level]) => (byNumber[id] = {
   name, guid, type, lid, level, links: [], hosts: [], troubled: false, place: 0, x: 0, y: 0,
 }));
@@ -159,7 +160,10 @@ const mostHosts = rows.map((row) => Math.max(0, ...row.map((device) => device.ho
 /** @type {{zoom: number, left: number, chosen: ?Device, found: Device[], queued: boolean}} */
 const view = {zoom: 1, left: 0, chosen: null, found: [], queued: false};
 const span = () => Math.max(canvas.clientWidth - MARGIN - 16, 1);
-/** The width that each switch of a level has to itself. @param {number} level @returns {number} */
+/**
+ * The width that each switch of a level has to itself.
+ * @param {number} level @returns {number}
+ */
 const pitch = (level) => (span() * view.zoom) / rows[level].length;
 /** @param {Device} device @returns {boolean} */
 const isInView = (device) => device.x > MARGIN - 80 && device.x < canvas.clientWidth + 80;
