@@ -7,12 +7,11 @@
 enum { SEND_BATCH = 64 };
 
 static const struct receiver *const receivers[] = {
-    &node_info_receiver,     &node_description_receiver,
-    &switch_info_receiver,   &port_info_receiver,
-    &extended_port_receiver, &lft_receiver,
-    &mft_receiver,           &pkey_receiver,
-    &sl2vl_receiver,         &arbitration_receiver,
-    &guid_info_receiver,     &sm_info_receiver,
+    &node_info_receiver, &node_description_receiver, &switch_info_receiver,
+    &port_info_receiver, &extended_port_receiver,    &lft_receiver,
+    &mft_receiver,       &multicast_top_receiver,    &pkey_receiver,
+    &sl2vl_receiver,     &arbitration_receiver,      &guid_info_receiver,
+    &sm_info_receiver,
 };
 
 struct exchange {

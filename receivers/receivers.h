@@ -6,7 +6,7 @@
 extern const struct receiver node_info_receiver, node_description_receiver, switch_info_receiver;
 extern const struct receiver port_info_receiver, extended_port_receiver, sm_info_receiver;
 extern const struct receiver lft_receiver, mft_receiver, pkey_receiver, guid_info_receiver;
-extern const struct receiver sl2vl_receiver, arbitration_receiver;
+extern const struct receiver sl2vl_receiver, arbitration_receiver, multicast_top_receiver;
 
 /* Older devices refuse the extended-speeds bit, so it goes only where the capability has shown. */
 static inline uint32_t port_info_modifier(const struct node *node, unsigned port)

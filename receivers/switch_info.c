@@ -27,3 +27,15 @@ static bool receive(struct query *query)
 
 const struct receiver switch_info_receiver = {
     .name = "SwitchInfo", .attribute = UMAD_SM_ATTR_SWITCH_INFO, .receive = receive};
+
+static bool carry_on(struct query *query)
+{
+    (void)query;
+    return true;
+}
+
+/* Some switches claim to have MulticastFDBTop and then refuse it, and work all the same. */
+const struct receiver multicast_top_receiver = {.name = "MulticastFDBTop",
+                                                .attribute = UMAD_SM_ATTR_SWITCH_INFO,
+                                                .receive = receive,
+                                                .refused = carry_on};

@@ -1,18 +1,16 @@
 /* Hands the sweeper what has changed in the registries since it last wrote to the fabric. */
 #include "sa/state.h"
 
-bool sa_take_changed_mlids(struct sa *sa, struct mlid_set *mlids)
+void sa_take_changed_mlids(struct sa *sa, struct mlid_set *mlids)
 {
     struct groups *groups = &sa->groups;
     registry_lock(&groups->registry);
-    bool any = groups->any_changed;
-    for (size_t i = 0; any && i < ARRAY_SIZE(mlids->words); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(mlids->words); i++) {
         mlids->words[i] |= groups->changed.words[i];
         groups->changed.words[i] = 0;
     }
     groups->any_changed = false;
     registry_unlock(&groups->registry);
-    return any;
 }
 
 void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, port_refs *ports)
@@ -29,13 +27,16 @@ void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, por
     rcu_leave();
 }
 
-struct guid_table *sa_take_changed_aliases(struct sa *sa)
+void sa_take_changed_aliases(struct sa *sa, struct guid_table **ports)
 {
     registry_lock(&sa->aliases.registry);
     struct guid_table *changed = sa->aliases.changed;
     sa->aliases.changed = NULL;
     registry_unlock(&sa->aliases.registry);
-    return changed;
+    uint64_t guid, unused;
+    for (size_t cursor = 0; guid_table_next(changed, &cursor, &guid, &unused);)
+        guid_table_put(ports, guid, 0);
+    shared_unref(changed);
 }
 
 void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids)

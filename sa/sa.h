@@ -71,12 +71,12 @@ struct mlid_set {
 
 typedef VECTOR(struct port_ref) port_refs;
 
-/* Adds the MLIDs whose members changed since the last call. False if there are none. */
-bool sa_take_changed_mlids(struct sa *sa, struct mlid_set *mlids);
+/* Adds the MLIDs whose members changed since the last call. */
+void sa_take_changed_mlids(struct sa *sa, struct mlid_set *mlids);
 /* Replaces the list with the ports in the map that belong to an MLID; some may repeat. */
 void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, port_refs *ports);
 
-/* The GUIDs of the ports whose aliases changed since the last call. Free it with shared_unref. */
-struct guid_table *sa_take_changed_aliases(struct sa *sa);
+/* Adds the GUIDs of the ports whose aliases changed since the last call. */
+void sa_take_changed_aliases(struct sa *sa, struct guid_table **ports);
 /* Fills in the table of MAX_PORT_GUIDS entries that a port should hold. */
 void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids);

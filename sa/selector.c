@@ -24,6 +24,8 @@ bool constraint_holds(enum quantity quantity, uint8_t constraint, uint8_t code)
 {
     if (constraint >= UNCONSTRAINED)
         return true;
+    if (!constraint_is_valid(quantity, constraint))
+        return false;
     uint32_t held = magnitude(quantity, code);
     uint32_t bound = magnitude(quantity, umad_sa_get_rate_mtu_or_life(constraint));
     if (constraint_selector(constraint) == UMAD_SA_SELECTOR_GREATER_THAN)

@@ -10,7 +10,7 @@ struct agenda {
     bool has_work;  /* something is in doubt, or touched */
     bool is_full;   /* the whole fabric is being read */
     bool polls_sms; /* ask every known SM, not only the touched ones */
-    int64_t light_sweep_at, local_check_at, retry_at;
+    int64_t light_sweep_at, local_check_at, retry_at, registries_at;
     news_list deferred; /* from sources past their rate limit */
     int64_t deferred_at;
     bool has_suspicion; /* a trap that calls for a light sweep, no sooner than suspicion_at */
@@ -45,6 +45,7 @@ struct sm {
     struct traps *traps;
     struct thread *_Atomic sweeper;
     struct bell bell;
+    atomic_bool registries_changed; /* the SA has joins or alias GUIDs to be written */
 
     /* The sweeper's own. */
     struct sweep sweep;

@@ -1,6 +1,7 @@
 /* The draft's nodes with the sweeper's notes on them, and the draft's publication. */
 #include "core/sweep/sweep.h"
-#include "sa/sa.h"
+
+#include <string.h>
 
 struct node *sweep_add_node(struct sweep *sweep, const uint8_t *node_info)
 {
@@ -33,6 +34,9 @@ void sweep_forget_fabric(struct sweep *sweep)
     VECTOR_FREE(&sweep->touched);
     VECTOR_FREE(&sweep->failed_ports);
     VECTOR_FREE(&sweep->suspects);
+    memset(sweep->mft_blocks_used, 0, sizeof sweep->mft_blocks_used);
+    shared_unref(sweep->stale_aliases);
+    sweep->stale_aliases = NULL;
     sweep->switches_reading = 0;
     sweep->is_first = sweep->topology_changed = true;
     sweep->goal = GOAL_REPAIR;

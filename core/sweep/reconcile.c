@@ -30,6 +30,8 @@ bool reconcile(struct sweep *sweep)
     sweep_publish(sweep);
     sa_start_serving(sweep->sa);
     dispatcher_hold_sa(sweep->identity->pipeline->dispatcher, false);
+    if (!multicast_reconcile(sweep) || !alias_guids_reconcile(sweep))
+        return false;
 
     sweep_enter_phase(sweep, PHASE_LINKS);
     bool is_complete = links_reconcile(sweep);

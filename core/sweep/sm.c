@@ -6,9 +6,11 @@
 #include "receivers/notice.h"
 #include "sa/sa.h"
 
-static void wake_sweeper(void *sm)
+static void wake_sweeper(void *context)
 {
-    bell_ring(&((struct sm *)sm)->bell);
+    struct sm *sm = context;
+    sm->registries_changed = true;
+    bell_ring(&sm->bell);
 }
 
 static void forward_trap(void *sa, const uint8_t *notice, uint16_t source_lid)

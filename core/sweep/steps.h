@@ -14,6 +14,11 @@ bool partitions_reconcile(struct sweep *sweep);
 bool lids_reconcile(struct sweep *sweep);
 /* Routes, and writes the forwarding tables. */
 bool tables_reconcile(struct sweep *sweep);
+/* Before new routes are written: clears the multicast bits that are not on their spanning tree. */
+bool multicast_prune(struct sweep *sweep, const struct routes *routes);
+/* These two follow the SA's registries rather than the touched nodes. */
+bool multicast_reconcile(struct sweep *sweep);
+bool alias_guids_reconcile(struct sweep *sweep);
 /* Link parameters, then Init to Armed, then Armed to Active. */
 bool links_reconcile(struct sweep *sweep);
 

@@ -16,6 +16,7 @@
 #include "core/sweep/sm.h"
 #include "receivers/identity.h"
 #include "receivers/receivers.h"
+#include "sa/sa.h"
 
 enum probe_state { PROBE_NONE, PROBE_OUT, PROBE_DONE, PROBE_UNANSWERED, PROBE_NONSENSE };
 
@@ -55,6 +56,9 @@ struct node_work {
 
     bool is_touched, is_routed;
     uint8_t accepted_life; /* the LifeTimeValue that the switch was last given, plus one */
+    uint64_t
+        mft_blocks_known[MFT_BLOCK_COUNT / 64]; /* bits: the blocks of its `mft` that are true */
+    uint16_t mft_top_sent;
     struct port_work ports[];
 };
 
@@ -107,6 +111,11 @@ struct sweep {
     bool has_adopted; /* the routes were read from the switches, and their balance is not judged yet
                        */
     char obstacle[256]; /* why the subnet cannot come up, or empty */
+
+    /* What the SA's registries ask of the fabric. */
+    uint64_t mft_blocks_used[MFT_BLOCK_COUNT / 64]; /* bits */
+    struct mlid_set stale_mlids;
+    struct guid_table *stale_aliases; /* by port GUID */
 
     /* This round. */
     VECTOR(struct planned_smp) plan;

@@ -20,6 +20,8 @@
 enum { MAX_ROUNDS = 16 };
 
 #define RETRY_INTERVAL (SECOND / 2)
+/* A lone join is written at once; a burst of them is gathered for this long at a time. */
+#define BATCH_INTERVAL (20 * MILLISECOND)
 /* No trap can tell of the SM's own link. */
 #define LOCAL_CHECK_INTERVAL (2 * SECOND)
 
@@ -261,6 +263,26 @@ static int64_t follow_agenda(struct sm *sm)
     return next;
 }
 
+/* Writes the SA's changes with no survey, and returns when to come again. */
+static int64_t follow_registries(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    /* A sweep that is to be repeated writes them itself. */
+    if (!sm->registries_changed || sweep->role != SM_MASTER || sweep->is_first ||
+        sweep->topology_changed || sweep->touched.count || sweep->suspects.count)
+        return NEVER;
+    if (clock_now() < sm->agenda.registries_at)
+        return sm->agenda.registries_at;
+    sm->registries_changed = false;
+    sweep_begin_round(sweep);
+    if (multicast_reconcile(sweep) && alias_guids_reconcile(sweep))
+        sweep_publish(sweep);
+    else
+        sweeper_schedule(sm, "a failed write of multicast tables or alias GUIDs");
+    sm->agenda.registries_at = clock_now() + BATCH_INTERVAL;
+    return 0;
+}
+
 /* Does what there is to do now, and returns when to come again. */
 static int64_t take_turn(struct sm *sm)
 {
@@ -274,8 +296,10 @@ static int64_t take_turn(struct sm *sm)
         return sweep->role == SM_STANDBY ? next : 0;
     }
     int64_t next = follow_agenda(sm);
-    if (!sm->agenda.has_work)
-        return next;
+    if (!sm->agenda.has_work) {
+        int64_t batch = follow_registries(sm);
+        return MIN(next, batch);
+    }
     sweeper_converge(sm);
     return 0;
 }

@@ -162,7 +162,7 @@ static bool reroute(struct sweep *sweep)
         sweep->goal = GOAL_REPAIR;
 
     sweep_enter_phase(sweep, PHASE_TABLES);
-    bool is_written = write_tables(sweep, routes);
+    bool is_written = multicast_prune(sweep, routes) && write_tables(sweep, routes);
     draft_set_routes(sweep->draft, routes);
     shared_unref(routes);
     sweep->topology_changed = !is_written;

@@ -1,16 +1,7 @@
-/* VLArbitrationTableRecord, for the tables that the SM has programmed. */
+/* VLArbitrationTableRecord. A table that the SM has not programmed shows as zeros. */
 #include "sa/records/records.h"
 
-enum { PORT = 2, BLOCK = 3, ENTRIES_IN_BLOCK = 32 };
-
-/* Blocks 1 and 2 hold the low-priority table, and 3 and 4 the high one. */
-static bool has_block(const struct port *port, unsigned index)
-{
-    enum MAD_FIELDS capacity =
-        index < 2 ? IB_PORT_VL_ARBITRATION_LOW_CAP_F : IB_PORT_VL_ARBITRATION_HIGH_CAP_F;
-    return (index + 1) * ATTRIBUTE_SIZE <= shared_size(port->arbitration) &&
-           field_get(port->info, capacity) > index % 2 * ENTRIES_IN_BLOCK;
-}
+enum { PORT = 2, BLOCK = 3 };
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
@@ -18,12 +9,11 @@ static void offer(struct request *request, const struct node *node, unsigned end
     for (unsigned number = ports.first; number < ports.end; number++) {
         const struct port *port = &node->ports[number];
         for (unsigned index = 0; index < VL_ARBITRATION_BLOCKS; index++) {
-            if (!has_block(port, index))
-                continue;
             uint8_t record[BLOCK_RECORD_SIZE] = {[PORT] = number, [BLOCK] = index + 1};
             store16(record, node->ports[endport].lid);
-            memcpy(record + BLOCK_RECORD_DATA, port->arbitration + index * ATTRIBUTE_SIZE,
-                   ATTRIBUTE_SIZE);
+            if ((index + 1) * ATTRIBUTE_SIZE <= shared_size(port->arbitration))
+                memcpy(record + BLOCK_RECORD_DATA, port->arbitration + index * ATTRIBUTE_SIZE,
+                       ATTRIBUTE_SIZE);
             answer_offer(request, record);
         }
     }

@@ -63,9 +63,9 @@ static void offer(struct request *request, const struct node *node, unsigned end
 
 static enum sa_status query(struct request *request)
 {
-    if (!request_has(request, BY_BASE_LID))
-        return visit_endports(request, offer);
     unsigned lid = field_get(request->record + INFO, IB_PORT_LID_F);
+    if (!request_has(request, BY_BASE_LID) || !lid)
+        return visit_endports(request, offer);
     visit_endport(request, map_find_lid(request->map, lid), offer);
     return SA_OK;
 }

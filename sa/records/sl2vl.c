@@ -1,4 +1,4 @@
-/* SLtoVLMappingTableRecord, for the tables that the SM has programmed. */
+/* SLtoVLMappingTableRecord. A table that the SM has not programmed shows as zeros. */
 #include "sa/records/records.h"
 
 enum { INPUT = 2, OUTPUT = 3, TABLE = 8, SIZE = TABLE + SL2VL_SIZE };
@@ -9,12 +9,13 @@ static void offer(struct request *request, const struct node *node, unsigned end
     struct span outputs = endport_span(node, endport);
     for (unsigned output = outputs.first; output < outputs.end; output++) {
         const uint8_t *rows = node->ports[output].sl2vl;
-        struct span inputs =
-            match_span(request, BY_INPUT, request->record[INPUT], shared_size(rows) / SL2VL_SIZE);
+        struct span inputs = match_span(request, BY_INPUT, request->record[INPUT],
+                                        node->type == NODE_SWITCH ? node->port_count + 1 : 1);
         for (unsigned input = inputs.first; input < inputs.end; input++) {
             uint8_t record[SIZE] = {[INPUT] = input, [OUTPUT] = output};
             store16(record, node->ports[endport].lid);
-            memcpy(record + TABLE, rows + input * SL2VL_SIZE, SL2VL_SIZE);
+            if ((input + 1) * SL2VL_SIZE <= shared_size(rows))
+                memcpy(record + TABLE, rows + input * SL2VL_SIZE, SL2VL_SIZE);
             answer_offer(request, record);
         }
     }

@@ -121,8 +121,6 @@ static void fill_tables(struct served *served)
             unsigned rows = is_switch ? node->port_count + 1 : 1;
             port->sl2vl = shared_edit(NULL, rows * SL2VL_SIZE, (int)random_below(&seed, 8));
             port->arbitration = shared_edit(NULL, 4 * ATTRIBUTE_SIZE, (int)random_below(&seed, 8));
-            field_set(port->info, IB_PORT_VL_ARBITRATION_LOW_CAP_F, 40);
-            field_set(port->info, IB_PORT_VL_ARBITRATION_HIGH_CAP_F, 8);
             field_set64(port->info, IB_PORT_MKEY_F, 0x5ec2e7);
         }
     }
@@ -194,7 +192,7 @@ static void every_component_selects(void **state)
     check_components(served, &sm_info_record, 2, BIT(1));
     check_components(served, &pkey_table_record, endports * 4, BIT(3) | BIT(4));
     check_components(served, &sl2vl_record, HOSTS + SWITCHES * 25, BIT(3));
-    check_components(served, &arbitration_record, ports * 3, BIT(3));
+    check_components(served, &arbitration_record, ports * 4, BIT(3));
     check_components(served, &guid_info_record, endports * 3, BIT(2) | BIT(3));
     check_components(served, &service_record, 4, BIT(3));
     check_components(served, &inform_info_record, 4, BIT(2) | BIT(6) | BIT(12) | BIT(14));
@@ -382,7 +380,7 @@ static void partitions_limit_what_is_seen(void **state)
                            served_port(served, 1)->guid, served_port(served, 2)->guid,
                            served_port(served, 3)->guid);
     struct map *draft = draft_from(served->map);
-    served_apply_policy(draft, text, NULL);
+    served_apply_policy(draft, text, (const char *[]){"-Q", NULL});
     served_publish(served, draft);
     free(text);
 
