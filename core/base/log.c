@@ -73,7 +73,7 @@ static void print_line(const struct line *line)
     if (line->level != LEVEL_SYSTEM)
         return;
     fflush(out);
-    if (is_file()) {
+    if (current.use_terminal && is_file()) {
         puts(line->text);
         fflush(stdout);
     }

@@ -26,7 +26,7 @@ struct log_settings {
     const char *prefix;  /* for lines sent to syslog; may be NULL */
     bool truncate;       /* start with an empty file */
     uint64_t size_limit; /* in bytes; past it the file starts again. 0 for none */
-    bool use_syslog;
+    bool use_syslog, use_terminal; /* for copies of the lines at LEVEL_SYSTEM */
 };
 
 int log_open(const struct log_settings *settings, struct error *error);

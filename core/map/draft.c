@@ -244,6 +244,9 @@ void port_store_info(struct node *node, unsigned number, const uint8_t *port_inf
     field_set(port->info, IB_PORT_CLIENT_REREG_F, 0);
 
     if (port == endport) {
+        /* Some ports show a LID beyond the unicast range, whatever they hold. */
+        if (field_get(port_info, IB_PORT_LID_F) > MAX_UNICAST_LID)
+            field_set(port->info, IB_PORT_LID_F, port->lid);
         port->capabilities = field_get(port_info, IB_PORT_CAPMASK_F);
         port->capabilities2 =
             port->capabilities & CAP_MASK2 ? field_get(port_info, IB_PORT_CAPMASK2_F) : 0;

@@ -220,8 +220,7 @@ static void confirm(struct sweep *sweep, struct port_ref ref)
     if (!port->lid || (sweep_options(sweep)->dry_run))
         return;
     bool shows_it = field_get(port->info, IB_PORT_LID_F) == port->lid;
-    /* Some ports show a LID beyond the unicast range, whatever they hold. */
-    if (!shows_it && field_get(port->info, IB_PORT_LID_F) <= MAX_UNICAST_LID && !work->failed)
+    if (!shows_it)
         sweep_blame(sweep, ref);
     if (!work->failed)
         work->introduced = true;

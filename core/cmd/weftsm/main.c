@@ -17,6 +17,7 @@ static int open_log(const struct options *options, struct error *error)
                                            .prefix = options->log_prefix,
                                            .truncate = !options->accum_log_file,
                                            .size_limit = (uint64_t)options->log_max_size << 20,
+                                           .use_terminal = true,
                                            .use_syslog = !options->simulate && !options->dry_run},
                     error);
 }
