@@ -143,11 +143,12 @@ static void credit_loops(void **state)
     wrap_round(rig, H0);
     assert_finding(rig, "credit-loop");
     rig_route(rig, S1, LID_OF(S0), NO_ROUTE);
+    rig_route(rig, S1, LID_OF(S0), PREVIOUS);
+    rig_set_switch(rig, S1, IB_SW_LINEAR_FDB_TOP_F, 63);
     assert_no_finding(rig);
 
     rig_command(rig, "flap s1[1]");
     assert_no_finding(rig);
-    rig_route(rig, S1, LID_OF(S0), PREVIOUS);
     activate_link(rig, S1);
     rig_command(rig, "flap s1[1]");
     assert_finding(rig, "credit-loop");
