@@ -71,3 +71,12 @@ struct span endport_span(const struct node *node, unsigned number)
 {
     return (struct span){number, (node->type == NODE_SWITCH ? node->port_count : number) + 1};
 }
+
+struct span match_ports(const struct request *request, uint64_t component, unsigned value,
+                        const struct node *node, unsigned endport)
+{
+    struct span ports = endport_span(node, endport);
+    if (!request_has(request, component) || (!value && node->type != NODE_SWITCH))
+        return ports;
+    return (struct span){MAX(value, ports.first), MIN(value + 1, ports.end)};
+}

@@ -265,7 +265,7 @@ static bool write_tops(struct sweep *sweep)
     unsigned blocks = MFT_BLOCK_COUNT;
     while (blocks && !has_bit(sweep->mft_blocks_used, blocks - 1))
         blocks--;
-    if (!blocks || !sweep_options(sweep)->use_mfttop)
+    if (!sweep_options(sweep)->use_mfttop)
         return true;
     FOR_EACH_SWITCH(node, sweep->draft) {
         if (!(node->ports[0].capabilities & CAP_MULTICAST_TOP) || !is_writable(sweep, node))

@@ -1,11 +1,11 @@
 /* VLArbitrationTableRecord. A table that the SM has not programmed shows as zeros. */
 #include "sa/records/records.h"
 
-enum { PORT = 2, BLOCK = 3 };
+enum { PORT = 2, BLOCK = 3, BY_PORT = BIT(1) };
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    struct span ports = endport_span(node, endport);
+    struct span ports = match_ports(request, BY_PORT, request->record[PORT], node, endport);
     for (unsigned number = ports.first; number < ports.end; number++) {
         const struct port *port = &node->ports[number];
         for (unsigned index = 0; index < VL_ARBITRATION_BLOCKS; index++) {
@@ -24,6 +24,6 @@ const struct record_type arbitration_record = {
     .attribute = UMAD_SA_ATTR_VL_ARB_REC,
     .size = BLOCK_RECORD_SIZE,
     .widths = {16, 8, 8, 32, 512},
-    .unmatched = BY_LID | BIT(3),
+    .unmatched = BY_LID | BY_PORT | BIT(3),
     .each_endport = offer,
 };

@@ -174,8 +174,10 @@ static enum sa_status design_group(struct join *join, struct group_parameters *g
     *group = join->wanted.group;
     bool is_unnamed = gid_is_zero(group->mgid);
     unsigned signature = load16(group->mgid + 2), scope = group->mgid[1] & 0xf;
-    if (!is_unnamed &&
-        (!gid_is_multicast(group->mgid) || (signature == SA_SIGNATURE && scope == LINK_LOCAL)))
+    /* The only flag that is defined is the one for a transient group. */
+    bool is_reserved =
+        group->mgid[1] >> 4 > 1 || (signature == SA_SIGNATURE && scope == LINK_LOCAL);
+    if (!is_unnamed && (!gid_is_multicast(group->mgid) || is_reserved))
         return REFUSE(join, SA_INVALID, "the MGID is not one that a host may create");
     if (!request_has(request, MEMBER_BY_SCOPE))
         group->scope = is_unnamed ? LINK_LOCAL : scope;

@@ -155,7 +155,7 @@ static enum sa_status read_end(const struct request *request, const struct end_f
     return port_ref_equal(end->ref, by_lid.ref) ? SA_OK : SA_INVALID;
 }
 
-/* The named end, or else every port that could be one. Returns how many LIDs they have. */
+/* The named end, or else every GID that could be one. Returns how many LIDs they have. */
 static uint64_t list_ends(const struct request *request, const struct path_order *order,
                           const struct path_end *named, path_ends *ends)
 {
@@ -171,8 +171,16 @@ static uint64_t list_ends(const struct request *request, const struct path_order
             (order->query.qos.has_pkey &&
              !port_partition_key(map_port(request->map, end.ref), order->query.qos.pkey)))
             continue;
+        size_t before = ends->count;
         VECTOR_PUSH(ends, end);
-        lids += end.lid_count;
+        rcu_enter();
+        RCU_LIST_FOR_EACH(const struct alias, alias,
+                          registry_of_port(&request->sa->aliases.registry, end.guid)) {
+            end.guid = alias->slot.guid;
+            VECTOR_PUSH(ends, end);
+        }
+        rcu_leave();
+        lids += (ends->count - before) * end.lid_count;
     }
     return lids;
 }

@@ -23,10 +23,9 @@ static void offer_port(struct request *request, const struct node *node, unsigne
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    struct span ports = endport_span(node, endport);
+    struct span ports = match_ports(request, BY_PORT, request->record[PORT], node, endport);
     for (unsigned number = ports.first; number < ports.end; number++)
-        if (node->ports[number].pkeys &&
-            (!request_has(request, BY_PORT) || number == request->record[PORT]))
+        if (node->ports[number].pkeys)
             offer_port(request, node, number);
 }
 
@@ -40,6 +39,6 @@ const struct record_type pkey_table_record = {
     .attribute = UMAD_SA_ATTR_PKEY_TABLE_REC,
     .size = BLOCK_RECORD_SIZE,
     .widths = {16, 16, 8, 8, 16, 512},
-    .unmatched = BY_LID | BIT(3) | BIT(4),
+    .unmatched = BY_LID | BY_PORT | BIT(3) | BIT(4),
     .query = query,
 };

@@ -55,10 +55,9 @@ static void offer_port(struct request *request, const struct node *node, unsigne
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    struct span ports = endport_span(node, endport);
+    struct span ports = match_ports(request, BY_PORT, request->record[PORT], node, endport);
     for (unsigned number = ports.first; number < ports.end; number++)
-        if (!request_has(request, BY_PORT) || number == request->record[PORT])
-            offer_port(request, node, number);
+        offer_port(request, node, number);
 }
 
 static enum sa_status query(struct request *request)
@@ -82,6 +81,6 @@ const struct record_type port_info_record = {
                16, 16, 8,  1,  2,  5,  3,  5,  4,  4,  /* 40 */
                16, 8,  24, 16, 4,  4,  3,  5},         /* 50 */
     /* clang-format on */
-    .unmatched = BY_LID | BY_OPTIONS | BY_CAPABILITIES | BY_CAPABILITIES2 | RESERVED,
+    .unmatched = BY_LID | BY_PORT | BY_OPTIONS | BY_CAPABILITIES | BY_CAPABILITIES2 | RESERVED,
     .query = query,
 };

@@ -2,17 +2,18 @@
 #include "sa/records/records.h"
 
 enum { INPUT = 2, OUTPUT = 3, TABLE = 8, SIZE = TABLE + SL2VL_SIZE };
-enum { BY_INPUT = BIT(1) };
+enum { BY_INPUT = BIT(1), BY_OUTPUT = BIT(2) };
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    struct span outputs = endport_span(node, endport);
+    struct span outputs = match_ports(request, BY_OUTPUT, request->record[OUTPUT], node, endport);
     for (unsigned output = outputs.first; output < outputs.end; output++) {
         const uint8_t *rows = node->ports[output].sl2vl;
         struct span inputs = match_span(request, BY_INPUT, request->record[INPUT],
                                         node->type == NODE_SWITCH ? node->port_count + 1 : 1);
         for (unsigned input = inputs.first; input < inputs.end; input++) {
-            uint8_t record[SIZE] = {[INPUT] = input, [OUTPUT] = output};
+            uint8_t record[SIZE] = {
+                [INPUT] = input, [OUTPUT] = node->type == NODE_SWITCH ? output : 0};
             store16(record, node->ports[endport].lid);
             if ((input + 1) * SL2VL_SIZE <= shared_size(rows))
                 memcpy(record + TABLE, rows + input * SL2VL_SIZE, SL2VL_SIZE);
@@ -26,6 +27,6 @@ const struct record_type sl2vl_record = {
     .attribute = UMAD_SA_ATTR_SLVL_REC,
     .size = SIZE,
     .widths = {16, 8, 8, 32, 64},
-    .unmatched = BY_LID | BIT(3),
+    .unmatched = BY_LID | BY_OUTPUT | BIT(3),
     .each_endport = offer,
 };
