@@ -65,6 +65,14 @@ static void write_routes(struct balancer *balancer, const struct endport *endpor
     }
 }
 
+static void find_routes(struct balancer *balancer, uint32_t target)
+{
+    if (balancer->plan->shortest)
+        search_shortest(balancer->search, target, balancer->flow);
+    else
+        search_routes(balancer->search, target, balancer->flow);
+}
+
 /* Links the channels that join the same two switches into rings. */
 static uint32_t *find_parallels(const struct graph *graph)
 {
@@ -103,7 +111,7 @@ static void search_apart(struct balancer *balancer, const struct endport *host)
         for (uint32_t at = 0; at < graph->switch_count; at++)
             if (at != host->home)
                 shun(balancer, graph_channel_at(graph, at, balancer->lfts[at][lid]));
-    search_routes(balancer->search, host->home, balancer->flow);
+    find_routes(balancer, host->home);
     while (balancer->shunned.count)
         price(balancer, balancer->shunned.items[--balancer->shunned.count]);
 }
@@ -155,7 +163,11 @@ static void balance_offset(struct balancer *balancer)
     uint32_t count = balancer->groups.count, *order = NEW_ARRAY(uint32_t, count);
     uint64_t seed = balancer->offset;
     for (unsigned pass = 0; pass < plan->passes; pass++) {
-        random_permutation(&seed, order, count);
+        if (plan->shortest) /* the hosts of a switch in a row, which share much of the search */
+            for (uint32_t i = 0; i < count; i++)
+                order[i] = i;
+        else
+            random_permutation(&seed, order, count);
         for (uint32_t i = 0; i < count && !engine_is_cancelled(balancer->job); i++)
             route_group(balancer, &balancer->groups.items[order[i]], plan->keep_start || pass);
     }
@@ -175,7 +187,7 @@ static void route_other_endports(struct balancer *balancer)
         if (host)
             read_routes(balancer, host->lid);
         else
-            search_routes(balancer->search, home, balancer->flow);
+            find_routes(balancer, home);
         FOR_EACH_DELIVERY(index, graph, home) {
             const struct endport *endport = &graph->endports[index];
             for (unsigned i = 0; endport->kind != ENDPORT_HOST && i < endport->lid_count; i++)

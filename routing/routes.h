@@ -23,8 +23,9 @@ struct switch_routes {
 
 struct routes {
     char engine[24];
-    bool uses_sls; /* the SLs of paths, and the SL2VL tables, are part of the routing */
-    bool has_tree; /* the tree_ports span the switches, and their turns add no credit loop */
+    bool uses_sls;       /* the SLs of paths, and the SL2VL tables, are part of the routing */
+    uint8_t qos_sl_bits; /* with uses_sls: the bits of a path's SL that are left to QoS */
+    bool has_tree;       /* the tree_ports span the switches, and their turns add no credit loop */
 
     /* Shared blocks, or NULL. */
     uint64_t *roots;      /* the GUIDs of the switches that the engine took as roots */

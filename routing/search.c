@@ -9,6 +9,7 @@
 #include "routing/search.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/base/vector.h"
 
@@ -17,6 +18,10 @@ enum { BUCKETS = SEARCH_COST_RANGE + 2 };
 struct label {
     uint32_t cost; /* 0 once the switch is settled */
     uint32_t slot; /* of its best exit so far */
+};
+
+struct step {
+    uint32_t to, slot;
 };
 
 struct queued {
@@ -40,6 +45,10 @@ struct search *search_new(const struct graph *graph, const struct ranking *ranki
         .slots = NEW_ARRAY(uint32_t, graph->channel_count),
         .labels = NEW_ARRAY(struct label, graph->switch_count),
         .queue = NEW_ARRAY(struct queued, graph->channel_count + 2),
+        .last_target = NO_INDEX,
+        .nearest_first = NEW_ARRAY(uint32_t, graph->switch_count),
+        .step_ends = NEW_ARRAY(uint32_t, graph->switch_count),
+        .steps = NEW_ARRAY(struct step, graph->channel_count + 1),
     };
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         FOR_EACH_EXIT(out, graph, at) {
@@ -63,6 +72,9 @@ void search_free(struct search *search)
     free(search->slots);
     free(search->labels);
     free(search->queue);
+    free(search->nearest_first);
+    free(search->step_ends);
+    free(search->steps);
     free(search);
 }
 
@@ -108,4 +120,44 @@ void search_routes(struct search *search, uint32_t target, struct flow *flow)
         heads[bucket] = 0;
     }
     flow->count = graph->switch_count;
+}
+
+static void list_steps(struct search *search, uint32_t target)
+{
+    const struct graph *graph = search->graph;
+    uint32_t *hops = NEW_ARRAY(uint32_t, graph->switch_count), count = 0;
+    search->last_target = search->nearest_first[0] = target;
+    graph_search(graph, search->nearest_first, 1, hops);
+    for (uint32_t i = 0; i < graph->switch_count; i++) {
+        uint32_t at = search->nearest_first[i];
+        FOR_EACH_EXIT(channel, graph, at) {
+            uint32_t to = graph->channels[channel].to;
+            search->steps[count] = (struct step){to, search->slots[channel]};
+            count += hops[to] < hops[at];
+        }
+        search->step_ends[i] = count;
+    }
+    free(hops);
+}
+
+void search_shortest(struct search *search, uint32_t target, struct flow *flow)
+{
+    if (target != search->last_target)
+        list_steps(search, target);
+    const struct arrival *arrivals = search->arrivals;
+    struct label *labels = search->labels;
+    const struct step *step = search->steps;
+    uint32_t count = flow->count = search->graph->switch_count;
+    labels[target].cost = 0;
+    flow->exits[target] = NO_INDEX;
+    flow->order[count - 1] = target;
+    for (uint32_t i = 1; i < count; i++) {
+        uint64_t best = UINT64_MAX;
+        for (const struct step *end = search->steps + search->step_ends[i]; step < end; step++)
+            best = MIN(best, (uint64_t)(labels[step->to].cost + arrivals[step->slot].cost) << 32 |
+                                 step->slot);
+        uint32_t at = flow->order[count - 1 - i] = search->nearest_first[i];
+        labels[at].cost = best >> 32;
+        flow->exits[at] = arrivals[best & UINT32_MAX].channel;
+    }
 }

@@ -19,6 +19,11 @@ struct search {
     uint32_t *slots;          /* by channel: its place in `arrivals` */
     struct label *labels;
     struct queued *queue;
+
+    /* For search_shortest: the exits on shortest routes to the last target, nearest switch first.
+     */
+    uint32_t last_target, *nearest_first, *step_ends;
+    struct step *steps;
 };
 
 /* Borrows both. With no ranking every turn is allowed. All channels start at the least cost. */
@@ -32,3 +37,5 @@ static inline uint32_t *search_cost(struct search *search, uint32_t channel)
 
 /* Fills the flow's exits, order and count with routes from all switches to `target`. */
 void search_routes(struct search *search, uint32_t target, struct flow *flow);
+/* The same among the routes of the fewest hops. It is quicker when the target is the last one. */
+void search_shortest(struct search *search, uint32_t target, struct flow *flow);

@@ -329,6 +329,8 @@ static void follow_routes(struct check *check, struct verdict *verdict)
         free(worker->path);
         free(worker->lane_sls);
     }
+    verdict->fault_lid = first.lid;
+    verdict->fault_switch = first.last == NO_INDEX ? first.source : first.last;
     if (first.lid)
         describe_fault(check, first, &verdict->fault);
 }

@@ -17,7 +17,8 @@ struct verify_request {
 struct verdict {
     /* Pairs of a source switch and a LID: the route ends in the wrong place, or never ends. */
     uint64_t unreachable, looping;
-    struct error fault; /* the first such route, or empty */
+    struct error fault;               /* the first such route, or empty */
+    uint32_t fault_lid, fault_switch; /* its LID, and where it goes wrong */
 
     uint32_t credit_loop_length; /* in links; 0 if there is no credit loop */
     struct error credit_loop;    /* its links in order, or empty */

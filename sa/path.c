@@ -110,10 +110,7 @@ static const char *choose_sl(const struct map *map, const struct path_query *que
                              const struct qos_level *level, unsigned destination_lid,
                              struct path *path)
 {
-    if (map->routes && map->routes->uses_sls) {
-        path->sl = routes_path_sl(map->routes, map, query->qos.source, destination_lid);
-        path->sl_source = SL_BY_ROUTING;
-    } else if (level && level->has_sl) {
+    if (level && level->has_sl) {
         path->sl = level->sl;
         path->sl_source = SL_BY_QOS;
     } else if (query->has_sl) {
@@ -123,6 +120,11 @@ static const char *choose_sl(const struct map *map, const struct path_query *que
         const struct partition *partition = policy_find_partition(map->policy, path->pkey);
         path->sl = partition ? partition->sl : 0;
         path->sl_source = path->sl ? SL_BY_PARTITION : SL_BY_DEFAULT;
+    }
+    if (map->routes && map->routes->uses_sls) {
+        path->sl = (path->sl & map->routes->qos_sl_bits) |
+                   routes_path_sl(map->routes, map, query->qos.source, destination_lid);
+        path->sl_source = SL_BY_ROUTING;
     }
     return query->has_sl && query->sl != path->sl ? "the path must use another SL" : NULL;
 }

@@ -41,6 +41,10 @@ static int parse_option(struct request *request, const char *const *words, size_
     size_t length = strcspn(name, "=");
     const char *known = find_option(request->command, name, length);
     const char *value = name[length] ? name + length + 1 : NULL;
+    if (!known && request->command->flags & TAKES_FLAGS) {
+        VECTOR_PUSH(&request->arguments, word);
+        return 0;
+    }
     if (!known)
         return usage_error(request->command, "unknown option ", word, error);
     if (*known != '=' && value)

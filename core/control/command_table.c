@@ -54,6 +54,8 @@ const struct command control_commands[] = {
      command_handover, LIVE_MAP, 0, 1, NULL},
     {"log-level", "[error|info|verbose|debug|MASK]", "show or set how much is logged",
      command_log_level, NEEDS_DAEMON, 0, 1, NULL},
+    {"plan", "PORT|SWITCH [FABRIC]", "show what removing a link or a switch would do",
+     command_plan, NEEDS_MAP | TAKES_FABRIC | IS_BULKY, 1, 1, NULL},
     {0},
 };
 /* clang-format on */

@@ -15,5 +15,5 @@ command_function command_sweep, command_reload, command_rebalance, command_drain
 /* tuning.c */
 command_function command_threads, command_stats;
 /* Each in the file of its name. */
-command_function command_groups, command_path, command_why, command_events, command_export,
-    command_errors, command_metrics, command_report;
+command_function command_groups, command_path, command_why, command_plan, command_events,
+    command_export, command_errors, command_metrics, command_report;

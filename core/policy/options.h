@@ -144,9 +144,8 @@ struct options {
     const char *root_guid_file, *cn_guid_file, *io_guid_file, *ids_guid_file;
     const char *guid_routing_order_file, *port_prof_ignore_file, *hop_weights_file;
     const char *port_search_ordering_file, *lid_matrix_dump_file, *lfts_file, *torus_config;
-    bool port_profile_switch_nodes, avoid_throttled_links, connect_roots, quasi_ftree_indexing;
-    bool do_mesh_analysis, nue_include_switches, port_shifting, guid_routing_order_no_scatter;
-    unsigned max_reverse_hops, lash_start_vl, nue_max_num_vls, scatter_ports;
+    bool port_profile_switch_nodes, do_mesh_analysis, port_shifting, guid_routing_order_no_scatter;
+    unsigned lash_start_vl, nue_max_num_vls, scatter_ports;
 
     /* The SA, and multicast. */
     const char *sa_db_file, *prefix_routes_file;

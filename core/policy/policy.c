@@ -20,6 +20,7 @@ static void release_policy(void *block)
     shared_unref(policy->qos_policy);
     shared_unref(policy->prefix_routes);
     shared_unref(policy->node_names);
+    shared_unref(policy->routing_files);
     shared_unref(policy->origin);
 }
 
@@ -29,6 +30,7 @@ struct policy *policy_copy(const struct policy *policy)
     shared_ref(policy->qos_policy);
     shared_ref(policy->prefix_routes);
     shared_ref(policy->node_names);
+    shared_ref(policy->routing_files);
     shared_ref(policy->origin);
     return shared_copy(policy);
 }

@@ -14,11 +14,12 @@
 struct policy {
     struct options options;
 
-    /* Shared blocks. Only `partitions` and `origin` are never NULL. */
+    /* Shared blocks. Only `partitions`, `routing_files` and `origin` are never NULL. */
     const struct partitions *partitions;
     const struct qos_policy *qos_policy;
     const struct prefix_routes *prefix_routes;
     const struct node_names *node_names;
+    const struct routing_files *routing_files;
     const struct policy_origin *origin;
 };
 
@@ -44,6 +45,8 @@ bool policy_run_command(int argc, const char *const *argv, int *status);
  * the policy in the state folder, so that losing a file does not open the fabric after a restart.
  */
 void policy_announce(const struct policy *policy);
+/* Only logs the warnings. */
+void policy_log_warnings(const struct policy *policy);
 
 /* Partitions. */
 

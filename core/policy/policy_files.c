@@ -14,6 +14,7 @@
 #include "core/policy/partitions.h"
 #include "core/policy/prefix_routes.h"
 #include "core/policy/qos_policy.h"
+#include "core/policy/routing_files.h"
 #include "core/policy/state_files.h"
 
 static struct source no_place(const struct loader *loader)
@@ -153,6 +154,7 @@ void loader_read_files(struct loader *loader)
     options_finish(&loader->builder);
     load_partitions(loader);
     load_qos_policy(loader);
+    policy->routing_files = routing_files_load(&policy->options, findings);
 
     char *text = read_named(loader, "prefix_routes_file");
     if (text)
@@ -187,10 +189,15 @@ static void record(const char *folder, const char *name, const char *text)
     free(path);
 }
 
-void policy_announce(const struct policy *policy)
+void policy_log_warnings(const struct policy *policy)
 {
     VECTOR_FOR_EACH(warning, &policy->origin->findings.warnings)
         log_warning("%s", *warning);
+}
+
+void policy_announce(const struct policy *policy)
+{
+    policy_log_warnings(policy);
     const char *folder = policy->options.cache_dir;
     if (!folder || policy->options.dry_run)
         return;

@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <stddef.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/file.h"
 #include "core/base/shared.h"
 #include "core/base/text.h"
 #include "core/fabric/scan.h"
-
-enum { MOST_WARNINGS = 10 };
 
 struct list_format {
     size_t option;
@@ -86,41 +85,29 @@ static bool read_entries(const struct list_format *format, char *line, unsigned 
     return ports >= format->fewest_ports && (!format->form || !next_word(&line));
 }
 
-static void add_warning(struct routing_files *files, const struct error *warning)
-{
-    char *earlier = files->warnings;
-    files->warnings = xasprintf("%s%s\n", earlier ? earlier : "", warning->text);
-    free(earlier);
-}
-
 /* OpenSM skips the lines of a plain list that it cannot read, so sites have such lines. */
-static int load_list(struct routing_files *files, enum guid_file_kind kind, const char *path,
-                     struct error *error)
+static void load_list(const struct list_format *format, const char *path, struct guid_file *file,
+                      struct findings *findings)
 {
-    const struct list_format *format = &formats[kind];
     char *text;
-    int code = file_read_text(path, &text, error);
-    if (code)
-        return code;
-    files->lists[kind].path = xstrdup(path);
-    struct lines lines = {path, text, 0};
-    unsigned skipped = 0;
-    for (char *line; !code && (line = lines_next(&lines));) {
-        *strchrnul(line, '#') = '\0';
+    struct error error;
+    if (file_read_text(path, &text, &error)) {
+        source_error(&(struct source){.findings = findings}, "cannot read %s", error.text);
+        return;
+    }
+    file->path = xstrdup(path);
+    struct source source = {{path, text, 0}, findings};
+    for (char *line; (line = source_next(&source));) {
         char quoted[48];
         text_sanitize(quoted, line, sizeof quoted - 1);
-        if (read_entries(format, line, lines.number, &files->lists[kind]))
+        if (read_entries(format, line, source.lines.number, file))
             continue;
-        if (format->form) {
-            code = lines_error(&lines, error, "expected %s, not \"%s\"", format->form, quoted);
-        } else if (skipped++ < MOST_WARNINGS) {
-            struct error warning;
-            lines_error(&lines, &warning, "\"%s\" is not a GUID, so the line is skipped", quoted);
-            add_warning(files, &warning);
-        }
+        if (format->form)
+            source_error(&source, "expected %s, not \"%s\"", format->form, quoted);
+        else
+            source_warning(&source, "\"%s\" is not a GUID, so the line is skipped", quoted);
     }
     free(text);
-    return code;
 }
 
 static void release(void *block)
@@ -133,35 +120,38 @@ static void release(void *block)
     shared_unref(files->tables);
     shared_unref(files->lid_matrix);
     shared_unref(files->torus);
-    free(files->warnings);
 }
 
-static bool load_files(struct routing_files *files, const struct options *options,
-                       struct error *error)
+static bool is_to_be_read(const struct options *options, const char *path, const char *engines,
+                          struct findings *findings)
 {
-    for (unsigned kind = 0; kind < GUID_FILE_KINDS; kind++) {
-        const char *path = *(const char *const *)((const char *)options + formats[kind].option);
-        if (path && names_one_of(options, formats[kind].engines) &&
-            load_list(files, kind, path, error))
-            return false;
-    }
-    if (names_one_of(options, " file ")) {
-        if (options->lfts_file && !(files->tables = table_file_load(options->lfts_file, error)))
-            return false;
-        if (options->lid_matrix_dump_file &&
-            !(files->lid_matrix = lid_matrix_load(options->lid_matrix_dump_file, error)))
-            return false;
-    }
-    if (options->torus_config && names_one_of(options, " torus-2QoS "))
-        return (files->torus = torus_file_load(options->torus_config, error)) != NULL;
-    return true;
+    if (!path || !names_one_of(options, engines))
+        return false;
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return true;
+    source_warning(&(struct source){.findings = findings},
+                   "%s is missing, so routing goes without it", path);
+    return false;
 }
 
-const struct routing_files *routing_files_load(const struct options *options, struct error *error)
+const struct routing_files *routing_files_load(const struct options *options,
+                                               struct findings *findings)
 {
     struct routing_files *files = shared_new(sizeof *files, release);
-    if (load_files(files, options, error))
-        return files;
-    shared_unref(files);
-    return NULL;
+    for (unsigned kind = 0; kind < GUID_FILE_KINDS; kind++) {
+        const char *path = *(const char *const *)((const char *)options + formats[kind].option);
+        if (is_to_be_read(options, path, formats[kind].engines, findings))
+            load_list(&formats[kind], path, &files->lists[kind], findings);
+    }
+    struct error errors[3] = {0};
+    if (is_to_be_read(options, options->lfts_file, " file ", findings))
+        files->tables = table_file_load(options->lfts_file, &errors[0]);
+    if (is_to_be_read(options, options->lid_matrix_dump_file, " file ", findings))
+        files->lid_matrix = lid_matrix_load(options->lid_matrix_dump_file, &errors[1]);
+    if (is_to_be_read(options, options->torus_config, " torus-2QoS ", findings))
+        files->torus = torus_file_load(options->torus_config, &errors[2]);
+    for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
+        if (errors[i].text[0])
+            source_error(&(struct source){.findings = findings}, "%s", errors[i].text);
+    return files;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/base/guid_table.h"
+#include "core/policy/findings.h"
 #include "core/policy/options.h"
 #include "core/policy/table_file.h"
 #include "core/policy/torus_file.h"
@@ -39,8 +39,11 @@ struct routing_files {
     /* Shared blocks, or NULL. */
     const struct table_file *tables, *lid_matrix;
     const struct torus_file *torus;
-    char *warnings; /* lines of text, or NULL */
 };
 
-/* A shared block, or NULL on failure. Only the files that a named engine uses are read. */
-const struct routing_files *routing_files_load(const struct options *options, struct error *error);
+/*
+ * A shared block. Only the files that a named engine uses are read. One that is missing is a
+ * warning, and the engine goes without it.
+ */
+const struct routing_files *routing_files_load(const struct options *options,
+                                               struct findings *findings);

@@ -10,8 +10,6 @@
 #include "core/base/shared.h"
 #include "core/fabric/scan.h"
 
-enum { LAST_UNICAST_LID = 0xbfff };
-
 struct reader {
     struct table_file *file;
     struct lines lines;
@@ -97,7 +95,7 @@ static int read_row(struct reader *reader, char *line, struct error *error)
     if (!file->switches.count)
         return lines_error(&reader->lines, error, "an entry comes before any switch's heading");
     struct dumped_switch *owner = &file->switches.items[file->switches.count - 1];
-    if (!take_digits(&line, 16, LAST_UNICAST_LID, &lid))
+    if (!take_digits(&line, 16, MAX_UNICAST_LID, &lid))
         return lines_error(&reader->lines, error, "expected a unicast LID such as 0x0001");
     if (reader->row_lines[lid] > owner->line)
         return lines_error(&reader->lines, error, "line %u already gave LID 0x%04" PRIx64,
@@ -162,7 +160,7 @@ static const struct table_file *load(const char *path, bool is_matrix, struct er
         .file = shared_new(sizeof *reader.file, release),
         .lines = {path, text, 0},
         .is_matrix = is_matrix,
-        .row_lines = NEW_ARRAY(unsigned, LAST_UNICAST_LID + 1),
+        .row_lines = NEW_ARRAY(unsigned, MAX_UNICAST_LID + 1),
     };
     reader.file->path = xstrdup(path);
     int code = 0;

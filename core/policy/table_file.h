@@ -26,8 +26,8 @@ struct table_file {
     VECTOR(struct dumped_switch) switches;
     VECTOR(uint8_t) bytes;
     /* By LID: the port GUID that the file gives for it, or 0; and the first line that does. */
-    uint64_t owners[UINT16_MAX + 1];
-    unsigned owner_lines[UINT16_MAX + 1];
+    uint64_t owners[MAX_UNICAST_LID + 1];
+    unsigned owner_lines[MAX_UNICAST_LID + 1];
 };
 
 /* Reads the output of dump_fts or ibroute, or an lfts or fdbs dump. A shared block, or NULL. */

@@ -51,7 +51,9 @@ static int read_size(struct reader *reader, unsigned is_open)
         file->radix[axis] = radix;
         cells *= radix;
     }
-    return cells > TORUS_MOST_CELLS ? refuse(reader, "no subnet has that many switches") : 0;
+    return cells < 2 || cells > TORUS_MOST_CELLS
+               ? refuse(reader, "a torus has from 2 to 65,536 switches")
+               : 0;
 }
 
 static int read_link(struct reader *reader, unsigned direction)

@@ -3,6 +3,7 @@
  * and then runs the command here or passes it to the daemon.
  */
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #include "core/base/text.h"
@@ -17,6 +18,10 @@ enum { EXIT_USAGE = 2 };
 static const struct command local_commands[] = {
     {"diff", "BEFORE [AFTER]", "compare two FABRICs, or one with the live fabric",
      command_diff, 0, 1, 2, NULL},
+    {"route", "FABRIC [-R ENGINE] [WEFTSM_FLAG...]", "route a FABRIC and say how good the routes are",
+     command_route, TAKES_FLAGS, 1, UINT_MAX, NULL},
+    {"verify", "FABRIC TABLES [--hosts-only]", "check forwarding tables for lost routes and loops",
+     command_verify, 0, 2, 2, "hosts-only"},
     {0},
 };
 /* clang-format on */

@@ -7,6 +7,7 @@
 #include "core/base/thread.h"
 #include "core/cmd/weftsm/daemon.h"
 #include "core/control/dump.h"
+#include "core/control/route_dumps.h"
 
 int chores_reload(void *context, struct error *error)
 {
@@ -29,6 +30,18 @@ int chores_reload(void *context, struct error *error)
     return code;
 }
 
+static int write_route_dumps(struct daemon *daemon, const struct map *map, struct error *error)
+{
+    const struct options *options = &map->policy->options;
+    if (!log_enabled(LEVEL_ROUTING) || !options->dump_files_dir || !map->routes)
+        return 0;
+    int code = route_dumps_write(map, options->dump_files_dir, map->routes != daemon->dumped_routes,
+                                 error);
+    shared_unref(daemon->dumped_routes);
+    daemon->dumped_routes = code ? NULL : shared_ref(map->routes);
+    return code;
+}
+
 static int write_dumps(struct daemon *daemon, struct error *error)
 {
     const struct map *map = map_hold(sm_maps(daemon->sm));
@@ -38,6 +51,8 @@ static int write_dumps(struct daemon *daemon, struct error *error)
         thread_busy("writing dump files");
         if (map->policy->options.dump_json)
             code = dump_to_file(map, map->policy->options.dump_json, error);
+        if (!code)
+            code = write_route_dumps(daemon, map, error);
     }
     shared_unref(map);
     return code;
@@ -100,4 +115,5 @@ void chores_stop(struct daemon *daemon)
     daemon->stopping = true;
     bell_ring(&daemon->bell);
     thread_join(daemon->chores);
+    shared_unref(daemon->dumped_routes);
 }

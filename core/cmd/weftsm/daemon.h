@@ -19,6 +19,7 @@ struct daemon {
     pthread_mutex_t reload_lock;
     const struct policy *policy; /* the one in force */
     uint64_t dumped_generation;
+    const struct routes *dumped_routes;
     bool has_ended;
     struct error outcome; /* why a run with -o failed; empty if it did not */
 };
