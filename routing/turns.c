@@ -78,38 +78,50 @@ static uint32_t shortest_cycle(const struct turns *turns, uint32_t start, uint32
     return length;
 }
 
-/* A depth-first search. Its stack grows from the start of `order`, and the result from the end. */
+/* The first bit that is set in `row` and clear in `except`, or NO_INDEX. */
+static inline uint32_t first_bit_except(const uint64_t *row, const uint64_t *except, unsigned words)
+{
+    for (unsigned word = 0; word < words; word++)
+        if (row[word] & ~except[word])
+            return word * 64 + __builtin_ctzll(row[word] & ~except[word]);
+    return NO_INDEX;
+}
+
+/*
+ * A depth-first search. Its stack grows from the start of `order`, and the result from the end.
+ * Each switch has a row of its sorted lanes, so the time follows the lanes and not the turns.
+ */
 uint32_t turns_sort(const struct turns *turns, uint32_t *order)
 {
-    enum { UNSEEN, ON_STACK, SORTED };
+    const struct graph *graph = turns->graph;
     uint32_t count = lane_count(turns), unsorted = count, on_cycle = NO_INDEX;
-    uint8_t *states = NEW_ARRAY(uint8_t, count);
-    uint16_t *resume = NEW_ARRAY(uint16_t, count);
+    bool *is_seen = NEW_ARRAY(bool, count);
+    uint64_t *sorted = NEW_ARRAY(uint64_t, (size_t)graph->switch_count * turns->words);
     for (uint32_t start = 0; start < count && on_cycle == NO_INDEX; start++) {
         uint32_t depth = 0;
-        if (states[start] == UNSEEN)
+        if (!is_seen[start])
             order[depth++] = start;
         while (depth && on_cycle == NO_INDEX) {
             uint32_t lane = order[depth - 1], first = turns_first_out(turns, lane);
-            const uint64_t *row = turns_row(turns, lane);
-            states[lane] = ON_STACK;
-            uint32_t bit = next_bit(row, turns->words, resume[lane]);
-            while (bit != NO_INDEX && states[first + bit] == SORTED)
-                bit = next_bit(row, turns->words, bit + 1);
+            const struct channel *link =
+                &graph->channels[turns->lanes == 1 ? lane : lane / turns->lanes];
+            is_seen[lane] = true;
+            uint32_t bit = first_bit_except(turns_row(turns, lane),
+                                            &sorted[(size_t)link->to * turns->words], turns->words);
             if (bit == NO_INDEX) {
-                states[lane] = SORTED;
+                bit = lane - graph->switches[link->from].first_channel * turns->lanes;
+                sorted[(size_t)link->from * turns->words + bit / 64] |= UINT64_C(1) << bit % 64;
                 order[--unsorted] = lane;
                 depth--;
-            } else if (states[first + bit] == ON_STACK) {
+            } else if (is_seen[first + bit]) {
                 on_cycle = first + bit;
             } else {
-                resume[lane] = bit + 1;
                 order[depth++] = first + bit;
             }
         }
     }
-    free(states);
-    free(resume);
+    free(is_seen);
+    free(sorted);
     return on_cycle == NO_INDEX ? 0 : shortest_cycle(turns, on_cycle, order);
 }
 

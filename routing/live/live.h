@@ -14,6 +14,7 @@ enum change_scope {
     CHANGE_WIDENED,    /* working routes had to move too, to keep clear of credit loops */
     CHANGE_RESTORED,   /* routes went back to where they were before the failures */
     CHANGE_RECOMPUTED, /* the routes of a cold start */
+    CHANGE_IMPROVED,   /* some routes moved from busy links to idle ones */
 };
 
 struct change {

@@ -187,6 +187,19 @@ static bool must_be_emptied(const struct plan *plan, uint32_t at)
     return plan->is_live[at] && !plan->transition.switches[at].held;
 }
 
+/* For a block that the transition does not order. One that is not known is written in any case. */
+static bool is_written_unordered(const struct plan *plan, uint32_t at, unsigned block)
+{
+    const struct transition_switch *here = &plan->transition.switches[at];
+    unsigned first = block * LFT_BLOCK_SIZE;
+    if (plan->phase != PHASE_FIRST_STAGE)
+        return false;
+    if (first >= here->held_size && first < here->wanted_size && !must_be_emptied(plan, at))
+        return true;
+    return !here->edits &&
+           memcmp(held_block(here, block), wanted_block(here, block), LFT_BLOCK_SIZE) != 0;
+}
+
 /* Whether the block is written in this stage. If so, fills in what it is to hold. */
 static bool fill_block(const struct plan *plan, uint32_t at, unsigned block, uint8_t *exits)
 {
@@ -198,11 +211,7 @@ static bool fill_block(const struct plan *plan, uint32_t at, unsigned block, uin
         return first < here->wanted_size;
     }
     const struct edit *edit = transition_edit(&plan->transition, at, block);
-    if (edit ? !(edit->moving | edit->clearing) : plan->phase != PHASE_FIRST_STAGE)
-        return false;
-    bool is_unknown =
-        first >= here->held_size && first < here->wanted_size && !must_be_emptied(plan, at);
-    if (!is_unknown && !memcmp(held, wanted, LFT_BLOCK_SIZE))
+    if (edit ? !(edit->moving | edit->clearing) : !is_written_unordered(plan, at, block))
         return false;
     memcpy(exits, wanted, LFT_BLOCK_SIZE);
     for (uint64_t waiting = edit ? edit->pending & ~edit->moving : 0; waiting;) {

@@ -37,5 +37,5 @@ bool plan_next_stage(struct plan *plan);
 /* The stage's next write, taking the switches in turn; false when it has no more. */
 bool plan_next_write(struct plan *plan, struct lft_write *write);
 
-/* How many working entries the stages so far had to take away for a while. */
+/* How many entries that carried traffic between hosts the stages so far have had to clear. */
 uint64_t plan_interrupted(const struct plan *plan);

@@ -1,7 +1,8 @@
 /*
- * Settling weighs three routings, in the order of what they cost in writes: the current one; the
+ * Settling weighs four routings, in the order of what they cost in writes: the current one; the
  * baseline, repaired for what is still missing, which undoes the repairs of faults that are over;
- * and a cold start. A later one is taken only if it gains.
+ * the better of those with load moved from hot links and onto idle ones; and a cold start.
+ * A later one is taken only if it gains.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,50 +45,80 @@ static bool gains(struct quality from, struct quality to)
             to.bandwidth * BANDWIDTH_GAIN > from.bandwidth);
 }
 
-/* The baseline brought up to date, if that is better than the current routes; else NULL. */
+/* The baseline brought up to date, unless that moves routes for no gain; else NULL. */
 static const struct routes *restore(const struct graph *graph, const struct routes *current)
 {
     const struct routes *baseline = current->upkeep->baseline;
     struct change change;
-    const struct routes *restored = baseline ? update_locally(baseline, graph->map, &change) : NULL;
-    if (restored && crowding(graph, restored) < crowding(graph, current))
+    const struct routes *restored =
+        baseline ? update_locally(baseline, graph->map, NULL, &change) : NULL;
+    if (restored)
+        change_measure(&change, CHANGE_RESTORED, current, restored);
+    if (restored && (!change.entries || crowding(graph, restored) < crowding(graph, current)))
         return restored;
     shared_unref(restored);
     return NULL;
+}
+
+struct choice {
+    const struct routes *routes;
+    enum change_scope scope;
+};
+
+/* Takes over the better routes, if there are any. */
+static void prefer(struct choice *choice, const struct routes *better, enum change_scope scope)
+{
+    if (!better)
+        return;
+    shared_unref(choice->routes);
+    *choice = (struct choice){better, scope};
+}
+
+static void catch_up(const struct graph *graph, struct choice *choice, const struct routes *cold,
+                     struct change *change)
+{
+    struct change distance;
+    change_measure(&distance, CHANGE_RECOMPUTED, choice->routes, cold);
+    if (!distance.entries)
+        return;
+    struct quality before = measure(graph, choice->routes), after = measure(graph, cold);
+    const struct routes *improved = update_locally(choice->routes, graph->map, cold, &distance);
+    if (improved && distance.entries) {
+        struct quality better = measure(graph, improved);
+        if (!gains(better, after) && !gains(better, before)) {
+            prefer(choice, improved, CHANGE_IMPROVED);
+            return;
+        }
+    }
+    shared_unref(improved);
+    if (!gains(before, after))
+        return;
+    prefer(choice, shared_ref(cold), CHANGE_RECOMPUTED);
+    change_explain(change,
+                   "rebalancing takes bandwidth from %.3f to %.3f, and the worst link from %" PRIu64
+                   " to %" PRIu64 " routes",
+                   before.bandwidth, after.bandwidth, before.worst_load, after.worst_load);
 }
 
 const struct routes *routes_settle(const struct routes *current, const struct map *map,
                                    struct change *change, struct error *error)
 {
     *change = (struct change){0};
-    if (!current->upkeep || !routes_can_be_repaired(current))
+    if (!current->upkeep || current->upkeep->is_settled || !routes_can_be_repaired(current))
         return shared_ref(current);
     struct graph *graph = graph_build(map);
-    const struct routes *best = restore(graph, current);
-    enum change_scope scope = CHANGE_RESTORED;
-    if (!best)
-        best = shared_ref(current);
-
-    const struct routes *cold = current->upkeep->foreign ? NULL : cold_routes(map, error);
-    struct change distance = {0};
-    if (cold)
-        change_measure(&distance, CHANGE_RECOMPUTED, best, cold);
-    if (distance.entries) {
-        struct quality before = measure(graph, best), after = measure(graph, cold);
-        if (gains(before, after)) {
-            shared_unref(best);
-            best = shared_ref(cold);
-            scope = CHANGE_RECOMPUTED;
-            change_explain(change,
-                           "rebalancing takes bandwidth from %.3f to %.3f, and the worst link from "
-                           "%" PRIu64 " to %" PRIu64 " routes",
-                           before.bandwidth, after.bandwidth, before.worst_load, after.worst_load);
-        }
-    }
-    change_measure(change, scope, current, best);
+    struct choice choice = {shared_ref(current), CHANGE_NONE};
+    prefer(&choice, restore(graph, current), CHANGE_RESTORED);
+    bool is_done = current->upkeep->foreign || choice.routes->upkeep->is_settled;
+    const struct routes *cold = is_done ? NULL : cold_routes(map, error);
+    if (cold && routes_are_signed(cold))
+        catch_up(graph, &choice, cold, change);
+    else if (cold) /* An engine that was asked for by name has aims of its own. */
+        prefer(&choice, shared_ref(cold), CHANGE_RECOMPUTED);
+    change_measure(change, choice.scope, current, choice.routes);
     shared_unref(cold);
     graph_free(graph);
-    return best;
+    return choice.routes;
 }
 
 bool routes_are_unbalanced(const struct routes *routes, const struct map *map, struct error *advice)

@@ -147,7 +147,7 @@ bool spanning_recognise(struct repair *repair)
     const struct graph *graph = repair->graph;
     const struct endport *signature[SIGNATURE_LIDS];
     if (find_signature(graph, signature) < SIGNATURE_LIDS)
-        return false;
+        return graph->switch_count == 1; /* which leaves a manager no choices to respect */
     uint32_t links = 0;
     for (uint32_t channel = 0; channel < graph->channel_count; channel++) {
         bool in_tree = crosses(repair, signature[0]->lid, channel);

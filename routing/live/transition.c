@@ -1,7 +1,8 @@
 /*
  * Choosing stages. An entry moves once that loses no packet and the guard takes its turns. Whole
  * blocks go first, since a block that is split costs another write. Only when nothing can move
- * are entries cleared: those that are broken anyway, then those in the way, and in the end all.
+ * are entries cleared: those that are broken anyway, then those in the way that no traffic between
+ * hosts depends on, then the others in the way, and in the end all.
  */
 #include "routing/live/transition.h"
 
@@ -199,6 +200,29 @@ static bool works(const struct transition *transition, uint32_t at, unsigned lid
     return arrives(transition, at, present_exit(transition, at, lid), lid, present_exit);
 }
 
+/* For a route that works, so that there is no loop upstream. */
+static bool has_hosts_upstream(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    if (transition->graph->switches[at].host_count)
+        return true;
+    FOR_EACH_EXIT(channel, transition->graph, at) {
+        const struct channel *link = &transition->graph->channels[channel];
+        if (is_live(transition, channel) &&
+            present_exit(transition, link->to, lid) == link->to_port &&
+            has_hosts_upstream(transition, link->to, lid))
+            return true;
+    }
+    return false;
+}
+
+static bool serves_hosts(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    const struct graph *graph = transition->graph;
+    return works(transition, at, lid) &&
+           graph->endports[graph->lid_endports[lid]].kind == ENDPORT_HOST &&
+           has_hosts_upstream(transition, at, lid);
+}
+
 static bool rest_of_route_is_new(const struct transition *transition, uint32_t at, unsigned lid)
 {
     for (uint32_t hops = 0; hops < transition->graph->switch_count; hops++) {
@@ -260,7 +284,7 @@ static bool clear_entries(struct transition *transition, struct edit *edit,
             (chosen && !chosen(transition, edit->at, lid)))
             continue;
         edit->clearing |= UINT64_C(1) << entry;
-        transition->interrupted += works(transition, edit->at, lid);
+        transition->interrupted += serves_hosts(transition, edit->at, lid);
     }
     return edit->clearing;
 }
@@ -289,10 +313,28 @@ static bool clear_broken(struct transition *transition, struct edit *edit)
     return clear_entries(transition, edit, is_broken);
 }
 
+static bool is_idle_obstacle(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    return is_in_the_way(transition, at, lid) && !serves_hosts(transition, at, lid);
+}
+
+static bool clear_idle_obstacles(struct transition *transition, struct edit *edit)
+{
+    return clear_entries(transition, edit, is_idle_obstacle);
+}
+
+static bool is_idle(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    return !serves_hosts(transition, at, lid);
+}
+
+static bool clear_idle(struct transition *transition, struct edit *edit)
+{
+    return clear_entries(transition, edit, is_idle);
+}
+
 static bool clear_obstacles(struct transition *transition, struct edit *edit)
 {
-    if (!transition->final_turns)
-        transition->final_turns = turns_load(transition->graph, transition->routes);
     return clear_entries(transition, edit, is_in_the_way);
 }
 
@@ -341,7 +383,12 @@ static bool advance_patiently(struct transition *transition)
     bool moved = apply(transition, move_block);
     if (!moved || transition->stage > WHOLE_BLOCK_STAGES)
         moved = apply(transition, move_entries);
-    return moved || apply(transition, clear_broken) || apply(transition, clear_obstacles);
+    if (moved || apply(transition, clear_broken))
+        return true;
+    if (!transition->final_turns)
+        transition->final_turns = turns_load(transition->graph, transition->routes);
+    return apply(transition, clear_idle_obstacles) || apply(transition, clear_idle) ||
+           apply(transition, clear_obstacles);
 }
 
 void transition_next_stage(struct transition *transition)

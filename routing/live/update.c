@@ -7,6 +7,7 @@
 
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
+#include "routing/live/improve.h"
 #include "routing/live/mend.h"
 #include "routing/live/reroute.h"
 #include "routing/live/spanning.h"
@@ -18,6 +19,7 @@ enum { PATIENCE = 100 * 1000 * 1000 };
 struct update {
     const struct routes *previous;
     const struct upkeep *old;
+    const struct routes *model;
     struct repair repair;
     uint32_t *was;       /* by switch: its place in the old graph, or NO_INDEX */
     struct turns *turns; /* until the guard takes them */
@@ -141,7 +143,24 @@ static bool repair_locally(struct update *update)
         spanning_sign(repair);
     if (!reroute(repair, update->old->foreign ? UINT64_MAX : PATIENCE))
         return false;
+    if (update->model) {
+        free(repair->loads);
+        repair->loads = upkeep_measure_loads(repair->graph, repair->routes);
+        improve(repair, update->model);
+    }
     repair_store(repair);
+    return true;
+}
+
+static bool is_same_graph(const struct update *update)
+{
+    const struct graph *graph = update->repair.graph, *before = update->old->graph;
+    if (update->lost || update->gained || update->has_new_lids ||
+        graph->endport_count != before->endport_count)
+        return false;
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        if (graph->channels[channel].mbps != before->channels[channel].mbps)
+            return false;
     return true;
 }
 
@@ -157,19 +176,20 @@ static bool bring_up_to_date(struct update *update)
         compare_channels(update, at);
     repair_close_idle_links(&update->repair);
     compare_lids(update);
-    bool needs_work = update->lost || update->gained || update->has_new_lids;
+    bool needs_work = update->lost || update->gained || update->has_new_lids || update->model;
     if (!routes_can_be_repaired(update->previous))
         return !needs_work && !update->renumbered;
     return !needs_work || repair_locally(update);
 }
 
 const struct routes *update_locally(const struct routes *previous, const struct map *map,
-                                    struct change *change)
+                                    const struct routes *model, struct change *change)
 {
     struct graph *graph = graph_build(map);
     struct update update = {
         .previous = previous,
         .old = previous->upkeep,
+        .model = model,
         .was = NEW_ARRAY(uint32_t, graph->switch_count),
         .is_new = NEW_ARRAY(bool, graph->channel_count),
     };
@@ -180,7 +200,9 @@ const struct routes *update_locally(const struct routes *previous, const struct 
         struct upkeep *upkeep = upkeep_attach(routes, graph, update.repair.loads);
         update.repair.loads = NULL;
         upkeep->foreign = update.old->foreign;
-        upkeep->baseline = shared_ref(update.old->baseline ? update.old->baseline : previous);
+        upkeep->is_settled = model || (update.old->is_settled && is_same_graph(&update));
+        if (!model)
+            upkeep->baseline = shared_ref(update.old->baseline ? update.old->baseline : previous);
         change_measure(change, update.repair.widened ? CHANGE_WIDENED : CHANGE_LOCAL, previous,
                        routes);
         change->should_settle =
@@ -215,7 +237,7 @@ const struct routes *routes_update(const struct routes *previous, const struct m
 {
     *change = (struct change){0};
     const struct routes *routes =
-        previous && previous->upkeep ? update_locally(previous, map, change) : NULL;
+        previous && previous->upkeep ? update_locally(previous, map, NULL, change) : NULL;
     if (routes)
         return routes;
     routes = routes_rebalance(previous, map, change, error);

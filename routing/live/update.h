@@ -3,6 +3,9 @@
 
 #include "routing/live/live.h"
 
-/* As routes_update, for routes with upkeep, but NULL where that would start from cold. */
+/*
+ * As routes_update, for routes with upkeep, but NULL where that would start from cold. With a
+ * `model` the result is also improved toward it, and is a new baseline.
+ */
 const struct routes *update_locally(const struct routes *previous, const struct map *map,
-                                    struct change *change);
+                                    const struct routes *model, struct change *change);

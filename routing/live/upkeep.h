@@ -17,6 +17,7 @@ struct upkeep {
     /* The last routes that were computed or adopted, or NULL if these are they. */
     const struct routes *baseline;
     bool foreign;
+    bool is_settled; /* they were computed or improved for this very graph */
 };
 
 /* Gives an editable routing its upkeep, which takes over the graph and the loads. */

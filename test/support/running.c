@@ -286,25 +286,26 @@ static bool works(const struct running *running, const struct graph *graph, uint
            judge_delivers(running->map, map_node(running->map, graph->switches[at].node->id), lid);
 }
 
-/* By LID and then by switch, for the caller to free. */
+/* The routes between hosts that work, by LID and then by switch, for the caller to free. */
 static bool *list_working(const struct running *running, const struct graph *graph)
 {
     bool *working = NEW_ARRAY(bool, (size_t)graph->lid_limit * graph->switch_count);
     for (unsigned lid = 0; lid < graph->lid_limit; lid++)
         for (uint32_t at = 0; at < graph->switch_count; at++)
-            working[(size_t)lid * graph->switch_count + at] = works(running, graph, at, lid);
+            working[(size_t)lid * graph->switch_count + at] =
+                graph->switches[at].host_count && works(running, graph, at, lid) &&
+                graph->endports[graph->lid_endports[lid]].kind == ENDPORT_HOST;
     return working;
 }
 
-/* A route that a write breaks is broken from the switch that was written. */
 static void assert_still_working(const struct running *running, const struct graph *graph,
                                  const bool *working, const struct lft_write *write)
 {
-    uint32_t at = graph->node_switches[write->node];
     unsigned first = write->block * LFT_BLOCK_SIZE;
     for (unsigned lid = first; lid < MIN(first + LFT_BLOCK_SIZE, graph->lid_limit); lid++)
-        if (working[(size_t)lid * graph->switch_count + at])
-            assert_true(works(running, graph, at, lid));
+        for (uint32_t at = 0; at < graph->switch_count; at++)
+            if (working[(size_t)lid * graph->switch_count + at])
+                assert_true(works(running, graph, at, lid));
 }
 
 static void store_write(struct running *running, const struct lft_write *write)

@@ -45,6 +45,7 @@ static void assert_adopts_unchanged(struct running *running)
     running_adopt(running);
     assert_int_equal(running->change.entries, 0);
     assert_int_equal(running->writes, 0);
+    assert_false(routes_are_foreign(running->routes));
 }
 
 static void suffer(struct running *running, unsigned events)
