@@ -119,31 +119,46 @@ static void advance(struct sweep *sweep, const port_list *ports, enum port_state
         port_work(sweep, *ref)->was_armed = map_port(sweep->draft, *ref)->state >= PORT_ARMED;
 }
 
-/*
- * A switch that was reset after its tables were written can be armed like any other. One that is
- * reset later cannot be made Active, so this is the one moment to look.
- */
-static void check_for_resets(struct sweep *sweep, const port_list *ports)
+static id_list switches_to_arm(const struct sweep *sweep, const port_list *ports)
 {
-    VECTOR(struct port_ref) switches = {0};
+    id_list switches = {0};
+    VECTOR_FOR_EACH(ref, ports)
+        if (node_work(sweep, ref->node)->is_switch &&
+            map_port(sweep->draft, *ref)->state == PORT_INIT &&
+            (!switches.count || switches.items[switches.count - 1] != ref->node))
+            VECTOR_PUSH(&switches, ref->node);
+    return switches;
+}
+
+static unsigned table_top(const struct sweep *sweep, uint32_t id)
+{
+    return field_get(map_node(sweep->draft, id)->switch_info, IB_SW_LINEAR_FDB_TOP_F);
+}
+
+/*
+ * A device that was reset after its tables were written can be armed like any other, but its
+ * switch shows a change; one that is reset once armed cannot be made Active. Some switches flag
+ * the arming itself, so after it a switch that is not in use yet is judged by its table alone:
+ * otherwise a cold start would read the whole fabric twice.
+ */
+static void look_for_resets(struct sweep *sweep, const id_list *switches, bool have_been_armed)
+{
     VECTOR(unsigned) tops = {0};
-    VECTOR_FOR_EACH(ref, ports) {
-        const struct node *node = map_node(sweep->draft, ref->node);
-        bool is_listed = switches.count && switches.items[switches.count - 1].node == node->id;
-        if (node->type != NODE_SWITCH || is_listed || node->ports[ref->port].state != PORT_ARMED ||
-            lids_port_is_live(node, 0) || !sweep_may_write(sweep, *ref))
-            continue;
-        VECTOR_PUSH(&switches, port_ref(node->id, 0));
-        VECTOR_PUSH(&tops, field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F));
-        sweep_get(sweep, &switch_info_receiver, port_ref(node->id, 0), 0);
+    VECTOR_FOR_EACH(id, switches) {
+        VECTOR_PUSH(&tops, table_top(sweep, *id));
+        if (sweep_may_write(sweep, port_ref(*id, 0)) && !sweep_options(sweep)->dry_run)
+            sweep_get(sweep, &switch_info_receiver, port_ref(*id, 0), 0);
     }
     sweep_commit(sweep);
-    for (size_t i = 0; i < switches.count; i++) {
-        const struct node *node = map_node(sweep->draft, switches.items[i].node);
-        if (field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F) != tops.items[i])
-            sweep_blame(sweep, switches.items[i]);
+    for (size_t i = 0; i < switches->count && !sweep_options(sweep)->dry_run; i++) {
+        const struct node *node = map_node(sweep->draft, switches->items[i]);
+        bool has_changed = field_get(node->switch_info, IB_SW_STATE_CHANGE_F) &&
+                           (!have_been_armed || lids_port_is_live(node, 0));
+        if (has_changed || table_top(sweep, node->id) != tops.items[i]) {
+            sweep_postpone(sweep, port_ref(node->id, 0));
+            survey_doubt(sweep, port_ref(node->id, 0), READ_PORTS);
+        }
     }
-    VECTOR_FREE(&switches);
     VECTOR_FREE(&tops);
 }
 
@@ -151,8 +166,11 @@ bool links_reconcile(struct sweep *sweep)
 {
     port_list ports = find_ports(sweep);
     agree(sweep, &ports);
+    id_list switches = switches_to_arm(sweep, &ports);
+    look_for_resets(sweep, &switches, false);
     advance(sweep, &ports, PORT_ARMED);
-    check_for_resets(sweep, &ports);
+    look_for_resets(sweep, &switches, true);
+    VECTOR_FREE(&switches);
     advance(sweep, &ports, PORT_ACTIVE);
     VECTOR_FREE(&ports);
     return sweep_commit(sweep) && !sweep->pending.count;

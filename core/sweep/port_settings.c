@@ -145,7 +145,6 @@ static struct wish wish_nothing(const struct sweep *sweep, struct port_ref ref)
         IB_PORT_STATE_F,
         IB_PORT_PHYS_STATE_F,
         IB_PORT_LINK_DOWN_DEF_F,
-        IB_PORT_OPER_VLS_F,
         IB_PORT_LINK_WIDTH_ENABLED_F,
         IB_PORT_LINK_SPEED_ENABLED_F,
         IB_PORT_LINK_SPEED_EXT_ENABLED_F,
@@ -157,7 +156,8 @@ static struct wish wish_nothing(const struct sweep *sweep, struct port_ref ref)
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         field_set(wish.data, commands[i], 0);
     wish.data[SPEED_EXT2_BYTE] &= ~SPEED_EXT2_ENABLED;
-    /* NeighborMTU has no such value, and a 0 that the port showed would be refused. */
+    /* These two stay right even if the port has been reset since. Some ports show a 0 for them. */
+    field_set(wish.data, IB_PORT_OPER_VLS_F, wish.port->vls);
     field_set(wish.data, IB_PORT_NEIGHBOR_MTU_F, capability(wish.port, IB_PORT_NEIGHBOR_MTU_F));
     return wish;
 }

@@ -109,17 +109,18 @@ void probe_examine_port(struct sweep *sweep, struct port_ref ref, enum read_dept
     bool must_probe = work->must_probe, was_armed = work->was_armed;
     work->must_probe = false;
     work->was_armed = port->state >= PORT_ARMED;
+    work->is_active = port->state == PORT_ACTIVE;
     if (port->state == PORT_DOWN) {
         clear_peer_trouble(sweep, ref);
         port_forget_tables(port);
         lose_link(sweep, ref);
         return;
     }
-    if (port->state == PORT_INIT && (depth != READ_BEYOND_INIT || was_armed)) {
+    if (port->state != PORT_ACTIVE && (depth != READ_BEYOND_INIT || was_armed)) {
         /* The link has been down, so either end may have been reset, or the cable moved. */
         port_forget_tables(port);
         must_probe |= port->peer.node != NO_NODE;
-        if (was_armed && port->peer.node) {
+        if (was_armed && port->state == PORT_INIT && port->peer.node) {
             note_change(sweep, ref, port->peer, false);
             note_change(sweep, ref, port->peer, true);
         }
@@ -178,7 +179,7 @@ static void meet_known_switch(struct sweep *sweep, struct port_ref near, struct 
         make_link(sweep, near, far);
     if (!is_known && other->probe == PROBE_NONE)
         survey_doubt_link(sweep, far);
-    else if (!node_work(sweep, near.node)->ports[near.port].was_armed && !sweep->is_first)
+    else if (!port_work(sweep, near)->is_active)
         survey_doubt(sweep, far, READ_PORTS);
 }
 

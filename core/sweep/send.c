@@ -72,7 +72,7 @@ bool sweep_take_facts(struct sweep *sweep, fact_handler *handle, void *context)
     return is_busy || took_any;
 }
 
-static bool mark_failed(struct sweep *sweep, struct port_ref ref)
+bool sweep_postpone(struct sweep *sweep, struct port_ref ref)
 {
     if (port_work(sweep, ref)->failed)
         return false;
@@ -83,7 +83,7 @@ static bool mark_failed(struct sweep *sweep, struct port_ref ref)
 
 void sweep_blame(struct sweep *sweep, struct port_ref ref)
 {
-    if (mark_failed(sweep, ref))
+    if (sweep_postpone(sweep, ref))
         VECTOR_PUSH(&sweep->suspects, ref);
 }
 
@@ -96,7 +96,7 @@ static void note_failure(struct sweep *sweep, const struct query *fact, void *un
     if (is_switch && fact->smp.outcome >= SMP_TIMED_OUT)
         culprit.port = 0;
     if (fact->smp.outcome == SMP_ABANDONED) {
-        mark_failed(sweep, culprit);
+        sweep_postpone(sweep, culprit);
         return;
     }
     log_verbose("a %s of %s failed at node 0x%016" PRIx64 " port %u: %s (status 0x%04x)",

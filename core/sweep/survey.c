@@ -7,6 +7,7 @@
 #include "core/sweep/keys.h"
 #include "core/sweep/paths.h"
 #include "core/sweep/probe.h"
+#include "core/sweep/steps.h"
 #include "core/wire/field.h"
 
 /* Each switch asks about all its ports at once, so this bounds the queries in memory. */
@@ -161,10 +162,8 @@ static void advance_pending(struct sweep *sweep)
 /* A switch that has lost its LID, or has no link in use, may have been reset. */
 static void notice_reset(struct sweep *sweep, struct node *node)
 {
-    bool has_live_link = false;
-    FOR_EACH_PORT(number, node)
-        has_live_link |= node->ports[number].state > PORT_INIT;
-    if (has_live_link && field_get(node->ports[0].info, IB_PORT_LID_F) == node->ports[0].lid)
+    if (lids_port_is_live(node, 0) &&
+        field_get(node->ports[0].info, IB_PORT_LID_F) == node->ports[0].lid)
         return;
     sweep->topology_changed |= node->lft != NULL;
     shared_unref(node->lft);

@@ -27,6 +27,7 @@ struct port_work {
     uint8_t probe; /* enum probe_state */
     bool must_probe;
     bool needs_read; /* on an adapter, whose ports are read one by one */
+    bool is_active;  /* as last read */
     bool was_armed;  /* so a port that reads Init again has bounced */
 
     uint8_t probe_strikes, read_strikes, set_strikes;
@@ -191,6 +192,8 @@ void sweep_stream(struct sweep *sweep, const struct planned_smp *smp);
 
 /* Whether steps should write to the port: it is not set aside, and has not failed in this round. */
 bool sweep_may_write(const struct sweep *sweep, struct port_ref ref);
+/* Leaves the port for the next round, through no fault of its own. False if it already was. */
+bool sweep_postpone(struct sweep *sweep, struct port_ref ref);
 /* Counts as a failed SMP: the round is repeated, and the port is set aside if it keeps failing. */
 void sweep_blame(struct sweep *sweep, struct port_ref ref);
 /* Clears the marks of the last round. `suspects` stays, for the caller to judge. */
