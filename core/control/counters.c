@@ -29,6 +29,13 @@ static const struct {
     {"transmit_wait", IB_PC_XMT_WAIT_F, 32, false, IB_NO_FIELD},
 };
 
+struct port_ref counters_port(const struct port_counters *counters, const struct map *map)
+{
+    const struct node *node = map_find_node(map, counters->guid);
+    return port_ref(node && counters->port <= node->port_count ? node->id : NO_NODE,
+                    counters->port);
+}
+
 const char *counter_name(enum counter counter)
 {
     return kinds[counter].name;
@@ -48,6 +55,14 @@ uint64_t counters_faults(const struct port_counters *counters)
     uint64_t sum = 0;
     for (unsigned counter = 0; counter < COUNTER_COUNT; counter++)
         sum += kinds[counter].is_fault ? counters->totals[counter] : 0;
+    return sum;
+}
+
+uint64_t counters_all_errors(const struct port_counters *counters)
+{
+    uint64_t sum = 0;
+    for (unsigned counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+        sum += counters->totals[counter];
     return sum;
 }
 

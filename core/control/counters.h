@@ -2,8 +2,8 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "core/map/map.h"
 
 /* In the order of their bits in CounterSelect, which CounterSelect2 continues. */
 enum counter {
@@ -44,6 +44,9 @@ struct port_counters {
     uint64_t recent_faults, recent_wait; /* in that interval */
 };
 
+/* Its node is NO_NODE if the map has no such port. */
+struct port_ref counters_port(const struct port_counters *counters, const struct map *map);
+
 /* Such as "symbol_errors". */
 const char *counter_name(enum counter counter);
 /* The totals, by those names. */
@@ -51,6 +54,9 @@ json_t *json_counters(const struct port_counters *counters);
 
 /* The sum of the totals that point to a bad cable or port, and not to traffic or to policy. */
 uint64_t counters_faults(const struct port_counters *counters);
+/* The sum of every kind of error. */
+uint64_t counters_all_errors(const struct port_counters *counters);
+/* Between the last two readings. */
 double counters_faults_per_minute(const struct port_counters *counters);
 
 /*

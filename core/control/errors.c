@@ -10,35 +10,27 @@
 
 enum { DEFAULT_TOP = 20 };
 
-struct ranked_port {
-    struct port_ref ref;
-    double rate;
-    uint64_t faults, others;
-};
-
-static int compare_worst_first(const void *left, const void *right)
+static int compare_worst_first(const void *a, const void *b)
 {
-    const struct ranked_port *a = left, *b = right;
-    if (a->rate != b->rate)
-        return COMPARE(b->rate, a->rate);
-    return a->faults != b->faults ? COMPARE(b->faults, a->faults) : COMPARE(b->others, a->others);
+    int order = COMPARE(counters_faults_per_minute(b), counters_faults_per_minute(a));
+    order = order ? order : COMPARE(counters_faults(b), counters_faults(a));
+    return order ? order : COMPARE(counters_all_errors(b), counters_all_errors(a));
 }
 
-static json_t *describe(const struct request *request, const struct ranked_port *ranked)
+static json_t *describe(const struct request *request, struct port_ref ref,
+                        const struct port_counters *counters)
 {
     const struct map *map = request->map;
-    struct port_counters counters = {0};
-    perfmgr_read_port(request->control->perfmgr, map_node(map, ranked->ref.node)->guid,
-                      ranked->ref.port, &counters);
-    json_t *totals = request->json ? json_counters(&counters) : json_array();
+    json_t *totals = request->json ? json_counters(counters) : json_array();
     unsigned shown = request->arguments.count ? COUNTER_COUNT : ERROR_COUNTER_COUNT;
     for (unsigned counter = 0; counter < shown && !request->json; counter++)
-        if (counters.totals[counter])
+        if (counters->totals[counter])
             json_array_append_new(
-                totals, json_text("%s %" PRIu64, counter_name(counter), counters.totals[counter]));
-    return json_pack("{so so sf sI so}", "port", json_port(map, ranked->ref), "peer",
-                     json_port(map, map_port(map, ranked->ref)->peer), "errors_per_minute",
-                     ranked->rate, "errors", (json_int_t)ranked->faults, "counters", totals);
+                totals, json_text("%s %" PRIu64, counter_name(counter), counters->totals[counter]));
+    return json_pack("{so so sf sI so}", "port", json_port(map, ref), "peer",
+                     json_port(map, map_port(map, ref)->peer), "errors_per_minute",
+                     counters_faults_per_minute(counters), "errors",
+                     (json_int_t)counters_faults(counters), "counters", totals);
 }
 
 /* Lists every port of `only`, or with no such node those that have counted any error. */
@@ -49,25 +41,20 @@ static int list_ports(struct request *request, struct port_ref only, uint64_t to
         {"errors", "ERRORS"},   {"counters", "COUNTERS"}, {0},
     };
     struct perfmgr *perfmgr = request->control->perfmgr;
-    VECTOR(struct ranked_port) ranking = {0};
+    counters_list ranking = only.node ? (counters_list){0} : perfmgr_list_ports(perfmgr, true);
+    const struct node *node = map_node(request->map, only.node);
     struct port_counters counters;
-    FOR_EACH_NODE(node, request->map)
-        FOR_EACH_PORT(number, node) {
-            if ((only.node && (node->id != only.node || (only.port && only.port != number))) ||
-                !perfmgr_read_port(perfmgr, node->guid, number, &counters))
-                continue;
-            struct ranked_port ranked = {port_ref(node->id, number),
-                                         counters_faults_per_minute(&counters),
-                                         counters_faults(&counters), 0};
-            for (unsigned counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
-                ranked.others += counters.totals[counter];
-            if (only.node || ranked.others)
-                VECTOR_PUSH(&ranking, ranked);
-        }
+    for (unsigned number = 1; node && number <= node->port_count; number++)
+        if ((!only.port || only.port == number) &&
+            perfmgr_read_port(perfmgr, node->guid, number, &counters))
+            VECTOR_PUSH(&ranking, counters);
     VECTOR_SORT(&ranking, compare_worst_first);
     struct listing *listing = listing_open(request, columns);
-    for (size_t at = 0; at < ranking.count && at < top; at++)
-        listing_add(listing, describe(request, &ranking.items[at]));
+    for (size_t at = 0; at < ranking.count && at < top; at++) {
+        struct port_ref ref = counters_port(&ranking.items[at], request->map);
+        if (ref.node)
+            listing_add(listing, describe(request, ref, &ranking.items[at]));
+    }
     listing_close(listing,
                   only.node ? "No such port has been read." : "No port has counted an error.");
 

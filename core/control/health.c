@@ -6,6 +6,8 @@
 #include "core/control/output.h"
 #include "core/wire/field.h"
 
+enum { LANES_OF_A_CONNECTOR = 4 };
+
 bool port_is_disabled(const struct port *port)
 {
     return port->state == PORT_DOWN &&
@@ -38,7 +40,10 @@ struct link_rate link_capability(const struct map *map, struct port_ref end)
 {
     const struct port *port = map_port(map, end);
     struct link_rate near = port_capability(map, end), far = port_capability(map, port->peer);
-    struct link_rate best = {MIN(near.lanes, far.lanes), MIN(near.speed, far.speed)};
+    /* A switch that claims 8 or 12 lanes needs several connectors for them. */
+    unsigned cable_lanes = MAX(port->rate.lanes, LANES_OF_A_CONNECTOR);
+    struct link_rate best = {MIN(MIN(near.lanes, far.lanes), cable_lanes),
+                             MIN(near.speed, far.speed)};
     return link_rate_mbps(best) > link_rate_mbps(port->rate) ? best : port->rate;
 }
 

@@ -59,6 +59,11 @@ static enum match match_name(const char *description, const char *name)
     return MATCH_NONE;
 }
 
+bool text_mentions(const char *text, const char *name)
+{
+    return match_name(text, name) != MATCH_NONE;
+}
+
 static int refuse_unknown(const struct map *map, const char *name, struct error *error)
 {
     struct suggestion nearest = {.word = name};
@@ -83,7 +88,8 @@ static int find_name(const struct map *map, const char *name, enum match loosest
             first[count - 1] = node;
     }
     if (count > 1)
-        return error_set(error, EEXIST, "\"%s\" fits %u nodes, such as %s and %s; give a GUID",
+        return error_set(error, EEXIST,
+                         "\"%s\" fits %u nodes, such as %s and %s; give all of a name, or a GUID",
                          name, count, node_name(first[0]).text, node_name(first[1]).text);
     if (count)
         *found = port_ref(first[0]->id, 0);

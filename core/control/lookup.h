@@ -11,6 +11,9 @@
  */
 int lookup_port(const struct map *map, const char *text, struct port_ref *found,
                 struct error *error);
-/* The same, but gives the port that holds a LID: port 0 of a switch, or an adapter's own. */
+/* Whether `text` holds `name` as whole words, in any case. */
+bool text_mentions(const char *text, const char *name);
+/* The same as lookup_port, but gives the port that holds a LID: port 0 of a switch, or an adapter's
+ * own. */
 int lookup_endport(const struct map *map, const char *text, struct port_ref *found,
                    struct error *error);

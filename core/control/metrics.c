@@ -144,26 +144,21 @@ static void write_sa(struct writer *writer, const struct sa_counters *sa)
 }
 
 /* Writes counters `first` to `last` of each port into the current family. */
-static void write_ports(struct writer *writer, struct perfmgr *perfmgr, const struct map *map,
+static void write_ports(struct writer *writer, const counters_list *ports, const struct map *map,
                         enum counter first, enum counter last, unsigned scale)
 {
-    struct port_counters counters;
-    char guid[GUID_TEXT_SIZE], port[12];
-    FOR_EACH_NODE(node, map)
-        FOR_EACH_PORT(number, node) {
-            if (!perfmgr_read_port(perfmgr, node->guid, number, &counters))
-                continue;
-            for (unsigned counter = first; counter <= last; counter++) {
-                if (!counters.totals[counter] && first != last)
-                    continue;
-                format_guid(guid, node->guid);
-                snprintf(port, sizeof port, "%u", number);
-                sample(writer, (double)counters.totals[counter] * scale,
-                       (const char *[]){"node", node->description, "guid", guid, "port", port,
+    VECTOR_FOR_EACH(port, ports) {
+        const struct node *node = map_find_node(map, port->guid);
+        char guid[GUID_TEXT_SIZE], number[12];
+        format_guid(guid, port->guid);
+        snprintf(number, sizeof number, "%u", port->port);
+        for (unsigned counter = first; node && counter <= last; counter++)
+            if (port->totals[counter] || first == last)
+                sample(writer, (double)port->totals[counter] * scale,
+                       (const char *[]){"node", node->description, "guid", guid, "port", number,
                                         first == last ? NULL : "counter", counter_name(counter),
                                         NULL});
-            }
-        }
+    }
 }
 
 static void write_counters(struct writer *writer, struct perfmgr *perfmgr, const struct map *map,
@@ -189,13 +184,15 @@ static void write_counters(struct writer *writer, struct perfmgr *perfmgr, const
            seconds(pass.duration));
     single(writer, "perfmgr_failed_devices", "The devices that did not answer it.",
            pass.failed_devices);
+    counters_list ports = perfmgr_list_ports(perfmgr, !traffic);
     family(writer, "port_errors_total", "The errors that a port has counted.");
-    write_ports(writer, perfmgr, map, 0, ERROR_COUNTER_COUNT - 1, 1);
+    write_ports(writer, &ports, map, 0, ERROR_COUNTER_COUNT - 1, 1);
     for (size_t i = 0; traffic && i < ARRAY_SIZE(traffic_families); i++) {
         enum counter counter = traffic_families[i].counter;
         family(writer, traffic_families[i].name, traffic_families[i].help);
-        write_ports(writer, perfmgr, map, counter, counter, traffic_families[i].scale);
+        write_ports(writer, &ports, map, counter, counter, traffic_families[i].scale);
     }
+    VECTOR_FREE(&ports);
 }
 
 void metrics_write(struct control *control, bool traffic, FILE *out)

@@ -24,7 +24,7 @@ struct perfmgr {
 
     /* Held briefly. */
     pthread_mutex_t lock;
-    VECTOR(struct port_counters) ports;
+    counters_list ports;
     struct guid_table *indices;
     struct perfmgr_summary summary;
 };
@@ -222,6 +222,17 @@ bool perfmgr_read_port(struct perfmgr *perfmgr, uint64_t node_guid, unsigned por
         *counters = *found;
     pthread_mutex_unlock(&perfmgr->lock);
     return found;
+}
+
+counters_list perfmgr_list_ports(struct perfmgr *perfmgr, bool only_with_errors)
+{
+    counters_list list = {0};
+    pthread_mutex_lock(&perfmgr->lock);
+    VECTOR_FOR_EACH(port, &perfmgr->ports)
+        if (!only_with_errors || counters_all_errors(port))
+            VECTOR_PUSH(&list, *port);
+    pthread_mutex_unlock(&perfmgr->lock);
+    return list;
 }
 
 struct perfmgr_summary perfmgr_read_summary(struct perfmgr *perfmgr)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/base/vector.h"
 #include "core/control/counters.h"
 #include "core/sweep/sm.h"
 
@@ -23,6 +24,11 @@ void perfmgr_forget_errors(struct perfmgr *perfmgr);
 /* False if the port has not been read. */
 bool perfmgr_read_port(struct perfmgr *perfmgr, uint64_t node_guid, unsigned port,
                        struct port_counters *counters);
+
+typedef VECTOR(struct port_counters) counters_list;
+
+/* Copies of all the ports, or of those that have counted an error. Free it with VECTOR_FREE. */
+counters_list perfmgr_list_ports(struct perfmgr *perfmgr, bool only_with_errors);
 
 struct perfmgr_summary {
     uint64_t passes;

@@ -34,15 +34,15 @@ static void find_lost_cables(const struct map *map, problem_list *problems)
 
 static void find_errors(struct perfmgr *perfmgr, const struct map *map, problem_list *problems)
 {
-    struct port_counters counters;
-    if (!perfmgr_read_summary(perfmgr).passes)
-        return;
-    FOR_EACH_NODE(node, map)
-        FOR_EACH_PORT(number, node)
-            if (perfmgr_read_port(perfmgr, node->guid, number, &counters) && counters.recent_faults)
-                problem_add(problems, PROBLEM_ERRORS, port_ref(node->id, number),
-                            "%" PRIu64 " new errors at the last reading; see weftctl errors",
-                            counters.recent_faults);
+    counters_list ports = perfmgr_list_ports(perfmgr, true);
+    VECTOR_FOR_EACH(port, &ports) {
+        struct port_ref ref = counters_port(port, map);
+        if (ref.node && port->recent_faults)
+            problem_add(problems, PROBLEM_ERRORS, ref,
+                        "%" PRIu64 " new errors at the last reading; see weftctl errors",
+                        port->recent_faults);
+    }
+    VECTOR_FREE(&ports);
 }
 
 static int compare_problems(const void *left, const void *right)

@@ -190,7 +190,7 @@ static void print_status(struct request *request, const json_t *status)
             : is_up    ? ", subnet up"
                        : ", subnet NOT up",
             member_number(status, "priority"),
-            duration_text((int64_t)member_number(status, "uptime_s") * SECOND).text,
+            duration_text((int64_t)(member_number(status, "uptime_s") * SECOND)).text,
             member_text(status, "device"), member_text(status, "port_guid"));
     if (json_is_object(master)) {
         print_value(request, out, json_object_get(master, "port"));
@@ -234,9 +234,9 @@ int command_status(struct request *request, struct error *error)
                            json_endport(request->map, status.master_guid), "reason",
                            json_text("%s", status.master_reason));
     json_t *answer = json_pack(
-        "{ss ss sb si sI so so so? so so sI so? so}", "version", WEFT_VERSION, "state",
+        "{ss ss sb si sf so so so? so so sI so? so}", "version", WEFT_VERSION, "state",
         sm_state_name(status.state), "subnet_up", status.subnet_up, "priority", status.priority,
-        "uptime_s", (json_int_t)(stats.uptime / SECOND), "device",
+        "uptime_s", (double)stats.uptime / SECOND, "device",
         json_text("%s", settings->transport->name), "port_guid", json_guid(status.port_guid),
         "master", master, "routing", describe_routing(request->map), "counts",
         describe_counts(request->map), "sweeps", (json_int_t)status.sweeps, "last_sweep",

@@ -108,27 +108,42 @@ static void check_trouble(struct inquiry *inquiry)
     }
 }
 
+/* The LIDs that a switch sends out of a port, those of the node `except` aside. */
+static unsigned count_forwarded(const struct map *map, struct port_ref exit, uint32_t except)
+{
+    const struct node *node = map_node(map, exit.node);
+    unsigned count = 0;
+    for (unsigned lid = 1; node && node->lft && lid <= map->top_lid; lid++) {
+        uint32_t owner = node_exit(node, lid) == exit.port ? map_find_lid(map, lid).node : NO_NODE;
+        count += owner && owner != except;
+    }
+    return count;
+}
+
 static void check_routes_through(struct inquiry *inquiry)
 {
     const struct node *node = inquiry->node;
-    if (!node->lft || (!inquiry->port->peer.node && inquiry->ref.port))
+    if (!node->lft)
         return;
-    unsigned count = 0;
-    if (!inquiry->ref.port) {
-        FOR_EACH_PORT(number, node)
-            count += node->ports[number].state == PORT_ACTIVE;
-        FACT("link", "%u of its %u ports are Active", count, node->port_count);
+    if (inquiry->port->peer.node)
+        FACT("routes", "LIDs that the switch forwards through this port: %u",
+             count_forwarded(inquiry->map, inquiry->ref, NO_NODE));
+    if (inquiry->ref.port)
         return;
+    unsigned active = 0, entries = 0;
+    FOR_EACH_PORT(number, node) {
+        active += node->ports[number].state == PORT_ACTIVE;
+        entries += count_forwarded(inquiry->map, node->ports[number].peer, node->id);
     }
-    for (unsigned lid = 1; lid <= inquiry->map->top_lid; lid++)
-        count += node_exit(node, lid) == inquiry->ref.port && map_find_lid(inquiry->map, lid).node;
-    FACT("routes", "LIDs that the switch forwards through this port: %u", count);
+    FACT("link", "%u of its %u ports are Active", active, node->port_count);
+    FACT("routes", "table entries by which its neighbours reach other nodes through it: %u",
+         entries);
 }
 
 static void check_routes_to(struct inquiry *inquiry)
 {
     const struct port *port = inquiry->port;
-    if (!port->guid || !inquiry->map->routes)
+    if (!port->guid || !inquiry->map->routes || port->trouble == TROUBLE_DRAINED)
         return;
     if (!port->lid) {
         PROBLEM("routes", "it has no LID, so nothing is routed to it");
@@ -213,21 +228,20 @@ static void check_errors(struct inquiry *inquiry)
 }
 
 /* An event about a cable is filed under one end, but its text names both. */
-static bool concerns_port(const struct inquiry *inquiry, const struct journal_entry *event)
+static bool names_port(const char *text, const struct name *name)
 {
-    if (event->guid == inquiry->node->guid && event->port == inquiry->ref.port)
-        return true;
-    struct name name = port_name(inquiry->map, inquiry->ref);
-    const char *found = inquiry->ref.port ? strstr(event->text, name.text) : NULL;
-    return found && !isdigit((uint8_t)found[strlen(name.text)]);
+    const char *found = strstr(text, name->text);
+    return found && !isdigit((uint8_t)found[strlen(name->text)]);
 }
 
 static void check_events(struct inquiry *inquiry)
 {
+    struct name name = port_name(inquiry->map, inquiry->ref);
     unsigned shown = 0;
     for (size_t at = inquiry->event_count; at-- && shown < EVENTS_SHOWN;) {
         const struct journal_entry *event = &inquiry->events[at];
-        if (!concerns_port(inquiry, event))
+        bool is_its_own = event->guid == inquiry->node->guid && event->port == inquiry->ref.port;
+        if (!is_its_own && !(inquiry->ref.port && names_port(event->text, &name)))
             continue;
         json_t *time = json_time(event->time);
         FACT("event", "%s %s", json_string_value(time), event->text);
@@ -267,11 +281,50 @@ static void print_ports(struct request *request, const json_t *ports)
     }
 }
 
+/* A whole adapter means all its ports; a whole switch, itself and its ports with a problem. */
+static void choose_ports(const struct inquiry *inquiry, bool *wanted)
+{
+    const struct node *node = inquiry->node;
+    problem_list problems = control_find_problems(inquiry->control, inquiry->map);
+    for (unsigned number = 0; number <= node->port_count; number++) {
+        struct port_ref ref = port_ref(node->id, number);
+        struct name name = port_name(inquiry->map, ref);
+        wanted[number] =
+            node_endport(node, number) == number && (number || node->type == NODE_SWITCH);
+        VECTOR_FOR_EACH(problem, &problems)
+            wanted[number] |=
+                port_ref_equal(problem->port, ref) ||
+                port_ref_equal(problem->port, node->ports[number].peer) ||
+                (number && problem->kind == PROBLEM_LOST && names_port(problem->text, &name));
+    }
+    VECTOR_FREE(&problems);
+}
+
+/* The usual reason why a host cannot be found is that it has dropped out of the subnet. */
+static int explain_absence(const char *name, struct error *error)
+{
+    struct journal_entry *events = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
+    for (size_t at = journal_read(0, events, JOURNAL_CAPACITY); at--;) {
+        if (strcmp(events[at].kind, "link-down") != 0 || !text_mentions(events[at].text, name))
+            continue;
+        error_set(error, ENOENT, "%s is not in the subnet; %s ago, %s", name,
+                  duration_text((time(NULL) - events[at].time.tv_sec + 1) * SECOND).text,
+                  events[at].text);
+        break;
+    }
+    free(events);
+    return ENOENT;
+}
+
 int command_why(struct request *request, struct error *error)
 {
     struct port_ref named;
-    if (lookup_port(request->map, request_argument(request, 0), &named, error))
-        return ENOENT;
+    const char *name = request_argument(request, 0);
+    int code = lookup_port(request->map, name, &named, error);
+    /* A short number is a LID, and would be mistaken for a port's number in the events. */
+    bool is_lid = !name[strspn(name, "0123456789")];
+    if (code)
+        return code == ENOENT && !is_lid ? explain_absence(name, error) : code;
     const struct node *node = map_node(request->map, named.node);
     struct inquiry inquiry = {.control = request->control, .map = request->map, .node = node};
     if (request->control) {
@@ -280,20 +333,11 @@ int command_why(struct request *request, struct error *error)
         inquiry.event_count = journal_read(0, inquiry.events, JOURNAL_CAPACITY);
     }
 
-    /* A whole adapter means all its ports; a whole switch, itself and its ports with a problem. */
     bool wanted[MAX_PORTS + 1] = {0};
-    wanted[named.port] = named.port || node->type == NODE_SWITCH;
-    if (!named.port) {
-        problem_list problems = control_find_problems(request->control, request->map);
-        FOR_EACH_PORT(number, node)
-            wanted[number] = node->type != NODE_SWITCH;
-        VECTOR_FOR_EACH(problem, &problems) {
-            struct port_ref peer = map_port(request->map, problem->port)->peer;
-            wanted[problem->port.port] |= problem->port.node == node->id;
-            wanted[peer.port] |= peer.node == node->id;
-        }
-        VECTOR_FREE(&problems);
-    }
+    if (named.port)
+        wanted[named.port] = true;
+    else
+        choose_ports(&inquiry, wanted);
     json_t *ports = json_array();
     for (unsigned number = 0; number <= node->port_count; number++)
         if (wanted[number])

@@ -101,7 +101,7 @@ static void ask_for_paths(struct client *client, double seconds, unsigned window
         uint16_t lid;
     } asked[MOST_OUTSTANDING];
     uint64_t seed = 1, sent = 0, answered = 0, refused = 0;
-    int64_t start = clock_now(), now = start, worst = 0;
+    int64_t start = clock_now(), now = start, worst = 0, total = 0;
     for (unsigned slot = 0; slot < MOST_OUTSTANDING;) {
         if (!stopping && now < start + seconds * SECOND) {
             asked[slot].time = clock_now();
@@ -115,6 +115,7 @@ static void ask_for_paths(struct client *client, double seconds, unsigned window
         slot = (uint8_t)be64toh(client->packet->mad_hdr.tid) % MOST_OUTSTANDING;
         now = clock_now();
         worst = MAX(worst, now - asked[slot].time);
+        total += now - asked[slot].time;
         bool is_right = !client->packet->mad_hdr.status &&
                         load16(client->packet->data + PATH_DLID) == asked[slot].lid;
         answered += is_right;
@@ -126,6 +127,7 @@ static void ask_for_paths(struct client *client, double seconds, unsigned window
            sent - answered - refused);
     printf("per_second=%.0f\nworst_wait_ms=%.2f\n", (double)answered * SECOND / (now - start),
            clock_ms(worst));
+    printf("mean_wait_ms=%.3f\n", clock_ms(total) / (double)MAX(answered + refused, 1));
 }
 
 static void transact(struct client *client, const char *failure)

@@ -117,9 +117,9 @@ static void follow_old_cable(struct comparison *comparison, struct end near, str
         compare_rates(comparison, near, counterpart(after, near));
         return;
     }
-    /* An adapter is taken to have stayed put, so its end is tried first. */
+    /* An adapter's cable is the same cable only if it is still in that adapter. */
     const struct end ends[] = {far, near};
-    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+    for (size_t i = 0; i < (far.node->type == NODE_SWITCH ? 2 : 1); i++) {
         struct end kept = counterpart(after, ends[i]), other = far_end(after, kept);
         if (!other.node || guid_table_find(comparison->explained, cable_key(after, kept), NULL))
             continue;
@@ -146,12 +146,15 @@ static void walk(struct comparison *comparison, const struct side *side, const s
     VECTOR_FOR_EACH(node, &side->fabric->nodes)
         if (!find_node(other, node->guid))
             report(comparison, lone_node, (struct end){node, 0}, (struct end){0}, NULL);
-    VECTOR_FOR_EACH(node, &side->fabric->nodes)
-        for (struct end near = {node, 1}; near.port <= node->port_count; near.port++) {
-            struct end far = far_end(side, near);
-            if (far.node && comes_first(near, far))
-                follow(comparison, near, far);
-        }
+    /* Adapters go first: one that moved may have taken the port of a cable that is gone. */
+    for (int to_switches = 0; to_switches <= 1; to_switches++)
+        VECTOR_FOR_EACH(node, &side->fabric->nodes)
+            for (struct end near = {node, 1}; near.port <= node->port_count; near.port++) {
+                struct end far = far_end(side, near);
+                if (far.node && comes_first(near, far) &&
+                    (far.node->type == NODE_SWITCH) == to_switches)
+                    follow(comparison, near, far);
+            }
 }
 
 int command_diff(struct request *request, struct error *error)

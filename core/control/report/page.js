@@ -48,14 +48,23 @@ const MARGIN = 78, LISTED = 100;
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @param {number} value @returns {string} */
 const figure = (value) => value.toLocaleString("en-US");
-/** @param {Device} device @returns {string} */
-const label = (device) => device.name || device.guid;
+/**
+ * A managed switch wraps its name, as in MF0;leaf01:MQM8700/U1.
+ * @param {Device} device @returns {string}
+ */
+const label = (device) => device.name.replace(/^MF0;(.+):\w+\/U1$/, "$1") || device.guid;
 /** @param {Link} link @param {Device} device @returns {Device} */
 const farEnd = (link, device) => (link.a === device ? link.b : link.a);
 /** @param {Link} link @param {Device} device @returns {number} */
 const portOn = (link, device) => (link.a === device ? link.aPort : link.bPort);
 /** @param {Device} device @returns {boolean} */
 const isSwitch = (device) => device.type === "switch";
+/**
+ * The device itself if it has a place in a row, or else the switch that it is drawn below.
+ * @param {Device} device @returns {Device | undefined}
+ */
+const homeOf = (device) =>
+  device.level >= 0 ? device : device.links.map((link) => farEnd(link, device)).find(isSwitch);
 const collator = new Intl.Collator("en", {numeric: true});
 
 const canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
@@ -141,7 +150,7 @@ function arrangeRows() {
   for (const pod of pods) sorted.sort((a, b) => (pod.get(a) ?? 0) - (pod.get(b) ?? 0));
   const rows = Array.from({length: top + 1}, (_, at) => sorted.filter((one) => one.level === at));
   for (const device of devices.filter((candidate) => candidate.type !== "switch")) {
-    const home = device.links.map((link) => farEnd(link, device)).find(isSwitch);
+    const home = homeOf(device);
     if (!home) rows[(device.level = 0)].push(device);
     else if (device.type !== "aggregation node") home.hosts.push(device);
   }
@@ -226,7 +235,8 @@ function drawLinks() {
     const alpha = Math.max(0.03, Math.min(0.9, 9 / Math.sqrt(group.length) - 0.02));
     strokeLinks(group, colour, group.length < 100 ? 1.6 : 1, chosen ? Math.max(alpha / 4, 0.01) : alpha);
   });
-  for (const link of chosen ? chosen.links.filter((one) => !chosen.hosts.includes(one.b)) : []) {
+  const hub = chosen && homeOf(chosen);
+  for (const link of hub ? hub.links.filter((one) => one.b.level >= 0) : []) {
     strokeLinks([link], COLOURS[measure][grade(link, measure)], 2, 1);
   }
   pen.setLineDash([7, 4]);
@@ -250,7 +260,7 @@ function drawSwitch(device) {
   pen.fillRect(device.x - width / 2, device.y - 9, width, 18);
   if (width >= 56) {
     Object.assign(pen, {fillStyle: "#fff", textAlign: "center"});
-    pen.fillText(shorten(label(device).replace(/^MF0;/, ""), width - 6), device.x, device.y);
+    pen.fillText(shorten(label(device), width - 6), device.x, device.y);
   }
   const {named, step} = hostGrid(device.level);
   const wide = Math.max(1, Math.min(6, room * 0.7)), high = Math.max(1, Math.min(6, step - 1.5));
@@ -384,7 +394,7 @@ function choose(device, reveal) {
     return [...mark, `${portOn(link, device)} → `, button(far, portOn(link, far)), linkFacts(link)];
   });
   byId("details").children[0].after(element("p", "note", `${device.type}, ${device.guid}, LID ${device.lid}`));
-  const anchor = device.level < 0 ? device.links.map((link) => farEnd(link, device)).find(isSwitch) : device;
+  const anchor = homeOf(device);
   if (!reveal || !anchor) return;
   if (anchor !== device) view.zoom = (140 * rows[0].length) / span();
   view.left = anchor.place - 0.5 / Math.max(view.zoom, 1);
