@@ -11,7 +11,7 @@ fi
 
 start opensm.out opensm -f "$WORK/opensm.log" -d2
 wait_for_line opensm.log 'SUBNET UP'
-weftsim query up
+weftsim query active
 timeout 60 opensm -f "$WORK/second.log" -o >/dev/null || true
 assert_contains second.log 'ERR.*bind'
 export SIM_HOST='node00005 HCA-1'

@@ -6,17 +6,19 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 
+#include "core/base/random.h"
 #include "core/wire/field.h"
 #include "test/support/two_hosts.h"
 #include "vendor/sim/server/call.h"
+#include "vendor/sim/server/channel.h"
 #include "vendor/umad.h"
 
 static struct two_hosts net;
@@ -214,6 +216,61 @@ static void each_way_to_fail_has_its_remedy(void **state)
     }
 }
 
+static void scribble(void *bytes, size_t size, uint64_t *random)
+{
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)bytes)[i] = random_next(random);
+}
+
+/* Records that are well framed and hold rubbish, and then one that is cut short or misframed. */
+static void write_rubbish(struct ring *ring, uint64_t *random)
+{
+    for (int i = 0; i <= 100; i++) {
+        uint64_t record[(sizeof(ib_user_mad_t) + 2 * MAD_SIZE) / 8];
+        ib_user_mad_t *header = (ib_user_mad_t *)record;
+        size_t size = sizeof *header + random_below(random, 2 * MAD_SIZE);
+        scribble(record, sizeof record, random);
+        header->agent_id %= 2;
+        header->length = i < 100 ? size : header->length >> random_below(random, 32);
+        header->addr.lid = htobe16(random_below(random, 3));
+        header->data[1] = i % 2 ? UMAD_CLASS_SUBN_ADM : header->data[1];
+        ring_write(ring, record, size);
+    }
+}
+
+static void a_broken_program_harms_only_itself(void **state)
+{
+    (void)state;
+    const char *name = getenv(SOCKET_VARIABLE);
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        uint64_t random = seed;
+        struct call call = {.kind = CALL_OPEN, .host = "host", .text = "/dev/infiniband/umad0"};
+        struct answer answer;
+        int connection;
+        assert_int_equal(call_emulator(name, &call, &answer, &connection), 0);
+        assert_int_equal(ftruncate(answer.file, 0), -1);
+        struct channel *channel =
+            mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, answer.file, 0);
+        close(answer.file);
+        call = (struct call){.kind = CALL_REGISTER,
+                             .device = answer.value,
+                             .registration = {UMAD_CLASS_SUBN_ADM, 2, 1}};
+        assert_int_equal(call_emulator(name, &call, &answer, NULL), 0);
+
+        write_rubbish(&channel->to_fabric, &random);
+        if (seed % 4 == 0)
+            channel->to_fabric.written = channel->to_program.taken = random_next(&random);
+        doorbell_ring(connection);
+        scribble(&call, sizeof call, &random);
+        call.kind = seed % (CALL_KIND_COUNT + 1);
+        assert_int_not_equal(call_emulator(name, &call, &answer, NULL), 0);
+        close(answer.file);
+        close(connection);
+        munmap(channel, sizeof *channel);
+    }
+    set_own_port(net.host, IB_PORT_LID_F, HOST_LID);
+}
+
 static void restart_with_library(char **argv)
 {
     char *self = realpath("/proc/self/exe", NULL);
@@ -244,6 +301,7 @@ int main(int argc, char **argv)
         TEST(select_sees_a_waiting_message),
         TEST(a_second_sm_is_named_but_a_client_is_welcome),
         TEST(a_removed_device_is_found_again),
+        TEST(a_broken_program_harms_only_itself),
         TEST(each_way_to_fail_has_its_remedy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
