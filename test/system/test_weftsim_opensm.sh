@@ -24,14 +24,16 @@ assert_equal "$(ibnetdiscover | grep -cE '^(Switch|Ca)')" 14 "nodes that ibnetdi
 assert_equal "$(saquery -N | grep -c 'NodeRecord dump')" 14 "records in an RMPP answer"
 assert_equal "$(iblinkinfo -l | grep -c Active)" 32 "Active ports"
 sminfo | grep -q SMINFO_MASTER || fail "sminfo"
+ibstatus >status
+assert_contains status "state:.*4: ACTIVE"
 perfquery -x 1 | grep -q PortXmitData || fail "perfquery"
 SIM_HOST='' start ibping.out ibping -S
 wait_until sh -c 'ibping -c 1 -t 100 1 | grep -q Pong' || fail "ibping" ibping.out
 
 weftsim query start-hosts
 weftsim wait joined
-weftsim query hosts >hosts
-assert_equal "$(value_of joins hosts) $(value_of paths hosts)" "32 16" "joins and paths"
-assert_equal "$(value_of refused hosts)" 0 "requests that OpenSM refused"
+weftsim query hosts >counts
+assert_equal "$(value_of joins counts) $(value_of paths counts)" "32 16" "joins and paths"
+assert_equal "$(value_of refused counts)" 0 "requests that OpenSM refused"
 assert_equal "$(saquery --smkey 1 MCMR --mgid ff12:401b:ffff::ffff:ffff | grep -c PortGid)" 8 \
     "members of the broadcast group"
