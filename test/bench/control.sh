@@ -3,7 +3,6 @@
 # shellcheck source=test/support/bench.sh
 source "$(dirname "$0")/../support/bench.sh"
 need jq
-export WEFT_RUN_DIR=$WORK/run
 shape=${CONTROL_SHAPE:-fattree:36,3}
 
 # median_ms RUNS COMMAND...: its output is left in answer.txt.

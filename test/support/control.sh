@@ -4,7 +4,6 @@
 # shellcheck source=test/support/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 need jq
-export WEFT_RUN_DIR=$WORK/run
 unset WEFT_CONTROL
 
 # A description that tries to break out of every format that weftctl writes.

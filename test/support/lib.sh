@@ -8,6 +8,7 @@ BUILD=$(realpath "${BUILD:-$ROOT/build}")
 WORK=$(mktemp -d)
 export ROOT BUILD WORK SANITIZE=${SANITIZE:-} SHARED=$ROOT/../shared
 export OSM_CACHE_DIR=$WORK OSM_TMP_DIR=$WORK PATH=$BUILD/bin:$BUILD/tools:$PATH:/usr/sbin LC_ALL=C
+export WEFT_RUN_DIR=$WORK/run
 cd "$WORK"
 
 clean_up() {

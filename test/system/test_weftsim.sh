@@ -33,9 +33,10 @@ weftsim generate --seed=3 --shuffle $tree | cmp - a.topo
 # Neither files nor processes outlive a run, and an SM never sees the real cache.
 mkdir temporary
 # shellcheck disable=SC2016
-OSM_CACHE_DIR='' TMPDIR=$WORK/temporary weftsim run a.topo -- \
-    sh -c 'touch "$OSM_CACHE_DIR/guid2lid"; ls temporary/* >cache; sleep 1000 & echo $! >orphan'
-assert_contains cache guid2lid
+OSM_CACHE_DIR='' WEFT_RUN_DIR='' TMPDIR=$WORK/temporary weftsim run a.topo -- \
+    sh -c 'touch "$OSM_CACHE_DIR/guid2lid" "$WEFT_RUN_DIR/socket"; ls temporary/* >cache
+        sleep 1000 & echo $! >orphan'
+assert_equal "$(xargs <cache)" "guid2lid socket" "the private folder"
 assert_equal "$(ls temporary)" "" "files left behind"
 ! kill -0 "$(<orphan)" 2>/dev/null || fail "a process was left behind"
 

@@ -38,12 +38,14 @@ SIM_ADAPTER=split TIMEOUT_MS=2000 RETRIES=3 bring_up fattree:4,2
 cat >reset.sh <<'END'
 set -eu
 weftsm -s 1 -f sm.log &
+weftsim wait up
+weftsim query start-hosts
 weftsim wait joined
 weftsim fault reboot 'node00001 HCA-1'
 weftsim wait up
 weftsim wait joined
 END
-weftsim run --strict --hosts fattree:4,2 -- bash reset.sh >run.out 2>&1 ||
+weftsim run --strict fattree:4,2 -- bash reset.sh >run.out 2>&1 ||
     fail "weftsm did not recover from a reset of its adapter" run.out sm.log
 
 # Outside programs can use the emulator inside weftsm.

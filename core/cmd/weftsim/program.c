@@ -187,20 +187,33 @@ static int start_and_wait(char **argv, int *status, struct error *error)
     return 0;
 }
 
-int program_run(char **argv, int *status, struct error *error)
+/*
+ * A copy of a real fabric has its GUIDs. So an SM on it must not overwrite the real SM's files, and
+ * weftctl must not mistake the real daemon for it.
+ */
+static const char *const folder_variables[] = {"OSM_CACHE_DIR", "OSM_TMP_DIR", "WEFT_RUN_DIR"};
+
+static bool is_unset(const char *name)
 {
-    const char *cache = getenv("OSM_CACHE_DIR"), *temporary = getenv("TMPDIR");
-    if (cache && *cache)
+    const char *value = getenv(name);
+    return !value || !*value;
+}
+
+int program_run(char **argv, bool own_daemons, int *status, struct error *error)
+{
+    size_t count = ARRAY_SIZE(folder_variables) - !own_daemons, missing = 0;
+    for (size_t i = 0; i < count; i++)
+        missing += is_unset(folder_variables[i]);
+    if (!missing)
         return start_and_wait(argv, status, error);
 
-    /* A copy of a real fabric has its GUIDs: an SM on it must not overwrite the real SM's LIDs. */
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s/weftsim.XXXXXX",
-             temporary && *temporary ? temporary : "/tmp");
+             is_unset("TMPDIR") ? "/tmp" : getenv("TMPDIR"));
     if (!mkdtemp(folder))
         return error_set(error, errno, "cannot create %s: %s", folder, strerror(errno));
-    setenv("OSM_CACHE_DIR", folder, 1);
-    setenv("OSM_TMP_DIR", folder, 0);
+    for (size_t i = 0; i < count; i++)
+        setenv(folder_variables[i], folder, is_unset(folder_variables[i]));
     int code = start_and_wait(argv, status, error);
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     return code;

@@ -41,7 +41,7 @@ int command_attach(struct arguments *arguments, struct error *error)
     int status;
     call_name_adapter(&call);
     if (ask(socket_name, &call, false, error) || program_prepare(socket_name, error) ||
-        program_run(arguments->program, &status, error))
+        program_run(arguments->program, false, &status, error))
         return STATUS_TROUBLE;
     return status;
 }

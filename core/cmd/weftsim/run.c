@@ -42,7 +42,7 @@ static int run_on(struct simulation *simulation, const struct arguments *argumen
     if (check_environment(sim, error) || apply_to_all(sim, "loss", arguments->loss, error) ||
         apply_to_all(sim, "service", arguments->service_time, error) ||
         (arguments->script && sim_script(sim, arguments->script, error)) ||
-        program_run(arguments->program, &status, error))
+        program_run(arguments->program, true, &status, error))
         return STATUS_TROUBLE;
     if (!arguments->referee && !arguments->strict && !arguments->settings.sim.check_loops)
         return status;
