@@ -50,4 +50,4 @@ clean:
 	rm -rf build
 
 include $(wildcard test/*.mk vendor/sim/*.mk core/cmd/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

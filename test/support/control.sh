@@ -8,7 +8,6 @@ unset WEFT_CONTROL
 
 # A description that tries to break out of every format that weftctl writes.
 HOSTILE=$'</script><img id=x src=x>"\\N&lt;\e[2J\xff\n#[1-9],}'
-export HOSTILE
 
 # ask FILTER COMMAND...: what jq makes of the command's JSON answer.
 ask() {

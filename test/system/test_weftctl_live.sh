@@ -64,6 +64,7 @@ assert_answer 2 '[.attention[] | select(.kind == "errors")] | length' status
 assert_equal "$(jq length counters.json)" 72 "ports in the file of counters"
 
 # A drained spine carries nothing, by the tables.
+# shellcheck disable=SC2016
 uses_of_spine() {
     ask '[.nodes[] | select(.description == "spine003").ports[0].lid] as [$own] |
         [.nodes[] | select(.description | startswith("leaf")).lft | [scan("..")] | del(.[$own])[] |
