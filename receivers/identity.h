@@ -10,8 +10,10 @@ struct identity {
     uint64_t port_guid;
     _Atomic enum sm_state state;
     atomic_uint priority, activity;
-    _Atomic uint64_t sm_key, m_key;
-    atomic_uint m_key_protection;
+    _Atomic uint64_t sm_key, m_key; /* as configured */
+    /* What the local port showed when it was last read. */
+    _Atomic uint64_t port_key;
+    atomic_uint port_protection;
 
     struct pipeline *pipeline;
     struct map_slot *maps;

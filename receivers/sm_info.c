@@ -58,15 +58,21 @@ static bool obey(struct identity *identity, const struct umad_smp *request)
     return false;
 }
 
+/* A master may have given the port the configured key since it was last read. */
+static bool fits_port_key(const struct identity *identity, uint64_t key)
+{
+    uint64_t port_key = identity->port_key;
+    return !port_key || key == port_key || (key && key == identity->m_key);
+}
+
 static void answer(void *context, const struct mad *request)
 {
     struct identity *identity = context;
     bool is_set = request->smp.method == UMAD_METHOD_SET;
     if (!is_set && request->smp.method != UMAD_METHOD_GET)
         return;
-    uint64_t m_key = identity->m_key;
-    bool has_wrong_key = m_key && be64toh(request->smp.mkey) != m_key;
-    unsigned protection = identity->m_key_protection;
+    bool has_wrong_key = !fits_port_key(identity, be64toh(request->smp.mkey));
+    unsigned protection = identity->port_protection;
     if (has_wrong_key && (is_set || protection >= 2))
         return;
 

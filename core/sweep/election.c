@@ -1,6 +1,7 @@
 #include "core/sweep/election.h"
 
 #include "core/base/journal.h"
+#include "core/sweep/keys.h"
 #include "core/sweep/paths.h"
 #include "core/wire/field.h"
 
@@ -20,10 +21,10 @@ void election_mark_all_due(struct election *election)
         peer->is_due = true;
 }
 
-static bool ranks_higher(unsigned priority, uint64_t guid, unsigned other_priority,
-                         uint64_t other_guid)
+bool election_ranks_higher(const struct peer_sm *one, const struct peer_sm *other)
 {
-    return priority != other_priority ? priority > other_priority : guid < other_guid;
+    return one->priority != other->priority ? one->priority > other->priority
+                                            : one->port_guid < other->port_guid;
 }
 
 struct peer *election_best(const struct election *election, enum sm_state state)
@@ -31,16 +32,31 @@ struct peer *election_best(const struct election *election, enum sm_state state)
     struct peer *best = NULL;
     VECTOR_FOR_EACH(peer, &election->peers)
         if (peer->sm.state == state && !peer->sm.key_differs &&
-            (!best || ranks_higher(peer->sm.priority, peer->sm.port_guid, best->sm.priority,
-                                   best->sm.port_guid)))
+            (!best || election_ranks_higher(&peer->sm, &best->sm)))
             best = peer;
     return best;
 }
 
 bool election_outranks_us(const struct sweep *sweep, const struct peer *peer)
 {
-    return peer && ranks_higher(peer->sm.priority, peer->sm.port_guid, sweep->identity->priority,
-                                sweep->identity->port_guid);
+    struct peer_sm us = {sweep->identity->port_guid, .priority = sweep->identity->priority};
+    return peer && election_ranks_higher(&peer->sm, &us);
+}
+
+bool election_names_other_sm(const struct sweep *sweep, const struct port *endport)
+{
+    unsigned named = field_get(endport->info, IB_PORT_SMLID_F);
+    return named && named != map_port(sweep->draft, sweep->draft->local)->lid;
+}
+
+/* A standby may have taken over while this master was out of its reach. */
+static bool may_have_been_replaced(const struct sweep *sweep)
+{
+    FOR_EACH_TOUCHED(node, sweep)
+        FOR_EACH_ENDPORT(number, node)
+            if (election_names_other_sm(sweep, &node->ports[number]))
+                return true;
+    return map_port(sweep->draft, sweep->draft->local)->state != PORT_ACTIVE;
 }
 
 static void follow_is_sm_bits(const struct sweep *sweep, struct election *election)
@@ -105,7 +121,10 @@ static void record_answer(struct sweep *sweep, const struct query *fact, void *e
 
 void election_poll(struct sweep *sweep, struct election *election)
 {
+    keys_guard_sm_info(sweep);
     follow_is_sm_bits(sweep, election);
+    if (sweep->role == SM_MASTER && election->peers.count && may_have_been_replaced(sweep))
+        election_mark_all_due(election);
     VECTOR_FOR_EACH(peer, &election->peers) {
         if (!peer->is_due)
             continue;

@@ -21,7 +21,12 @@ struct peer *election_find(const struct election *election, uint64_t port_guid);
 /* The best SM in a state that takes part in elections, or NULL. */
 struct peer *election_best(const struct election *election, enum sm_state state);
 /* The higher priority wins, then the lower GUID. */
+bool election_ranks_higher(const struct peer_sm *one, const struct peer_sm *other);
+/* False for NULL. */
 bool election_outranks_us(const struct sweep *sweep, const struct peer *peer);
+
+/* Whether the port was last told of a master at another LID than ours. */
+bool election_names_other_sm(const struct sweep *sweep, const struct port *endport);
 
 /* Sends a Set of SMInfo in which we claim `state`. True if it was accepted. */
 bool election_send(struct sweep *sweep, const struct peer *peer, enum sm_control control,

@@ -2,13 +2,17 @@
 
 #include <sys/param.h>
 
-#include "core/base/log.h"
+#include "core/base/journal.h"
 #include "core/sweep/state.h"
 #include "core/wire/field.h"
 
+/* For the disk. Past this the sweep goes on, and ports keep the keys that they have. */
+#define SAVE_PATIENCE (5 * SECOND)
+#define SAVE_CHECK_INTERVAL (50 * MILLISECOND)
+
 struct candidates {
     unsigned count;
-    uint64_t keys[MAX_PAST_KEYS + 2];
+    uint64_t keys[MAX_PAST_KEYS + 3];
 };
 
 static void offer(struct candidates *candidates, uint64_t key)
@@ -21,15 +25,17 @@ static void offer(struct candidates *candidates, uint64_t key)
 
 static struct candidates candidates_for(const struct sweep *sweep, uint64_t port_guid)
 {
-    const struct state *state = sweep->state;
+    const struct key_ring *ring = &sweep->state->keys;
     struct candidates candidates = {0};
     uint64_t recorded;
-    if (guid_table_find(state->keys, port_guid, &recorded) && recorded)
+    if (guid_table_find(ring->by_port, port_guid, &recorded) && recorded)
+        offer(&candidates, recorded);
+    if (guid_table_find(ring->replaced, port_guid, &recorded))
         offer(&candidates, recorded);
     if (sweep_options(sweep)->m_key)
         offer(&candidates, sweep_options(sweep)->m_key);
-    for (unsigned i = 0; i < state->past_key_count; i++)
-        offer(&candidates, state->past_keys[i]);
+    for (unsigned i = 0; i < ring->past_count; i++)
+        offer(&candidates, ring->past[i]);
     /* A port with no key takes any, so 0 is needed only when there is no other. */
     candidates.count = MAX(candidates.count, 1);
     return candidates;
@@ -43,7 +49,7 @@ uint64_t keys_candidate(const struct sweep *sweep, uint64_t port_guid, unsigned 
 
 unsigned keys_attempts(const struct sweep *sweep)
 {
-    return candidates_for(sweep, 0).count + 1;
+    return candidates_for(sweep, 0).count + 1 + (sweep->state->keys.replaced != NULL);
 }
 
 uint64_t keys_behind(const struct sweep *sweep, struct port_ref ref, unsigned attempt)
@@ -72,19 +78,58 @@ bool keys_try_next(struct sweep *sweep, struct port_ref endport, unsigned failur
     return failures < keys_attempts(sweep);
 }
 
+/* False if the record needed no change. */
+static bool record_port(struct key_ring *ring, const struct port *port, uint64_t key)
+{
+    uint64_t recorded = 0;
+    guid_table_find(ring->by_port, port->guid, &recorded);
+    if (recorded == key)
+        return false;
+    key_ring_remember(ring, key);
+    if (port->m_key && !key_ring_remembers(ring, port->m_key))
+        guid_table_put(&ring->replaced, port->guid, port->m_key);
+    guid_table_put(&ring->by_port, port->guid, key);
+    return true;
+}
+
 bool keys_record(struct sweep *sweep)
 {
-    uint64_t key = sweep_options(sweep)->m_key;
-    struct guid_table *keys = shared_ref(sweep->state->keys);
+    struct state *state = sweep->state;
+    bool has_changed = false;
     FOR_EACH_TOUCHED(node, sweep)
         FOR_EACH_ENDPORT(number, node)
-            if (key || guid_table_find(keys, node->ports[number].guid, NULL))
-                guid_table_put(&keys, node->ports[number].guid, key);
+            has_changed |=
+                record_port(&state->keys, &node->ports[number], sweep_options(sweep)->m_key);
+    if (has_changed)
+        state_save_keys_soon(state);
 
-    struct error error;
-    int code = keys == sweep->state->keys ? 0 : state_save_keys(sweep->state, keys, key, &error);
-    shared_unref(keys);
-    if (code && log_limit_allows(&sweep->state->log_limit))
-        log_error("%s; ports keep their present M_Keys until the new one is on disk", error.text);
-    return code == 0;
+    int64_t end = state->keys_are_postponed ? 0 : clock_now() + SAVE_PATIENCE;
+    while (!state_keys_are_saved(state) && !state->keys_have_failed && clock_now() < end &&
+           !sweep_is_cancelled(sweep))
+        bell_wait(&state->progress, clock_now() + SAVE_CHECK_INTERVAL);
+    if (state_keys_are_saved(state))
+        return true;
+    if (!state->keys_are_postponed)
+        journal_add(LEVEL_ERROR, "unsaved-key", 0, 0,
+                    "ports keep their present M_Keys until the new one is on disk in %s",
+                    state->folder);
+    state->keys_are_postponed = true;
+    return false;
+}
+
+bool keys_can_be_set_now(struct sweep *sweep)
+{
+    if (!sweep->state->keys_are_postponed || !state_keys_are_saved(sweep->state))
+        return false;
+    sweep->state->keys_are_postponed = false;
+    return true;
+}
+
+void keys_guard_sm_info(const struct sweep *sweep)
+{
+    const struct port *own = map_port(sweep->draft, sweep->draft->local);
+    uint64_t shown = field_get64(own->info, IB_PORT_MKEY_F);
+    unsigned protection = field_get(own->info, IB_PORT_MKEY_PROT_BITS_F);
+    sweep->identity->port_key = shown || !protection ? shown : own->m_key;
+    sweep->identity->port_protection = protection;
 }

@@ -19,3 +19,8 @@ bool keys_try_next(struct sweep *sweep, struct port_ref endport, unsigned failur
 
 /* Puts the configured key on disk for the touched ports. False if it must not be set yet. */
 bool keys_record(struct sweep *sweep);
+/* True, once, when a key that keys_record had to put off has reached the disk. */
+bool keys_can_be_set_now(struct sweep *sweep);
+
+/* Has SMInfo requests checked against the key and protection that the local port shows. */
+void keys_guard_sm_info(const struct sweep *sweep);

@@ -25,6 +25,8 @@ struct standby {
     uint8_t master_switch_port;
     int64_t silent_since; /* of that master, or 0 */
     int64_t poll_at, slow_poll_at;
+    unsigned searches; /* polls in a row that found no master */
+    uint64_t sought;   /* the last better standby for whose sake the fabric was read again */
     unsigned ports_in_init, ports_stuck_in_init;
 };
 
@@ -47,6 +49,8 @@ struct sm {
     struct bell bell;
     atomic_bool registries_changed; /* the SA has joins or alias GUIDs to be written */
 
+    _Atomic uint64_t rumoured_standby; /* a better one, of which the master's SA has told */
+
     /* The sweeper's own. */
     struct sweep sweep;
     struct agenda agenda;
@@ -65,6 +69,7 @@ struct sm {
     _Atomic int64_t real_heartbeat, heartbeat, pause_limit;
     unsigned stuck_ticks;
     bool has_resigned;
+    atomic_bool was_paused; /* since the fabric was last forgotten */
 
     pthread_mutex_t lock; /* held only to copy or to queue */
     pthread_cond_t order_done;
@@ -94,10 +99,22 @@ bool role_hand_over(struct sm *sm, const struct peer *successor);
 
 /* standby.c */
 void standby_begin(struct sm *sm, uint64_t watched);
+/* Takes a new priority, and tells the master. */
+void standby_set_priority(struct sm *sm, uint8_t priority);
 /* Polls if it is time, and returns when to come again. */
 int64_t standby_turn(struct sm *sm);
 /* Whether the last master has merely gone silent, and not yet for long enough to replace it. */
 bool standby_master_may_live(const struct sm *sm);
+
+/* successor.c */
+/* Keeps a copy of the master's SA from now on. NULL stops, and keeps the last copy. */
+void successor_mirror(struct sm *sm, const struct peer *master);
+/* Waits a short while for a fresh copy. A master hands over as soon as it sees a better standby. */
+void successor_copy_now(struct sm *sm, const struct peer *master);
+/* Asks the master's SA for its standbys. The answer comes as a rumour. */
+void successor_ask_for_rivals(struct sm *sm, const struct peer *master);
+/* Puts a rumoured standby in doubt. True if the fabric had to be forgotten to find it. */
+bool successor_heed_rumour(struct sm *sm);
 
 /* news.c: turns the inbox into doubts. */
 void news_read(struct sm *sm);

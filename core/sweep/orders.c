@@ -33,7 +33,7 @@ void orders_apply_policy(struct sm *sm, const struct policy *policy)
     const struct policy *before = sm->sweep.policy;
     /* What weftctl has tuned stays, unless the file itself changed it. */
     if (!before || before->options.sm_priority != options->sm_priority)
-        sm->identity.priority = options->sm_priority;
+        standby_set_priority(sm, options->sm_priority);
     struct pipeline_settings settings = orders_pipeline_settings(options);
     if (before && before->options.threads == options->threads)
         settings.threads = sm->pipeline->threads;
@@ -41,7 +41,10 @@ void orders_apply_policy(struct sm *sm, const struct policy *policy)
 
     sm->identity.sm_key = options->sm_key;
     sm->identity.m_key = sm->pipeline->local_m_key = options->m_key;
-    sm->identity.m_key_protection = options->m_key_protection_level;
+    if (!before) {
+        sm->identity.port_key = options->m_key;
+        sm->identity.port_protection = options->m_key_protection_level;
+    }
     int64_t takeover =
         MILLISECOND * options->sminfo_polling_timeout * options->polling_retry_number;
     sm->pause_limit = MAX(MIN(takeover / 2, LONGEST_UNNOTICED_PAUSE), SHORTEST_NOTICED_PAUSE);
@@ -136,9 +139,8 @@ static int drain(struct sm *sm, const struct sm_order *order, struct error *erro
 
 static int set_priority(struct sm *sm, const struct sm_order *order, struct error *error)
 {
-    sm->identity.priority = order->priority;
+    standby_set_priority(sm, order->priority);
     journal_add(LEVEL_INFO, "priority", 0, 0, "the SM's priority is now %u", order->priority);
-    sm->standby.slow_poll_at = 0;
     sm->agenda.polls_sms = true;
     sweeper_schedule(sm, "a new priority");
     return finish(sm, error);

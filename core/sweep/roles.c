@@ -3,6 +3,7 @@
 
 #include "core/base/journal.h"
 #include "core/sweep/manager.h"
+#include "core/sweep/steps.h"
 #include "core/sweep/survey.h"
 #include "core/wire/field.h"
 #include "sa/sa.h"
@@ -19,6 +20,8 @@ static void assume(struct sm *sm, enum sm_state role)
     sm->balance_advice[0] = '\0';
     if (role == SM_MASTER || role == SM_NOT_ACTIVE)
         sm->standby = (struct standby){0};
+    if (role == SM_NOT_ACTIVE)
+        successor_mirror(sm, NULL);
     /* An SM that may be master in a moment keeps SA requests for then; the others drop them. */
     bool is_passive = role == SM_STANDBY || role == SM_NOT_ACTIVE;
     if (is_passive)
@@ -46,7 +49,9 @@ void role_start_over(struct sm *sm, const char *cause)
     sweep_forget_fabric(&sm->sweep);
     sm->election.peers.count = 0;
     sm->awaited_master = 0;
+    sm->subnet_up = sm->was_paused = false;
     sm->agenda.is_full = true;
+    sm->agenda.cause[0] = '\0';
     sweeper_schedule(sm, "%s", cause);
 }
 
@@ -76,7 +81,10 @@ bool role_hand_over(struct sm *sm, const struct peer *successor)
     journal_add(LEVEL_INFO, "handover", 0, 0, "handing over to the SM at %s, with priority %u",
                 peer_name(sm, successor).text, successor->sm.priority);
     bool is_taken = election_send(sweep, successor, CONTROL_HANDOVER, SM_MASTER);
-    if (!is_taken) {
+    if (is_taken) {
+        election_find(&sm->election, guid)->sm.state = SM_MASTER;
+    } else {
+        /* It may be only the reply that was lost. */
         election_find(&sm->election, guid)->is_due = true;
         election_poll(sweep, &sm->election);
         is_taken = election_best(&sm->election, SM_MASTER) != NULL;
@@ -94,22 +102,47 @@ bool role_hand_over(struct sm *sm, const struct peer *successor)
     return true;
 }
 
-/* Discovery wrote nothing, so PortStateChange is still set, and would hide later changes. */
+/*
+ * Until the election is won, PortStateChange is left set on switches that may be another master's,
+ * since that is how it learns of us. Left set for good, it would hide later changes.
+ */
 static void clear_port_changes(struct sweep *sweep)
 {
-    FOR_EACH_SWITCH(node, sweep->draft)
-        if (field_get(node->switch_info, IB_SW_STATE_CHANGE_F))
+    size_t ports_before = guid_table_count(sweep->draft->port_guids);
+    FOR_EACH_TOUCHED(node, sweep)
+        if (node->type == NODE_SWITCH && !node->ports[0].lid &&
+            !trouble_bars_writes(node->ports[0].trouble) &&
+            field_get(node->switch_info, IB_SW_STATE_CHANGE_F))
             survey_doubt(sweep, port_ref(node->id, 0), READ_BEYOND_INIT);
+    sweep->claims_new_switches = true;
     survey_doubtful(sweep);
+    sweep->claims_new_switches = false;
+    /* Newcomers may be SMs, so the round must begin again. */
+    if (guid_table_count(sweep->draft->port_guids) > ports_before)
+        survey_doubt(sweep, sweep->draft->local, READ_PORTS);
+}
+
+static void stand_by(struct sm *sm, const struct peer *master, const struct peer *better)
+{
+    /* A run that is about to end must not be handed the subnet. */
+    if (sweep_options(&sm->sweep)->once) {
+        role_change(sm, SM_NOT_ACTIVE);
+        return;
+    }
+    if (master && !election_outranks_us(&sm->sweep, master)) {
+        lids_observe(&sm->sweep);
+        successor_copy_now(sm, master);
+    }
+    if (role_change(sm, SM_STANDBY))
+        standby_begin(sm, master   ? master->sm.port_guid
+                          : better ? better->sm.port_guid
+                                   : sm->standby.master);
 }
 
 static bool elect_as_candidate(struct sm *sm, const struct peer *master, const struct peer *better)
 {
     if (master || better || standby_master_may_live(sm)) {
-        if (role_change(sm, SM_STANDBY))
-            standby_begin(sm, master   ? master->sm.port_guid
-                              : better ? better->sm.port_guid
-                                       : sm->standby.master);
+        stand_by(sm, master, better);
         return false;
     }
     snprintf(sm->master_reason, sizeof sm->master_reason, "%s",
@@ -118,8 +151,24 @@ static bool elect_as_candidate(struct sm *sm, const struct peer *master, const s
                                         : "it is the only SM");
     if (!role_change(sm, SM_MASTER))
         return false;
-    clear_port_changes(&sm->sweep);
+    /* The watchdog unseats a master that was paused, so this covers a pause before the change. */
+    if (sm->was_paused && role_change(sm, SM_DISCOVERING)) {
+        role_start_over(sm, "a pause");
+        return false;
+    }
     return true;
+}
+
+/* Whether a master that has come and gone unseen has left its LID on our own port. */
+static bool was_overwritten(const struct sm *sm)
+{
+    const struct sweep *sweep = &sm->sweep;
+    /* Starting over would only begin a fight with a master that takes no part in elections. */
+    VECTOR_FOR_EACH(peer, &sm->election.peers)
+        if (peer->sm.state == SM_MASTER)
+            return false;
+    const struct port *own = map_port(sweep->draft, sweep->draft->local);
+    return !sweep->is_first && own->lid && election_names_other_sm(sweep, own);
 }
 
 static void await_handover(struct sm *sm, const struct peer *master)
@@ -152,7 +201,7 @@ static bool elect_as_master(struct sm *sm, const struct peer *master, const stru
         sm->agenda.retry_at = clock_now() + SECOND;
         return !is_other_master;
     }
-    if (sm->awaited_master) {
+    if (sm->awaited_master || was_overwritten(sm)) {
         /* Whatever the other master wrote meanwhile is unknown. */
         role_start_over(sm, "the end of a second master");
         return false;
@@ -174,6 +223,9 @@ bool role_elect(struct sm *sm)
         if (!election_outranks_us(sweep, better))
             better = NULL;
     }
-    return sweep->role == SM_MASTER ? elect_as_master(sm, master, better)
-                                    : elect_as_candidate(sm, master, better);
+    bool has_won = sweep->role == SM_MASTER ? elect_as_master(sm, master, better)
+                                            : elect_as_candidate(sm, master, better);
+    if (has_won)
+        clear_port_changes(sweep);
+    return has_won;
 }

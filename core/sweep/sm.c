@@ -43,7 +43,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sweep->poller = sm->pipeline->poller;
     sweep->exchange = exchange_new(sm->pipeline, &sweep->bell);
     sweep->sa = sa_new(sm->pipeline, &sm->maps, wake_sweeper, sm);
-    sweep->state = state_open(options->cache_dir, options->dry_run);
+    sweep->state = state_open(options->cache_dir, options->dry_run, &sm->bell);
     sweep->holds = holds_new();
     sm->traps = traps_new(&sm->identity, forward_trap, sweep->sa);
     sm_info_serve(&sm->identity);

@@ -1,81 +1,44 @@
 #include "core/sweep/state.h"
 
-#include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "core/base/file.h"
-#include "core/base/text.h"
+#include "core/base/log.h"
 #include "core/base/thread.h"
-
-#define PAST_KEYS_FILE "weft-mkeys"
-#define PAST_KEYS_HEADER "weft-mkeys 1"
 
 /* Links matter only at the next start, and come in bursts while a repair needs the CPU. */
 #define LINKS_DELAY (2 * SECOND)
 #define RETRY_DELAY (10 * SECOND)
 
-static void remember_key(struct state *state, uint64_t key)
+struct unsaved_keys {
+    struct key_ring ring;
+    uint64_t version;
+};
+
+static void release_keys(void *keys)
 {
-    if (!key)
-        return;
-    unsigned at = 0;
-    while (at < state->past_key_count && state->past_keys[at] != key)
-        at++;
-    if (at == state->past_key_count && at < MAX_PAST_KEYS)
-        state->past_key_count++;
-    memmove(state->past_keys + 1, state->past_keys, MIN(at, MAX_PAST_KEYS - 1) * sizeof key);
-    state->past_keys[0] = key;
+    key_ring_destroy(&((struct unsaved_keys *)keys)->ring);
 }
 
-/* The file lists the oldest key first. */
-static void read_past_keys(struct state *state, const char *folder)
+static int write_keys(struct state *state, const void *content, struct error *error)
 {
-    char *path = xasprintf("%s/" PAST_KEYS_FILE, folder), *text;
-    if (file_read_text(path, &text, NULL) == 0) {
-        struct lines lines = {.path = path, .rest = text};
-        char *line = lines_next(&lines);
-        bool is_sound = line && strcmp(line, PAST_KEYS_HEADER) == 0;
-        for (uint64_t key; is_sound && (line = lines_next(&lines));)
-            if (*line && (is_sound = text_number(line, UINT64_MAX, &key)))
-                remember_key(state, key);
-        if (!is_sound) {
-            char *aside = xasprintf("%s.damaged", path);
-            log_warning("%s:%u: damaged, or from a later Weft; kept as %s", path, lines.number,
-                        aside);
-            rename(path, aside);
-            free(aside);
-        }
-        free(text);
-    }
-    free(path);
-}
-
-static int write_past_keys(const struct state *state, struct error *error)
-{
-    char text[64 + MAX_PAST_KEYS * 24], *end = stpcpy(text, PAST_KEYS_HEADER "\n");
-    for (unsigned i = state->past_key_count; i--;)
-        end += sprintf(end, "0x%016" PRIx64 "\n", state->past_keys[i]);
-    return state_file_write(state->folder, PAST_KEYS_FILE, text, error);
-}
-
-int state_save_keys(struct state *state, const struct guid_table *keys, uint64_t newest,
-                    struct error *error)
-{
-    remember_key(state, newest);
-    thread_busy("saving M_Keys");
-    int code = write_past_keys(state, error);
+    const struct unsaved_keys *keys = content;
+    int code = key_ring_write(&keys->ring, state->folder, error);
     if (!code)
-        code = guid2mkey_write(state->folder, keys, error);
-    if (!code) {
-        shared_unref(state->keys);
-        state->keys = shared_ref(keys);
-    }
+        state->saved_keys_version = keys->version;
+    state->keys_have_failed = code != 0;
+    bell_ring(&state->progress);
+    bell_ring(state->listener);
     return code;
 }
 
-static int write_links(const char *folder, const struct map *map, struct error *error)
+static int write_lids(struct state *state, const void *lids, struct error *error)
 {
+    return guid2lid_write(state->folder, lids, error);
+}
+
+static int write_links(struct state *state, const void *content, struct error *error)
+{
+    const struct map *map = content;
     neighbor_list links = {0};
     FOR_EACH_NODE(node, map) {
         FOR_EACH_PORT(number, node) {
@@ -88,62 +51,73 @@ static int write_links(const char *folder, const struct map *map, struct error *
                                               number, far.port});
         }
     }
-    int code = neighbors_write(folder, &links, error);
+    int code = neighbors_write(state->folder, &links, error);
     VECTOR_FREE(&links);
     return code;
 }
 
-/* False if the LIDs are still unsaved. They are then put back, unless there are newer ones. */
-static bool save_lids(struct state *state, struct error *error)
+static const struct part {
+    int (*write)(struct state *state, const void *content, struct error *error);
+    int64_t delay;
+} parts[PART_COUNT] = {
+    [PART_KEYS] = {write_keys, 0},
+    [PART_LIDS] = {write_lids, 0},
+    [PART_LINKS] = {write_links, LINKS_DELAY},
+};
+
+struct errand {
+    int64_t due; /* 0 while there is nothing to write */
+    bool has_failed;
+};
+
+/* What cannot be written is put back, unless there is something newer. */
+static void write_part(struct state *state, enum state_part part, struct errand *errand)
 {
-    const struct guid_table *lids = atomic_exchange(&state->unsaved_lids, NULL), *none = NULL;
-    bool saved = !lids || guid2lid_write(state->folder, lids, error) == 0;
-    if (saved || !atomic_compare_exchange_strong(&state->unsaved_lids, &none, lids))
-        shared_unref(lids);
-    return saved;
+    const void *content = atomic_exchange(&state->unsaved[part], NULL), *none = NULL;
+    struct error error;
+    thread_busy("writing the state files");
+    bool has_failed = parts[part].write(state, content, &error) != 0;
+    if (!has_failed || !atomic_compare_exchange_strong(&state->unsaved[part], &none, content))
+        shared_unref(content);
+    if (has_failed && !errand->has_failed)
+        log_warning("%s; the subnet runs on, and the write will be tried again", error.text);
+    *errand = (struct errand){has_failed ? clock_now() + RETRY_DELAY : 0, has_failed};
 }
 
 static void run_writer(void *context)
 {
     struct state *state = context;
-    int64_t links_due = NEVER, retry_due = NEVER;
-    for (bool last = false, was_saved = true; !last;) {
+    struct errand errands[PART_COUNT] = {0};
+    int64_t next = NEVER;
+    for (bool last = false; !last;) {
         thread_idle();
-        bell_wait(&state->bell, MIN(links_due, retry_due));
+        bell_wait(&state->bell, next);
         last = state->closing;
-        thread_busy("writing the state files");
-        struct error error;
-        bool saved = save_lids(state, &error);
-        retry_due = saved ? NEVER : clock_now() + RETRY_DELAY;
-        if (state->unsaved_map && links_due == NEVER)
-            links_due = clock_now() + LINKS_DELAY;
-        if (state->unsaved_map && (last || clock_now() >= links_due)) {
-            const struct map *map = atomic_exchange(&state->unsaved_map, NULL);
-            saved &= write_links(state->folder, map, &error) == 0;
-            shared_unref(map);
-            links_due = NEVER;
+        next = NEVER;
+        for (enum state_part part = 0; part < PART_COUNT; part++) {
+            struct errand *errand = &errands[part];
+            if (!errand->due && state->unsaved[part])
+                errand->due = clock_now() + parts[part].delay;
+            if (errand->due && (last || clock_now() >= errand->due))
+                write_part(state, part, errand);
+            if (errand->due)
+                next = MIN(next, errand->due);
         }
-        if (!saved && was_saved)
-            log_warning("%s; the subnet runs on, and its ports keep their LIDs", error.text);
-        was_saved = saved;
     }
 }
 
-struct state *state_open(const char *folder, bool read_only)
+struct state *state_open(const char *folder, bool read_only, struct bell *listener)
 {
     struct state *state = NEW(struct state);
     state->lids = guid2lid_read(folder);
-    state->keys = guid2mkey_read(folder);
-    uint64_t guid, key;
-    for (size_t cursor = 0; guid_table_next(state->keys, &cursor, &guid, &key);)
-        remember_key(state, key);
-    if (folder)
-        read_past_keys(state, folder);
+    state->keys = key_ring_read(folder);
     /* Who is behind a port matters only for choosing among keys. */
-    if (state->past_key_count)
+    if (state->keys.past_count)
         state->neighbors = neighbors_read(folder);
 
+    state->listener = listener;
     bell_init(&state->bell);
+    bell_init(&state->progress);
     if (folder && !read_only) {
         state->folder = xstrdup(folder);
         state->writer = thread_start("state", run_writer, state);
@@ -159,26 +133,43 @@ void state_close(struct state *state)
     bell_ring(&state->bell);
     thread_join(state->writer);
     bell_destroy(&state->bell);
-    shared_unref(state->unsaved_lids);
+    bell_destroy(&state->progress);
+    for (enum state_part part = 0; part < PART_COUNT; part++)
+        shared_unref(state->unsaved[part]);
     shared_unref(state->lids);
-    shared_unref(state->keys);
+    key_ring_destroy(&state->keys);
     VECTOR_FREE(&state->neighbors);
     free(state->folder);
     free(state);
 }
 
+static void hand_to_writer(struct state *state, enum state_part part, const void *content)
+{
+    if (!state->writer || !content)
+        return;
+    shared_unref(atomic_exchange(&state->unsaved[part], shared_ref(content)));
+    bell_ring(&state->bell);
+}
+
+void state_save_keys_soon(struct state *state)
+{
+    struct unsaved_keys *keys = shared_new(sizeof *keys, release_keys);
+    *keys = (struct unsaved_keys){key_ring_copy(&state->keys), ++state->keys_version};
+    hand_to_writer(state, PART_KEYS, keys);
+    shared_unref(keys);
+}
+
 void state_save_lids_soon(struct state *state)
 {
-    if (!state->writer)
-        return;
-    shared_unref(atomic_exchange(&state->unsaved_lids, shared_ref(state->lids)));
-    bell_ring(&state->bell);
+    hand_to_writer(state, PART_LIDS, state->lids);
 }
 
 void state_save_links_soon(struct state *state, const struct map *map)
 {
-    if (!state->writer)
-        return;
-    shared_unref(atomic_exchange(&state->unsaved_map, shared_ref(map)));
-    bell_ring(&state->bell);
+    hand_to_writer(state, PART_LINKS, map);
+}
+
+bool state_keys_are_saved(const struct state *state)
+{
+    return !state->writer || state->saved_keys_version == state->keys_version;
 }

@@ -1,40 +1,41 @@
 /*
- * What the SM keeps in its state folder: LIDs, M_Keys and who is behind each port. LIDs and links
- * are written by a thread of their own, so a slow or full disk delays no sweep.
+ * What the SM keeps in its state folder: LIDs, M_Keys and who is behind each port. A thread of its
+ * own writes them, and tries again what fails, so a slow or full disk stops no sweep.
  */
 #pragma once
 
 #include "core/base/clock.h"
-#include "core/base/log.h"
 #include "core/map/map.h"
-#include "core/policy/state_files.h"
+#include "core/sweep/key_ring.h"
 
-enum { MAX_PAST_KEYS = 4 };
+enum state_part { PART_KEYS, PART_LIDS, PART_LINKS, PART_COUNT };
 
 struct state {
     /* The sweeper's. */
-    struct guid_table *lids, *keys; /* by port GUID */
-    neighbor_list neighbors;        /* as of the start */
-    /* Newest first. A crash in the middle of a change of key leaves ports with an earlier one. */
-    uint64_t past_keys[MAX_PAST_KEYS];
-    unsigned past_key_count;
-    struct log_limit log_limit;
+    struct guid_table *lids; /* by port GUID */
+    struct key_ring keys;
+    neighbor_list neighbors; /* as of the start */
+    uint64_t keys_version;
+    bool keys_are_postponed; /* ports have been passed over, since their keys were not on disk */
 
     char *folder;
     struct thread *writer;
     struct bell bell;
-    atomic_bool closing;
-    const struct guid_table *_Atomic unsaved_lids;
-    const struct map *_Atomic unsaved_map;
+    struct bell progress, *listener; /* both ring after each attempt to write the keys */
+    atomic_bool closing, keys_have_failed;
+    _Atomic uint64_t saved_keys_version;
+    const void *_Atomic unsaved[PART_COUNT]; /* shared blocks */
 };
 
 /* A NULL folder keeps nothing, and neither does `read_only`. */
-struct state *state_open(const char *folder, bool read_only);
-/* Finishes what is left to write. */
+struct state *state_open(const char *folder, bool read_only, struct bell *listener);
+/* Finishes what is left to write. Accepts NULL. */
 void state_close(struct state *state);
 
+/* Each hands the present content to the writer, and returns at once. */
+void state_save_keys_soon(struct state *state);
 void state_save_lids_soon(struct state *state);
 void state_save_links_soon(struct state *state, const struct map *map);
-/* Returns once `keys`, which gives `newest` to some ports, is on disk; then it is state->keys. */
-int state_save_keys(struct state *state, const struct guid_table *keys, uint64_t newest,
-                    struct error *error);
+
+/* Whether the keys that were last handed over are on disk, or nothing is kept. */
+bool state_keys_are_saved(const struct state *state);

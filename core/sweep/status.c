@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "core/sweep/manager.h"
+#include "core/sweep/state.h"
 #include "sa/sa.h"
 
 __attribute__((format(printf, 2, 3))) static void add_concern(struct sm_status *status,
@@ -27,6 +28,8 @@ static void list_concerns(const struct sm *sm, struct sm_status *status)
         add_concern(status, "%s", sm->sweep.obstacle);
     if (sm->balance_advice[0])
         add_concern(status, "%s", sm->balance_advice);
+    if (sm->sweep.state->keys_are_postponed)
+        add_concern(status, "the M_Key is not on disk yet, so some ports have not been given it");
     if (sm->standby.silent_since)
         add_concern(status, "the master has stopped answering");
     if (sm->standby.ports_stuck_in_init)

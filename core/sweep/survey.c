@@ -102,8 +102,10 @@ static void begin_visit(struct sweep *sweep, struct port_ref ref)
     work->visit.depth = work->wanted;
     work->visit.read_ports = false;
     work->visit.learns_key = sweep_options(sweep)->m_key_lookup;
-    work->visit.clears_change = sweep->role == SM_MASTER && !sweep_options(sweep)->dry_run &&
-                                !trouble_bars_writes(node->ports[0].trouble);
+    work->visit.clears_change =
+        sweep->role == SM_MASTER && !sweep_options(sweep)->dry_run &&
+        (sweep->is_first || node->ports[0].lid || sweep->claims_new_switches) &&
+        !trouble_bars_writes(node->ports[0].trouble);
     sweep->switches_reading += work->is_switch;
 
     struct query *query = work->is_switch ? sweep_query(sweep, &switch_info_receiver, ref, 0)

@@ -101,6 +101,7 @@ struct sweep {
     id_list pending, visited;
     VECTOR(struct link_change) link_changes;
     unsigned switches_reading;
+    bool claims_new_switches; /* their PortStateChange may be cleared */
     bool paths_are_stale, may_have_orphans, lost_a_link;
 
     /* What the reconciler has yet to look at. */

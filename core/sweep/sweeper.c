@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/base/thread.h"
 #include "core/sweep/holds.h"
+#include "core/sweep/keys.h"
 #include "core/sweep/manager.h"
 #include "core/sweep/state.h"
 #include "core/sweep/steps.h"
@@ -95,6 +96,8 @@ static bool run_rounds(struct sm *sm)
         sweep->obstacle[0] = '\0';
         if (round)
             news_read(sm);
+        if (sweep->role == SM_NOT_ACTIVE)
+            return false;
         survey_with_suspects(sweep);
         if (sweep_is_cancelled(sweep) || !check_local_port(sm))
             return false;
@@ -196,6 +199,7 @@ bool sweeper_converge(struct sm *sm)
     sweep->report.sets = after.sets - before.sets;
     clock_gettime(CLOCK_REALTIME, &sweep->report.ended);
     memcpy(sweep->report.cause, sm->agenda.cause, sizeof sweep->report.cause);
+    keys_guard_sm_info(sweep);
     sm->subnet_up = true;
     sweep->is_first = false;
     if (sm->agenda.is_full || sweep->report.sets || sweep->published->generation != generation) {
@@ -243,6 +247,10 @@ static int64_t follow_agenda(struct sm *sm)
     if (now >= holds_next_due(sweep->holds)) {
         holds_release_due(sweep);
         sweeper_schedule(sm, "the end of a hold");
+    }
+    if (keys_can_be_set_now(sweep)) {
+        sweep_touch_all(sweep);
+        sweeper_schedule(sm, "the saving of the M_Key");
     }
     if (now >= sweep->settle_at) {
         sweep->settle_at = NEVER;

@@ -41,6 +41,8 @@ static void tick(void *context)
 {
     struct sm *sm = context;
     int64_t pause = time_without_heartbeat(sm);
+    if (pause >= sm->pause_limit)
+        sm->was_paused = true;
     if (pause >= sm->pause_limit && change_state(sm, SM_MASTER, SM_DISCOVERING))
         journal_add(LEVEL_ERROR, "paused", 0, 0,
                     "the SM was paused for %.1f s; it writes nothing until it has seen that no "
@@ -52,10 +54,13 @@ static void tick(void *context)
     thread_check_stalls(STALL_LIMIT);
     bool is_stuck = sm->sweeper && thread_stalled_for(sm->sweeper) >= STUCK_LIMIT;
     sm->stuck_ticks = is_stuck ? sm->stuck_ticks + 1 : 0;
-    if (sm->stuck_ticks >= STUCK_TICKS && change_state(sm, SM_MASTER, SM_NOT_ACTIVE)) {
+    /* A stuck standby must leave too, or those behind it would wait for it to take over. */
+    enum sm_state state = sm->identity.state;
+    if (sm->stuck_ticks >= STUCK_TICKS && state != SM_NOT_ACTIVE &&
+        change_state(sm, state, SM_NOT_ACTIVE)) {
         sm->has_resigned = true;
-        journal_add(LEVEL_ERROR, "stuck", 0, 0,
-                    "the sweeper is stuck, so the SM gives up mastership");
+        journal_add(LEVEL_ERROR, "stuck", 0, 0, "the sweeper is stuck, so the SM gives up %s",
+                    state == SM_MASTER ? "mastership" : "its place in line");
     }
     if (!is_stuck && sm->has_resigned) {
         sm->has_resigned = false;

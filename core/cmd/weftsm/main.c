@@ -88,6 +88,21 @@ static void serve(struct daemon *daemon, const sigset_t *signals)
         unlink(daemon->start_policy->options.pidfile);
 }
 
+enum { STOP_DEADLINE_SECONDS = 3 };
+
+static void exit_now(int signal)
+{
+    (void)signal;
+    _exit(EXIT_SUCCESS);
+}
+
+/* A blocked log or disk must not keep a dying SM on its port. Files are whole at any instant. */
+static void limit_stop(void)
+{
+    signal(SIGALRM, exit_now);
+    alarm(STOP_DEADLINE_SECONDS);
+}
+
 static void stop(struct daemon *daemon)
 {
     if (daemon->sm) {
@@ -128,6 +143,8 @@ int main(int argc, char **argv)
     bool has_started = daemon.policy && start(&daemon, &error) == 0;
     if (has_started)
         serve(&daemon, &signals);
+    if (has_started && !daemon.start_policy->options.once)
+        limit_stop();
     stop(&daemon);
 
     const char *failure = has_started ? daemon.outcome.text : error.text;
