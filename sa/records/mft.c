@@ -1,7 +1,16 @@
-/* MulticastForwardingTableRecord: one for each position of each block that the switch was given. */
+/* MulticastForwardingTableRecord: one for each position of each block that forwards anything. */
 #include "sa/records/records.h"
 
 enum { ADDRESS = 2, POSITION_SHIFT = 12, BLOCK_MASK = 0x1ff, BY_BLOCK = BIT(3) };
+
+static bool is_empty(const struct node *node, unsigned block)
+{
+    size_t count = MFT_BLOCK_SIZE * node_mft_positions(node);
+    for (size_t i = 0; i < count; i++)
+        if (node->mft[block * count + i])
+            return false;
+    return true;
+}
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
@@ -10,6 +19,8 @@ static void offer(struct request *request, const struct node *node, unsigned end
         match_span(request, BY_BLOCK, load16(request->record + ADDRESS) & BLOCK_MASK,
                    shared_size(node->mft) / ATTRIBUTE_SIZE / positions);
     for (unsigned block = blocks.first; block < blocks.end; block++) {
+        if (is_empty(node, block))
+ continue;
         for (unsigned position = 0; position < positions; position++) {
             uint8_t record[BLOCK_RECORD_SIZE] = {0};
             store16(record, node->ports[endport].lid);

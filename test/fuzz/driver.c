@@ -14,7 +14,7 @@
 #include "core/base/vector.h"
 #include "test/support/fuzz.h"
 
-enum { DEFAULT_RUNS = 1000, SIZE_LIMIT = 16384, RANDOM_SEEDS = 16 };
+enum { SIZE_LIMIT = 16384, RANDOM_SEEDS = 16 };
 
 struct input {
     size_t size;
@@ -22,6 +22,8 @@ struct input {
 };
 
 static VECTOR(struct input) seeds;
+
+__attribute__((weak)) unsigned fuzz_brief_runs = 1000;
 
 static void load_seeds(uint64_t *random)
 {
@@ -99,7 +101,7 @@ int main(void)
 {
     uint64_t random = 1;
     const char *runs_text = getenv("FUZZ_RUNS");
-    long runs = runs_text ? atol(runs_text) : DEFAULT_RUNS;
+    long runs = runs_text ? atol(runs_text) : fuzz_brief_runs;
     load_seeds(&random);
     VECTOR_FOR_EACH(seed, &seeds)
         try_input(seed);

@@ -9,3 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* The path of a file in memory that holds the input until the next call. */
 const char *fuzz_file(const void *data, size_t size);
+
+/* How many inputs `make test` tries. A fuzzer whose inputs are slow defines a smaller number. */
+extern unsigned fuzz_brief_runs;
