@@ -50,3 +50,10 @@ bool sa_port_is_current(const struct sa *sa, uint64_t port_guid);
 
 /* QP 1 of a LID, by the SM's SL and the local index of the default partition. */
 struct mad_address sa_default_address(const struct map *map, uint16_t lid);
+
+/* Rises with each change to the registries that are saved. */
+static inline uint64_t sa_changes(const struct sa *sa)
+{
+    return sa->groups.registry.changes + sa->services.registry.changes +
+           sa->subscriptions.registry.changes + sa->aliases.registry.changes;
+}

@@ -86,8 +86,7 @@ static int save(const struct sa *sa, const struct map *map, struct error *error)
 static void save_changes(struct saver *saver)
 {
     struct sa *sa = saver->sa;
-    uint64_t changes = sa->groups.registry.changes + sa->services.registry.changes +
-                       sa->subscriptions.registry.changes + sa->aliases.registry.changes;
+    uint64_t changes = sa_changes(sa);
     const struct map *map = changes != saver->saved_changes ? map_hold(sa->maps) : NULL;
     if (!map)
         return;

@@ -20,7 +20,7 @@ static void offer(struct request *request, const struct node *node, unsigned end
                    shared_size(node->mft) / ATTRIBUTE_SIZE / positions);
     for (unsigned block = blocks.first; block < blocks.end; block++) {
         if (is_empty(node, block))
- continue;
+            continue;
         for (unsigned position = 0; position < positions; position++) {
             uint8_t record[BLOCK_RECORD_SIZE] = {0};
             store16(record, node->ports[endport].lid);

@@ -42,11 +42,11 @@ static struct served *start(void)
 static struct served *start_with_everything(void)
 {
     struct served *served = start();
-    assert_false(served_join(served, 1, 1, JOIN_FULL) || served_join(served, 1, 2, JOIN_FULL) ||
-                 served_leave(served, 1, 1, JOIN_FULL) || served_join(served, 2, 2, JOIN_SEND_ONLY) ||
-                 served_join(served, 1, 0, JOIN_FULL) || served_register(served, 3, 7, ENDLESS_LEASE) ||
-                 served_subscribe(served, 4, 145, true) ||
-                 served_alias(served, 5, UMAD_METHOD_SET, 11, 0));
+    assert_false(
+        served_join(served, 1, 1, JOIN_FULL) || served_join(served, 1, 2, JOIN_FULL) ||
+        served_leave(served, 1, 1, JOIN_FULL) || served_join(served, 2, 2, JOIN_SEND_ONLY) ||
+        served_join(served, 1, 0, JOIN_FULL) || served_register(served, 3, 7, ENDLESS_LEASE) ||
+        served_subscribe(served, 4, 145, true) || served_alias(served, 5, UMAD_METHOD_SET, 11, 0));
     return served;
 }
 
@@ -115,8 +115,8 @@ static void errors_name_the_line(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct snapshot *snapshot;
         struct error error;
-        assert_int_equal(database_read(fuzz_file(cases[i][0], strlen(cases[i][0])), &snapshot, &error),
-                         EINVAL);
+        assert_int_equal(
+            database_read(fuzz_file(cases[i][0], strlen(cases[i][0])), &snapshot, &error), EINVAL);
         assert_non_null(strstr(error.text, cases[i][1]));
     }
 }
@@ -137,8 +137,8 @@ static void inherited_entries_give_way(void **state)
     struct umad_sa_mcmember_record record = served_member(served, 6, 2, JOIN_FULL);
     for (unsigned attempt = 1; attempt <= 2; attempt++) {
         record.qkey = htobe32(attempt);
-        assert_int_equal(served_ask(served, 6, UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC, CREATE_MASK,
-                                    &record, sizeof record),
+        assert_int_equal(served_ask(served, 6, UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC,
+                                    CREATE_MASK, &record, sizeof record),
                          attempt == 1 ? SA_OK : SA_INVALID);
     }
     served_free(served);

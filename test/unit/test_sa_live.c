@@ -69,7 +69,8 @@ static void send_packet(unsigned host, struct umad_sa_packet *packet)
     static uint64_t tid = BIT(63);
     uint32_t qp = packet->mad_hdr.mgmt_class == UMAD_CLASS_SUBN_ADM;
     packet->mad_hdr.tid = htobe64(++tid);
-    struct sim_packet sent = {{.qp = qp, .lid = status_of(host).sm_lid}, qp, (uint8_t *)packet, MAD_SIZE};
+    struct sim_packet sent = {
+        {.qp = qp, .lid = status_of(host).sm_lid}, qp, (uint8_t *)packet, MAD_SIZE};
     assert_int_equal(sim_send(bed->sim, clients[host].port, &sent), 0);
 }
 
@@ -93,10 +94,10 @@ static void send_membership(unsigned host, unsigned group, bool joins)
 
 static void send_alias(unsigned host, uint8_t method, uint64_t guid)
 {
-    uint8_t record[GUID_RECORD_SIZE] = {[GUID_RECORD_BLOCK] = 1};
+    uint8_t record[GUID_RECORD_SIZE] = {0};
     store16(record, status_of(host).lid);
-    store64(record + GUID_RECORD_GUIDS, guid);
-    send_request(host, method, UMAD_SA_ATTR_GUID_INFO_REC, 0x13, record, sizeof record);
+    store64(record + GUID_RECORD_GUIDS + 8, guid);
+    send_request(host, method, UMAD_SA_ATTR_GUID_INFO_REC, 0x23, record, sizeof record);
 }
 
 static struct sa_counters counters_of(struct test_sm *which)
@@ -138,9 +139,12 @@ static void trees_follow_joins_and_faults(const char *shape, const char *fault, 
         /* Cuts a cable of a tree, and later puts it back. */
         uint32_t node = random_below(&seed, sim_node_count(bed->sim) - host_count);
         const struct fabric_node *chosen = sim_node(bed->sim, node);
-        for (unsigned number = 1; chosen->type == NODE_SWITCH && number <= chosen->port_count; number++) {
-            struct sim_port *peer = sim_port_status(bed->sim, sim_port(bed->sim, node, number)).peer;
-            if (!peer || sim_node(bed->sim, sim_port_status(bed->sim, peer).node)->type != NODE_SWITCH ||
+        for (unsigned number = 1; chosen->type == NODE_SWITCH && number <= chosen->port_count;
+             number++) {
+            struct sim_port *peer =
+                sim_port_status(bed->sim, sim_port(bed->sim, node, number)).peer;
+            if (!peer ||
+                sim_node(bed->sim, sim_port_status(bed->sim, peer).node)->type != NODE_SWITCH ||
                 !sim_mft(bed->sim, node, FIRST_MLID + 1, number))
                 continue;
             testbed_fault(bed, round % 3 ? "cut %s[%u]" : "reboot %s", chosen->name, number);
@@ -188,9 +192,9 @@ static void aliases_reach_the_port(void **state)
 {
     start("fattree:4,2", NULL);
     send_alias(3, UMAD_METHOD_SET, 0xa11a5);
-    AWAIT(sim_port_guid(bed->sim, clients[3].port, GUID_BLOCK_SIZE) == 0xa11a5);
+    AWAIT(sim_port_guid(bed->sim, clients[3].port, 1) == 0xa11a5);
     send_alias(3, UMAD_SA_METHOD_DELETE, 0);
-    AWAIT(sim_port_guid(bed->sim, clients[3].port, GUID_BLOCK_SIZE) == 0);
+    AWAIT(sim_port_guid(bed->sim, clients[3].port, 1) == 0);
 }
 
 static void a_flood_starves_nobody(void **state)
@@ -267,7 +271,8 @@ static bool answer_mirror(struct sim_listener *listener, const struct sim_packet
     reply.attr_offset = htobe16(SERVICE_SIZE / 8);
     bool is_last = be16toh(header->attr_id) == UMAD_SA_ATTR_GUID_INFO_REC;
     size_t length = SA_HEADER_SIZE + SERVICE_SIZE - (is_last ? short_master.missing : 0);
-    return !sim_send(bed->sim, clients[4].port, &(struct sim_packet){packet->address, 1, (uint8_t *)&reply, length});
+    return !sim_send(bed->sim, clients[4].port,
+                     &(struct sim_packet){packet->address, 1, (uint8_t *)&reply, length});
 }
 
 static void an_incomplete_mirror_is_discarded(void **state)
