@@ -126,7 +126,7 @@ static void receive_table(void *context, const struct mad *reply)
         snapshot_free(mirror->whole);
         mirror->whole = mirror->partial;
         if (!mirror->copy_count++)
- log_info("copied the master's SA registries, and will keep the copy up to date");
+            log_info("copied the master's SA registries, and will keep the copy up to date");
     } else {
         snapshot_free(mirror->partial);
         log_verbose("the master's SA gave no whole answer, so this copy of it is dropped");

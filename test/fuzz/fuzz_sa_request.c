@@ -17,7 +17,8 @@ static const uint16_t attributes[] = {0x01, 0x03, 0x11, 0x12, 0x13, 0x14, 0x15, 
 static const uint8_t methods[] = {0x01, 0x02, 0x02, 0x02, 0x12, 0x12, 0x14, 0x15};
 
 /* Chance alone would seldom name a port or a group that exists. */
-static void make_plausible(const struct served *served, struct mad *mad, unsigned host, uint8_t choice)
+static void make_plausible(const struct served *served, struct mad *mad, unsigned host,
+                           uint8_t choice)
 {
     uint8_t *record = mad->sa.data;
     uint64_t mask = be64toh(mad->sa.comp_mask);
@@ -59,9 +60,9 @@ static void try_request(struct served *served, const uint8_t *step)
 {
     served->key = step[2] >> 7;
     uint8_t method = step[1] < 0xf0 ? methods[step[1] % ARRAY_SIZE(methods)] : step[3];
-    struct mad mad =
-        served_request(served, step[2] % HOSTS, method, attributes[step[0] % ARRAY_SIZE(attributes)],
-                       load64(step + 4), step + CHOICES, RECORD_SIZE);
+    struct mad mad = served_request(served, step[2] % HOSTS, method,
+                                    attributes[step[0] % ARRAY_SIZE(attributes)], load64(step + 4),
+                                    step + CHOICES, RECORD_SIZE);
     if (step[2] & 0x60)
         make_plausible(served, &mad, (step[2] + (step[3] == 0xff)) % HOSTS, step[3]);
     else if (step[2] & 0x10)
@@ -77,8 +78,8 @@ static void try_request(struct served *served, const uint8_t *step)
     assert(answer->mad_hdr.method & UMAD_METHOD_RESP_MASK && !load64(answer->sm_key));
     assert(answer->comp_mask == mad.sa.comp_mask);
     if (answer->rmpp_hdr.rmpp_rtime_flags)
-        assert(!status && served->length ==
-                              SA_HEADER_SIZE + served->count * be16toh(answer->attr_offset) * 8);
+        assert(!status &&
+               served->length == SA_HEADER_SIZE + served->count * be16toh(answer->attr_offset) * 8);
     else
         assert(served->length == MAD_SIZE && served->count == !status);
 }

@@ -60,7 +60,8 @@ static int spoil(struct transport *transport, struct mad *mad, unsigned timeout_
 static void send_requests(struct testbed *bed, const uint8_t *data, size_t size)
 {
     struct sim_port *from = sim_find_endport(bed->sim, "node00003 HCA-1", NULL);
-    for (size_t at = 0; at + ATTRIBUTE_SIZE <= MIN(size, MOST_SENT * ATTRIBUTE_SIZE); at += ATTRIBUTE_SIZE) {
+    for (size_t at = 0; at + ATTRIBUTE_SIZE <= MIN(size, MOST_SENT * ATTRIBUTE_SIZE);
+         at += ATTRIBUTE_SIZE) {
         static const uint16_t traps[] = {128, 129, 144, 145, 256, 259, 64, 0};
         const uint8_t *bytes = data + at;
         bool is_trap = bytes[63] & 1;
