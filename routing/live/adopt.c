@@ -90,7 +90,8 @@ static bool adopt(struct graph *graph, struct routes *routes, struct change *cha
     memset(repair.is_suspect, true, repair.table_size * sizeof *repair.is_suspect);
     repair_close_idle_links(&repair);
     bool is_own = make_safe(&repair, &hosts, change);
-    snprintf(routes->engine, sizeof routes->engine, "%s", is_own ? auto_engine.name : "adopted");
+    snprintf(routes->engine, sizeof routes->engine, "%s",
+             is_own ? auto_engine.name : "another manager");
     if (is_own)
         spanning_sign(&repair);
     repair.loads = upkeep_measure_loads(graph, routes);

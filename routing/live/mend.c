@@ -73,6 +73,23 @@ static void force_tree(struct repair *repair, uint32_t root)
     turns_free(none);
 }
 
+/*
+ * A switch that needs a new route must not have to push hosts' routes aside for it. With every turn
+ * at the root free, it can go there and on by whichever exit the root has.
+ */
+static void reserve_root(struct repair *repair)
+{
+    const struct graph *graph = repair->graph;
+    uint32_t root = 0;
+    while (repair->parents[root] != NO_INDEX)
+        root = graph->channels[repair->parents[root]].to;
+    repair->junction = root;
+    FOR_EACH_EXIT(back, graph, root)
+        FOR_EACH_EXIT(out, graph, root)
+            if (repair->guard->in_tree[back] && graph->channels[back].to != graph->channels[out].to)
+                guard_add(repair->guard, graph->channels[back].reverse, out);
+}
+
 enum mending mend(struct repair *repair, uint32_t root)
 {
     enum mending mending = MENDED_SWITCH_ROUTES;
@@ -92,6 +109,9 @@ enum mending mend(struct repair *repair, uint32_t root)
         spare(repair, NULL);
     }
     repair_admit(repair, hosts);
+    spare(repair, hosts);
+    reserve_root(repair);
+    spare(repair, NULL);
     turns_free(hosts);
 
     struct turns *all = repair_find_turns(repair);

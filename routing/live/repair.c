@@ -13,6 +13,7 @@ void repair_init(struct repair *repair, const struct graph *graph, struct routes
         .routes = routes,
         .tables = NEW_ARRAY(struct switch_table, graph->switch_count),
         .table_size = table_size,
+        .junction = NO_INDEX,
         .is_suspect = NEW_ARRAY(bool, table_size),
         .parents = NEW_ARRAY(uint32_t, graph->switch_count),
     };
@@ -51,6 +52,8 @@ static uint64_t takers(const struct repair *repair, uint32_t in, uint32_t out, u
 static bool is_used(const void *owner, uint32_t in, uint32_t out)
 {
     const struct repair *repair = owner;
+    if (repair->graph->channels[in].to == repair->junction)
+        return true;
     if (repair->spared)
         return turns_has(repair->spared, in, out);
     for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)

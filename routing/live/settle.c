@@ -15,8 +15,8 @@
 
 /* A cold start is worth its writes if it is better by these factors. */
 static const double BANDWIDTH_GAIN = 1.008, WORST_LOAD_GAIN = 1.01;
-/* Below this factor, adopted routes are not worth an administrator's attention. */
-static const double CLEAR_GAIN = 1.05;
+/* Below these factors, adopted routes are not worth an administrator's attention. */
+static const double CLEAR_BANDWIDTH_GAIN = 1.05, CLEAR_WORST_LOAD_GAIN = 1.5;
 
 static struct quality measure(const struct graph *graph, const struct routes *routes)
 {
@@ -134,5 +134,7 @@ bool routes_are_unbalanced(const struct routes *routes, const struct map *map, s
               "the routes are safe but poorly balanced: bandwidth is %.3f and the worst link has "
               "%" PRIu64 " routes, where `weftctl rebalance` would give %.3f and %" PRIu64,
               now.bandwidth, now.worst_load, possible.bandwidth, possible.worst_load);
-    return possible.bandwidth > now.bandwidth * CLEAR_GAIN;
+    return possible.bandwidth > now.bandwidth * CLEAR_BANDWIDTH_GAIN ||
+           (possible.bandwidth >= now.bandwidth &&
+            (double)now.worst_load > (double)possible.worst_load * CLEAR_WORST_LOAD_GAIN);
 }

@@ -6,10 +6,12 @@
  */
 #include "routing/live/transition.h"
 
+#include "core/base/thread.h"
+
 enum {
     WHOLE_BLOCK_STAGES = 8, /* later stages split blocks rather than wait for them */
     PATIENT_STAGES = 250,   /* after this many, or this much searching, the rest is cleared */
-    PATIENT_WORK = 400 * 1000 * 1000,
+    PATIENT_WORK = 100 * 1000 * 1000,
 };
 
 static unsigned wanted_exit(const struct transition *transition, uint32_t at, unsigned lid)
@@ -246,8 +248,16 @@ static bool is_ready(const struct transition *transition, uint32_t at, unsigned 
            !arrives(transition, at, port, lid, wanted_exit);
 }
 
+static bool is_out_of_patience(const struct transition *transition)
+{
+    return transition->guard &&
+           (transition->stage > PATIENT_STAGES || transition->guard->work > PATIENT_WORK);
+}
+
 static bool try_to_move(struct transition *transition, struct edit *edit, uint64_t entries)
 {
+    if (is_out_of_patience(transition))
+        return false;
     for (uint64_t rest = entries; rest;)
         if (!is_ready(transition, edit->at, edit->block * LFT_BLOCK_SIZE + mask_pop(&rest)))
             return false;
@@ -354,6 +364,7 @@ static bool move_all(struct transition *transition, struct edit *edit)
 static bool apply(struct transition *transition, tactic *mark)
 {
     bool progress = false;
+    thread_busy("ordering table writes");
     if (transition->guard)
         guard_forget(transition->guard);
     VECTOR_FOR_EACH(index, &transition->unfinished)
@@ -377,8 +388,7 @@ static void finish_stage(struct transition *transition)
 
 static bool advance_patiently(struct transition *transition)
 {
-    if (transition->guard &&
-        (transition->stage > PATIENT_STAGES || transition->guard->work > PATIENT_WORK))
+    if (is_out_of_patience(transition))
         return false;
     bool moved = apply(transition, move_block);
     if (!moved || transition->stage > WHOLE_BLOCK_STAGES)

@@ -198,6 +198,8 @@ static void copy_node(struct map *map, const struct node *built, const struct ma
     node->lft = seen ? shared_ref(seen->lft) : NULL;
     for (unsigned number = 0; number <= built->port_count; number++) {
         const struct port *port = &built->ports[number];
+        memcpy(node->ports[number].info, port->info, sizeof port->info);
+        node->ports[number].vls = port->vls;
         node->ports[number].rate = port->rate;
         node->ports[number].trouble = port->trouble;
         node->ports[number].state = number ? PORT_DOWN : PORT_ACTIVE;
@@ -411,7 +413,7 @@ static void finish(struct running *running, const struct graph *graph)
     }
     grow_multicast(running, graph);
     arm_links(running->map, graph);
-    if (!running->routes->credit_loop)
+    if (running->routes->has_tree && !running->routes->credit_loop && !running->routes->uses_sls)
         assert_no_loop(running);
     for (unsigned lid = 0; lid < graph->lid_limit; lid++)
         for (uint32_t at = 0; at < graph->switch_count; at++)

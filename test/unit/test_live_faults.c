@@ -7,6 +7,8 @@
 #include <cmocka.h>
 
 #include "core/base/random.h"
+#include "core/map/draft.h"
+#include "core/policy/policy.h"
 #include "routing/quality.h"
 #include "test/support/routed.h"
 #include "test/support/running.h"
@@ -75,7 +77,7 @@ static void shapes_survive_faults(void **state)
     static const char *const shapes[] = {"fattree:4,3",   "fattree:8,2",  "torus:3,3,2,1",
                                          "torus:5,4,1,1", "hyperx:3,4,2", "dragonfly:3,1,1",
                                          "random:16,3,2", "random:20,5,1"};
-    for (unsigned seed = 1; seed <= rounds(32); seed++) {
+    for (unsigned seed = 1; seed <= rounds(64); seed++) {
         struct fabric *fabric = load_fabric(shapes[seed % ARRAY_SIZE(shapes)], 0, seed);
         suffer(running_start(fabric, seed % 5 == 0, seed), 40);
     }
@@ -92,7 +94,7 @@ static void larger_shapes_survive_faults(void **state)
 
 static void tangles_survive_faults(void **state)
 {
-    for (unsigned seed = 1; seed <= rounds(30); seed++)
+    for (unsigned seed = 1; seed <= rounds(50); seed++)
         suffer(running_start(tangled_fabric(seed, 10), 0, seed), 25);
 }
 
@@ -107,6 +109,39 @@ static void real_clusters_survive_faults(void **state)
         suffer(running_start(load_fabric(files[seed % ARRAY_SIZE(files)], 0, 0), 0, seed), 15);
 }
 
+/* Those that promise nothing on one VL are only held to reaching every LID. */
+static void named_engines_survive_faults(void **state)
+{
+    static const struct {
+        const char *engine, *shape;
+        bool is_safe;
+    } cases[] = {
+        {"ftree", "fattree:4,3", true},   {"updn", "fattree:8,2", true},
+        {"nue", "torus:4,3,1,1", true},   {"minhop", "torus:5,3,1,1", false},
+        {"lash", "random:12,3,1", false},
+    };
+    for (unsigned seed = 0; seed < rounds(ARRAY_SIZE(cases)); seed++) {
+        size_t i = seed % ARRAY_SIZE(cases);
+        struct running *running = running_new(load_fabric(cases[i].shape, 0, seed), 0, seed);
+        const struct policy *policy =
+            policy_from_flags((const char *[]){"-R", cases[i].engine, NULL}, NULL);
+        draft_set_policy(running->built, policy);
+        shared_unref(policy);
+        running->judges_writes = cases[i].is_safe;
+        running_update(running);
+        running_adopt(running);
+        assert_int_equal(running->writes, 0);
+        assert_string_equal(running->routes->engine, cases[i].engine);
+        for (int event = 0; event < 15; event++) {
+            running_random_event(running);
+            running_update(running);
+        }
+        running_end_faults(running);
+        running_settle(running);
+        running_free(running);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +149,7 @@ int main(void)
         cmocka_unit_test(larger_shapes_survive_faults),
         cmocka_unit_test(tangles_survive_faults),
         cmocka_unit_test(real_clusters_survive_faults),
+        cmocka_unit_test(named_engines_survive_faults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
