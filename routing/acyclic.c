@@ -1,6 +1,6 @@
 #include "routing/acyclic.h"
 
-#include "core/base/vector.h"
+#include "core/base/alloc.h"
 
 struct acyclic {
     struct turns *turns;
@@ -8,8 +8,7 @@ struct acyclic {
     uint32_t *positions; /* of each channel */
     uint32_t *found;     /* the positions that the current search has reached */
     uint32_t *moved;
-    bool *is_found; /* by position */
-    uint32_t found_count;
+    uint64_t *before, *after; /* sets of positions: what each of the two searches found */
 };
 
 struct acyclic *acyclic_new(struct turns *turns)
@@ -20,9 +19,10 @@ struct acyclic *acyclic_new(struct turns *turns)
         .turns = turns,
         .order = NEW_ARRAY(uint32_t, count),
         .positions = NEW_ARRAY(uint32_t, count),
-        .found = NEW_ARRAY(uint32_t, count),
+        .found = NEW_ARRAY(uint32_t, count + 1),
         .moved = NEW_ARRAY(uint32_t, count),
-        .is_found = NEW_ARRAY(bool, count),
+        .before = NEW_ARRAY(uint64_t, count / 64 + 1),
+        .after = NEW_ARRAY(uint64_t, count / 64 + 1),
     };
     if (turns_sort(turns, acyclic->order)) {
         acyclic_free(acyclic);
@@ -41,7 +41,8 @@ void acyclic_free(struct acyclic *acyclic)
     free(acyclic->positions);
     free(acyclic->found);
     free(acyclic->moved);
-    free(acyclic->is_found);
+    free(acyclic->before);
+    free(acyclic->after);
     free(acyclic);
 }
 
@@ -50,73 +51,91 @@ bool acyclic_follows_order(const struct acyclic *acyclic, uint32_t in, uint32_t 
     return acyclic->positions[in] < acyclic->positions[out];
 }
 
-static void reach(struct acyclic *acyclic, uint32_t position)
+static bool has_bit(const uint64_t *set, uint32_t position)
 {
-    if (acyclic->is_found[position])
-        return;
-    acyclic->is_found[position] = true;
-    acyclic->found[acyclic->found_count++] = position;
+    return set[position / 64] >> position % 64 & 1;
+}
+
+/* Queues a position if it is wanted and new. A branch here would be too hard to predict. */
+static uint32_t reach(uint64_t *set, uint32_t *queue, uint32_t count, uint32_t position,
+                      bool is_wanted)
+{
+    uint64_t is_new = is_wanted & !has_bit(set, position);
+    set[position / 64] |= is_new << position % 64;
+    queue[count] = position;
+    return count + is_new;
 }
 
 /* Finds what follows `out` and stands before `in`. False if that includes `in` itself. */
 static bool search_forward(struct acyclic *acyclic, uint32_t in, uint32_t out)
 {
-    uint32_t limit = acyclic->positions[in];
-    reach(acyclic, acyclic->positions[out]);
-    for (uint32_t i = 0; i < acyclic->found_count && !acyclic->is_found[limit]; i++)
-        FOR_EACH_TURN(next, acyclic->turns, acyclic->order[acyclic->found[i]])
-            if (acyclic->positions[next] <= limit)
-                reach(acyclic, acyclic->positions[next]);
-    return !acyclic->is_found[limit];
+    const struct turns *turns = acyclic->turns;
+    uint32_t *queue = acyclic->found, limit = acyclic->positions[in];
+    uint32_t count = reach(acyclic->after, queue, 0, acyclic->positions[out], true);
+    for (uint32_t i = 0; i < count && !has_bit(acyclic->after, limit); i++) {
+        uint32_t channel = acyclic->order[queue[i]];
+        const uint32_t *next = &acyclic->positions[turns_first_out(turns, channel)];
+        for (unsigned word = 0; word < turns->words; word++)
+            for (uint64_t rest = turns_row(turns, channel)[word]; rest; rest &= rest - 1) {
+                uint32_t position = next[word * 64 + __builtin_ctzll(rest)];
+                count = reach(acyclic->after, queue, count, position, position <= limit);
+            }
+    }
+    return !has_bit(acyclic->after, limit);
 }
 
 /* Finds what leads to `in` and stands after `out`. */
 static void search_backward(struct acyclic *acyclic, uint32_t in, uint32_t out)
 {
     const struct graph *graph = acyclic->turns->graph;
-    uint32_t i = acyclic->found_count;
-    reach(acyclic, acyclic->positions[in]);
-    for (; i < acyclic->found_count; i++) {
-        uint32_t channel = acyclic->order[acyclic->found[i]];
+    uint32_t *queue = acyclic->found, limit = acyclic->positions[out];
+    uint32_t count = reach(acyclic->before, queue, 0, acyclic->positions[in], true);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t channel = acyclic->order[queue[i]], exit = graph_exit_index(graph, channel);
         FOR_EACH_EXIT(back, graph, graph->channels[channel].from) {
-            uint32_t before = graph->channels[back].reverse;
-            if (acyclic->positions[before] > acyclic->positions[out] &&
-                turns_has(acyclic->turns, before, channel))
-                reach(acyclic, acyclic->positions[before]);
+            uint32_t earlier = graph->channels[back].reverse;
+            uint32_t position = acyclic->positions[earlier];
+            bool turns_here = has_bit(turns_row(acyclic->turns, earlier), exit);
+            count = reach(acyclic->before, queue, count, position, turns_here & (position > limit));
         }
     }
 }
 
-static int compare_positions(const void *a, const void *b)
+/* Appends, in rising order, the positions that either set has in the words from first to last. */
+static uint32_t *list_positions(const uint64_t *set, const uint64_t *other, uint32_t first,
+                                uint32_t last, uint32_t *end)
 {
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+    for (uint32_t word = first; word <= last; word++)
+        for (uint64_t rest = set[word] | other[word]; rest; rest &= rest - 1)
+            *end++ = word * 64 + __builtin_ctzll(rest);
+    return end;
 }
 
 /* Deals the positions found out again: first to the backward search, then to the forward one. */
-static void reorder(struct acyclic *acyclic, uint32_t forward_count)
+static void reorder(struct acyclic *acyclic, uint32_t first, uint32_t last)
 {
-    uint32_t *found = acyclic->found, count = acyclic->found_count;
-    qsort(found, forward_count, sizeof *found, compare_positions);
-    qsort(found + forward_count, count - forward_count, sizeof *found, compare_positions);
+    const uint64_t *before = acyclic->before, *after = acyclic->after;
+    uint32_t *found = acyclic->found, *moved = acyclic->moved;
+    list_positions(after, after, first, last, list_positions(before, before, first, last, moved));
+    uint32_t count = list_positions(before, after, first, last, found) - found;
     for (uint32_t i = 0; i < count; i++)
-        acyclic->moved[i] = acyclic->order[found[(forward_count + i) % count]];
-    qsort(found, count, sizeof *found, compare_positions);
+        moved[i] = acyclic->order[moved[i]];
     for (uint32_t i = 0; i < count; i++) {
-        acyclic->order[found[i]] = acyclic->moved[i];
-        acyclic->positions[acyclic->moved[i]] = found[i];
+        acyclic->order[found[i]] = moved[i];
+        acyclic->positions[moved[i]] = found[i];
     }
 }
 
 static bool make_room(struct acyclic *acyclic, uint32_t in, uint32_t out)
 {
+    uint32_t first = acyclic->positions[out] / 64, last = acyclic->positions[in] / 64;
     bool possible = search_forward(acyclic, in, out);
     if (possible) {
-        uint32_t forward_count = acyclic->found_count;
         search_backward(acyclic, in, out);
-        reorder(acyclic, forward_count);
+        reorder(acyclic, first, last);
     }
-    while (acyclic->found_count)
-        acyclic->is_found[acyclic->found[--acyclic->found_count]] = false;
+    for (uint32_t word = first; word <= last; word++)
+        acyclic->before[word] = acyclic->after[word] = 0;
     return possible;
 }
 

@@ -47,11 +47,18 @@ struct lid_run {
     uint32_t first, end;
 };
 
+struct entrances {
+    const uint8_t *path_sls;
+    unsigned lid_limit, count;
+    uint8_t ports[MAX_PORTS + 1];
+};
+
 struct check {
     const struct verify_request *request;
     const struct graph *graph;
     const struct switch_table *tables;
     struct turns *turns;
+    struct entrances *entrances; /* by switch, where SLs are used */
     struct worker *workers;
     unsigned worker_count;
     VECTOR(struct lid_run) runs; /* of the LIDs that have an owner */
@@ -201,18 +208,47 @@ static bool is_judged(const struct check *check, const struct endport *endport)
     return !check->request->hosts_only || endport->kind == ENDPORT_HOST;
 }
 
-static bool follow_sl(const struct check *check, struct worker *worker, uint32_t source,
-                      unsigned lid)
+static bool map_sls_alike(const struct check *check, uint32_t at, unsigned in, unsigned other)
 {
     const struct graph *graph = check->graph;
     const struct routes *routes = check->request->routes;
-    struct port_ref own = port_ref(graph->switches[source].node->id, 0);
-    unsigned sl = routes_path_sl(routes, graph->map, own, lid) % SL_COUNT;
+    FOR_EACH_EXIT(index, graph, at) {
+        unsigned out = graph->channels[index].port;
+        if (memcmp(routes_sl2vl(routes, graph->switches[at].node, in, out),
+                   routes_sl2vl(routes, graph->switches[at].node, other, out), SL2VL_SIZE) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Of the ports by which traffic enters a switch, one stands for those with the same SL2VL rows. */
+static void find_entrances(struct check *check)
+{
+    const struct graph *graph = check->graph;
+    check->entrances = NEW_ARRAY(struct entrances, graph->switch_count);
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        struct entrances *own = &check->entrances[at];
+        const struct switch_routes *routes =
+            routes_switch(check->request->routes, graph->switches[at].node);
+        own->path_sls = routes ? routes->path_sls : NULL;
+        own->lid_limit = shared_size(own->path_sls);
+        FOR_EACH_DELIVERY(index, graph, at) {
+            unsigned port = graph->endports[index].home_port;
+            if (is_judged(check, &graph->endports[index]) &&
+                !(own->count && map_sls_alike(check, at, port, own->ports[own->count - 1])))
+                own->ports[own->count++] = port;
+        }
+    }
+}
+
+static bool follow_sl(const struct check *check, struct worker *worker, uint32_t source,
+                      unsigned lid)
+{
+    const struct entrances *own = &check->entrances[source];
+    unsigned sl = lid < own->lid_limit ? own->path_sls[lid] % SL_COUNT : 0;
     bool passes = true;
-    FOR_EACH_DELIVERY(index, graph, source)
-        if (is_judged(check, &graph->endports[index]))
-            passes &=
-                follow_lanes(check, worker, source, graph->endports[index].home_port, lid, sl);
+    for (unsigned i = 0; i < own->count; i++)
+        passes &= follow_lanes(check, worker, source, own->ports[i], lid, sl);
     return passes;
 }
 
@@ -314,7 +350,10 @@ static void follow_routes(struct check *check, struct verdict *verdict)
             .path = NEW_ARRAY(uint32_t, graph->switch_count),
             .lane_sls = NEW_ARRAY(uint32_t, graph->channel_count * lanes),
         };
+    if (check->request->routes->uses_sls)
+        find_entrances(check);
     parallel_for(check->worker_count, graph->lid_limit / LFT_BLOCK_SIZE, follow_block, check);
+    free(check->entrances);
 
     struct fault first = {0};
     check->turns = turns_new(graph, lanes);
