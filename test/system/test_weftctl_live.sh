@@ -1,7 +1,7 @@
 #!/bin/bash
 # weftctl against weftsm on an emulated fabric, which is asked in turn what really happened.
 [ -n "${ON_EMULATOR:-}" ] ||
-    ON_EMULATOR=1 exec "${BUILD:-build}/bin/weftsim" run --hosts fattree:6,2 -- "$0"
+    ON_EMULATOR=1 exec "${BUILD:-build}/bin/weftsim" run fattree:6,2 -- "$0"
 # shellcheck source=test/support/control.sh
 source "$(dirname "$0")/../support/control.sh"
 
@@ -25,6 +25,7 @@ assert_refused 1 'from 0 to 15' priority 16
 assert_refused 1 'is not a switch' drain node00002
 
 # The slow host is refused by the broadcast group, and the others are in it.
+weftsim query start-hosts
 wait_until answers 17 '.[0].members' groups || fail "hosts did not join" sm.log
 assert_answer 17 length groups 0xc000
 wait_until answers 1 '[.[].findings[] | select(.subject == "multicast")] | length' why node00009
@@ -56,12 +57,18 @@ wait_until answers 36 .counts.active_links status || fail "the host stayed away"
 assert_refused 1 'errors --now' errors
 weftsim fault count 'leaf003[4]' SymbolErrorCounter 60000
 assert_answer '[["leaf003",4,60000,0]]' \
-    'map(select(.counters.symbol_errors > 0) | [.port.node, .port.port, .errors, .errors_per_minute])' errors --now
+    'map(select(.counters.symbol_errors > 0) | [.port.node, .port.port, .counters.symbol_errors, .errors_per_minute])' errors --now
 weftsim fault count 'leaf003[4]' SymbolErrorCounter 40000
 weftsim fault count 'node00004 HCA-1' PortRcvErrors 5
-assert_answer '[["leaf003",100000],["node00004 HCA-1",5]]' '.[:2] | map([.port.node, .errors])' errors --now
-assert_answer 2 '[.attention[] | select(.kind == "errors")] | length' status
+assert_answer '[["leaf003",100000],["node00004 HCA-1",5]]' \
+    '.[:2] | map([.port.node, .counters.symbol_errors + .counters.receive_errors])' errors --now
+assert_answer '[]' '["leaf003", "node00004 HCA-1"] - [.attention[] | select(.kind == "errors").port.node]' status
 assert_equal "$(jq length counters.json)" 72 "ports in the file of counters"
+
+weftsim fault loss 'node00005 HCA-1' 100
+weftctl errors --now >errors.txt
+assert_contains errors.txt '^71 ports were read.*did not answer: 1'
+weftsim fault loss 'node00005 HCA-1' 0
 
 # A drained spine carries nothing, by the tables.
 # shellcheck disable=SC2016
@@ -110,6 +117,9 @@ if command -v promtool >/dev/null; then
     promtool check metrics <text.metrics
     promtool check metrics <weft.prom
 fi
+
+weftctl errors --reset
+assert_answer 0 length errors
 
 SIM_HOST='node00018 HCA-1' start standby.out weftsm -f standby.log -P partitions.conf "${keys[@]}" \
     --control standby.sock --cache_dir standby -p 1
