@@ -31,8 +31,3 @@ void loader_read_files(struct loader *loader);
 /* A new policy that shares everything with `policy`, for the caller to change before others see it.
  */
 struct policy *policy_copy(const struct policy *policy);
-
-/* The files in the state folder that hold what is in force. */
-#define PARTITIONS_RECORD "partitions.in-force"
-#define PARTITION_EDITS "partitions.edits"
-#define QOS_POLICY_RECORD "qos-policy.in-force"

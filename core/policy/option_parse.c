@@ -157,8 +157,6 @@ void options_read_file(const struct option_builder *builder, const char *path, c
 
 static void inherit_qos(struct qos_options *own, const struct qos_options *general)
 {
-    if (!own->max_vls)
-        own->max_vls = general->max_vls;
     if (own->high_limit < 0)
         own->high_limit = general->high_limit;
     if (!own->vlarb_high.count)
@@ -173,7 +171,6 @@ static void inherit_qos(struct qos_options *own, const struct qos_options *gener
 static void complete_qos(struct qos_options *by_kind)
 {
     struct qos_options standard = {
-        .max_vls = DROP_VL,
         .vlarb_high.count = DROP_VL,
         .vlarb_low.count = DROP_VL,
         .sl2vl = {.count = SL_COUNT, .vls[SL_COUNT - 1] = 7},

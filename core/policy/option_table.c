@@ -240,8 +240,8 @@ static const struct option_row partitions[] = {
 };
 
 #define QOS_ROWS(prefix, kind, ports) \
-    FIELD(prefix "max_vls", number, qos_by_kind[kind].max_vls, "0", 0, 15, \
-          "The data VLs that tables may use on " ports "; 0 is not set."), \
+    {.key = prefix "max_vls", .type = &number_type, .most = UINT32_MAX, .traits = NO_EFFECT, \
+     .help = "OpenSM does not use it either; max_op_vls limits the VLs."}, \
     FIELD(prefix "high_limit", limit, qos_by_kind[kind].high_limit, "-1", 0, 255, \
           "High-priority data between low-priority packets on " ports ", in 4 KiB; -1 is not set."), \
     FIELD(prefix "vlarb_high", arbitration, qos_by_kind[kind].vlarb_high, NULL, 0, 0, \

@@ -46,8 +46,7 @@ struct sl2vl_list {
 };
 
 struct qos_options {
-    unsigned max_vls; /* 0 if not set */
-    int high_limit;   /* -1 if not set */
+    int high_limit; /* -1 if not set */
     struct arbitration_list vlarb_high, vlarb_low;
     struct sl2vl_list sl2vl;
 };

@@ -4,7 +4,8 @@
 
 #include "core/wire/field.h"
 
-enum { IPV4_SIGNATURE = 0x401b, IPV6_SIGNATURE = 0x601b, IPOIB_QKEY = 0x0b1b, SCOPE_MASK = 0x0f };
+enum { IPV4_SIGNATURE = 0x401b, IPV6_SIGNATURE = 0x601b, IPOIB_QKEY = 0x0b1b };
+enum { SCOPE_MASK = 0x0f, LINK_LOCAL = 2 };
 
 struct group_draft group_draft_new(void)
 {
@@ -79,13 +80,14 @@ static bool suits_ipoib(const struct configured_group *group, const struct parti
     VECTOR_FOR_EACH(other, &partition->groups) {
         if (!other->is_broadcast)
             continue;
-        if (group->is_broadcast || (other->mtu == group->mtu && other->rate == group->rate))
+        if (other->mtu == group->mtu && other->rate == group->rate)
             return true;
         source_warning(source, "this IP group is left out: its mtu or rate differs from that of "
                                "the partition's broadcast group");
         return false;
     }
-    return true;
+    source_warning(source, "this IP group is left out: its partition is not marked ipoib");
+    return false;
 }
 
 static void add_once(struct partition *partition, const struct configured_group *group,
@@ -107,13 +109,16 @@ void group_draft_add(const struct group_draft *draft, struct partition *partitio
     group.pkey = partition->pkey | PKEY_FULL;
     uint16_t signature = load16(group.mgid + 2);
     if (signature == IPV4_SIGNATURE || signature == IPV6_SIGNATURE) {
-        if (!suits_ipoib(&group, partition, source))
+        if (!group.is_broadcast && !suits_ipoib(&group, partition, source))
             return;
         store16(group.mgid + 4, group.pkey);
         if (!draft->has_qkey)
             group.qkey = IPOIB_QKEY;
     }
-    unsigned scopes = draft->scopes ? draft->scopes : 1U << (group.mgid[1] & SCOPE_MASK);
+    unsigned scopes = draft->scopes ? draft->scopes : 1U << LINK_LOCAL;
+    if (!draft->scopes && (group.mgid[1] & SCOPE_MASK) != LINK_LOCAL)
+        source_warning(source, "this group gets scope %d; add scope=%d to keep the one in its MGID",
+                       LINK_LOCAL, group.mgid[1] & SCOPE_MASK);
     for (unsigned scope = 0; scope <= SCOPE_MASK; scope++) {
         if (!(scopes >> scope & 1))
             continue;

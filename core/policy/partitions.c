@@ -37,12 +37,12 @@ struct partition *partitions_define(struct partitions *partitions, uint16_t pkey
 }
 
 /*
- * The default partition, then by low byte and high byte. OpenSM fills an empty table in this order,
- * so a host that reboots finds its keys at the indices it is used to.
+ * By low byte, then high byte. OpenSM fills an empty table in this order, after index 0, so a host
+ * that reboots finds its keys at the indices it is used to.
  */
 static unsigned table_rank(uint16_t pkey)
 {
-    return pkey == DEFAULT_PKEY ? 0 : bswap_16(pkey);
+    return bswap_16(pkey);
 }
 
 static uint64_t grant_order(const struct grant *grant)
@@ -151,24 +151,26 @@ void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
 
     wanted->keys.count = 0;
     const struct grant *pin = NULL;
-    size_t pin_index = 0;
+    size_t pin_index = 0, default_index = 0;
     for (const struct grant *grant; (grant = next_grant(&runs));) {
         unsigned membership = grant->membership;
         /* Every port must reach the SA, and the SA every port. */
         if (grant->pkey == DEFAULT_PKEY && membership < MEMBER_FULL)
             membership = is_self ? MEMBER_FULL : MEMBER_LIMITED;
-        if (membership && grant->pinned && (!pin || grant->sequence > pin->sequence)) {
-            pin = grant;
-            pin_index = wanted->keys.count;
-        }
-        if (membership & MEMBER_FULL)
-            VECTOR_PUSH(&wanted->keys, grant->pkey | PKEY_FULL);
         if (membership == MEMBER_LIMITED || (membership == MEMBER_BOTH && partitions->allow_both))
             VECTOR_PUSH(&wanted->keys, grant->pkey);
+        if (membership & MEMBER_FULL)
+            VECTOR_PUSH(&wanted->keys, grant->pkey | PKEY_FULL);
+        if (grant->pkey == DEFAULT_PKEY)
+            default_index = wanted->keys.count - 1;
+        if (membership && grant->pinned && (!pin || grant->sequence > pin->sequence)) {
+            pin = grant;
+            pin_index = wanted->keys.count - 1;
+        }
     }
 
     wanted->first_is_pinned = pin != NULL;
-    uint16_t *keys = wanted->keys.items, first = keys[pin_index];
-    memmove(keys + 1, keys, pin_index * sizeof *keys);
+    uint16_t *keys = wanted->keys.items, first = keys[pin ? pin_index : default_index];
+    memmove(keys + 1, keys, (pin ? pin_index : default_index) * sizeof *keys);
     keys[0] = first;
 }

@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/policy/partition_groups.h"
 #include "core/policy/partitions.h"
+#include "core/policy/state_files.h"
 
 /* One line's worth of a rule's members and groups. */
 struct body {
@@ -21,7 +22,7 @@ struct rule {
     struct source source; /* at the rule's first line */
     const char *name;
     uint16_t pkey; /* 0 until one is chosen */
-    bool is_edit, ipoib, pinned;
+    bool is_edit, has_members, ipoib, pinned;
     enum membership default_membership;
     struct group_draft flags;
     size_t first_body, end_body;
@@ -70,7 +71,7 @@ static void parse_rule_flag(struct rule *rule, char *value)
     rule->pinned |= flag == INDX0;
 }
 
-static void parse_heading(struct parser *parser, struct rule *rule, char *text)
+static void parse_heading(struct rule *rule, char *text)
 {
     char *key = text_cut(&text, ",");
     char *name = text_cut(&key, "=");
@@ -86,8 +87,6 @@ static void parse_heading(struct parser *parser, struct rule *rule, char *text)
         source_error(&rule->source, "'%s' is not a P_Key: its low 15 bits are zero",
                      text_trim(key));
     rule->pkey = key ? number & PKEY_BASE : 0;
-    if (!rule->is_edit || *rule->name)
-        parser->key_taken[rule->pkey] = true;
     while (text)
         parse_rule_flag(rule, text_cut(&text, ","));
 }
@@ -107,7 +106,10 @@ static bool open_rule(struct parser *parser, char **text, const struct source *s
         .flags = group_draft_new(),
         .first_body = parser->bodies.count,
     };
-    parse_heading(parser, &rule, text_cut(text, ":"));
+    parse_heading(&rule, text_cut(text, ":"));
+    rule.has_members = (*text)[strspn(*text, " ")] != ';';
+    /* A key that weftctl chose must not be chosen again. */
+    parser->key_taken[rule.pkey] |= !is_edit || !rule.has_members;
     VECTOR_PUSH(&parser->rules, rule);
     return true;
 }
@@ -221,16 +223,29 @@ static void parse_body(struct parser *parser, const struct rule *rule, struct pa
         group_draft_add(&group, partition, &source);
 }
 
+/*
+ * An edit names its partition, so it gives nobody a key that the file has since put to another use.
+ * Nor does an edit to the members bring back a partition that has left the file.
+ */
+static bool edit_applies(const struct parser *parser, const struct rule *rule)
+{
+    unsigned position = parser->partitions->positions[rule->pkey];
+    if (position)
+        return strcmp(parser->partitions->list.items[position - 1].name, rule->name) == 0;
+    return !rule->has_members;
+}
+
 static void apply_rule(struct parser *parser, struct rule *rule)
 {
     if (!rule->pkey)
         rule->pkey = key_by_name(parser->partitions, rule->name);
     if (!rule->pkey)
         rule->pkey = choose_key(parser, rule);
-    /* An edit to the members does not bring back a partition that has left the file. */
-    if (!rule->pkey || !parser->key_taken[rule->pkey])
+    if (!rule->pkey || (rule->is_edit && !edit_applies(parser, rule)))
         return;
+    bool is_new = !parser->partitions->positions[rule->pkey];
     struct partition *partition = partitions_define(parser->partitions, rule->pkey, rule->name);
+    partition->made_by_edit |= is_new && rule->is_edit;
     parser->key_pinned[rule->pkey] |= rule->pinned;
 
     if (rule->flags.group.sl && !parser->input->options->qos) {
@@ -263,7 +278,8 @@ struct partitions *partitions_parse(const struct partition_input *input, struct 
     char *edits = xstrdup(input->edits ? input->edits : "");
     cut_into_rules(parser, (struct source){{NULL, implied, 0}, findings}, false);
     cut_into_rules(parser, (struct source){{input->path, file, 0}, findings}, false);
-    cut_into_rules(parser, (struct source){{NULL, edits, 0}, findings}, true);
+    cut_into_rules(
+        parser, (struct source){{input->path ? PARTITION_EDITS : NULL, edits, 0}, findings}, true);
     VECTOR_FOR_EACH(rule, &parser->rules)
         apply_rule(parser, rule);
     partitions_index(partitions);

@@ -63,6 +63,7 @@ struct partition {
     char name[128];
     uint16_t pkey; /* without PKEY_FULL */
     uint8_t sl;
+    bool made_by_edit; /* by weftctl, not by the file */
     VECTOR(struct configured_group) groups;
 };
 

@@ -29,7 +29,7 @@ static bool says_nothing(const char *text)
     return !*text;
 }
 
-/* The text, or NULL if the file is missing or says nothing. Any other failure is an error. */
+/* The text, or NULL if the file is missing. Any other failure is an error. */
 static char *read_if_there(const struct loader *loader, const char *path)
 {
     struct source source = no_place(loader);
@@ -38,6 +38,11 @@ static char *read_if_there(const struct loader *loader, const char *path)
     int code = path ? file_read_text(path, &text, &error) : 0;
     if (code && code != ENOENT)
         source_error(&source, "cannot read %s", error.text);
+    return text;
+}
+
+static char *unless_empty(char *text)
+{
     if (text && !says_nothing(text))
         return text;
     free(text);
@@ -57,7 +62,8 @@ static char *read_named(const struct loader *loader, const char *key)
 {
     const struct option_row *row = option_find(key);
     warn_if_missing(loader, row);
-    return read_if_there(loader, *(const char **)option_field(&loader->policy->options, row));
+    return unless_empty(
+        read_if_there(loader, *(const char **)option_field(&loader->policy->options, row)));
 }
 
 /* --check-config judges the files alone, and may have no right to the state folder. */
@@ -87,8 +93,8 @@ static void report_lost_file(const struct loader *loader, const char *path, bool
 
 static const struct partitions *recorded_partitions(const struct loader *loader, bool is_needed)
 {
-    char *text = read_record(loader, PARTITIONS_RECORD),
-         *edits = read_record(loader, PARTITION_EDITS);
+    char *text = unless_empty(read_record(loader, PARTITIONS_RECORD));
+    char *edits = read_record(loader, PARTITION_EDITS);
     struct partition_input input = {PARTITIONS_RECORD, text, edits, NULL, &loader->policy->options};
     struct findings findings = {0};
     struct partitions *partitions = partitions_parse(&input, &findings);

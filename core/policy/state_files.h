@@ -13,6 +13,11 @@
 #include "core/base/guid_table.h"
 #include "core/base/vector.h"
 
+/* Weft's own files there, which hold the policy in force. */
+#define PARTITIONS_RECORD "partitions.in-force"
+#define PARTITION_EDITS "partitions.edits"
+#define QOS_POLICY_RECORD "qos-policy.in-force"
+
 /* A value of the guid2lid table. Its low 16 bits are the first LID. */
 static inline uint64_t lid_range(uint16_t first, uint16_t last)
 {

@@ -65,9 +65,9 @@ static void the_last_mention_of_a_port_counts(void **state)
         "\xef\xbb\xbf# tenants\r\nDefault=0xFFFF : ALL=limi, ALL_SWITCHES=full ;\r\n"
         "a = 0x8002 ,\tdefmember=FULL :\r\n  0xA1, 162=limited # decimal\r\n  SELF=both;  "
         "b=1: 0xa1=full, ALL_CAS; 0x2 : 0xa2=full;\r\nc=3,indx0:0xa2=both;");
-    assert_keys(policy, hosts[0], "ffff 0001 8002 0002");
+    assert_keys(policy, hosts[0], "ffff 0001 0002 8002");
     assert_keys(policy, hosts[1], "7fff 0001 8002");
-    assert_keys(policy, hosts[2], "!8003 7fff 0001 8002 0003");
+    assert_keys(policy, hosts[2], "!8003 0001 8002 0003 7fff");
     assert_keys(policy, a_switch, "ffff");
     assert_string_equal(policy_find_partition(policy, 0x8002)->name, "a");
     shared_unref(policy);
