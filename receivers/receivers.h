@@ -25,7 +25,11 @@ static inline uint32_t pkey_modifier(const struct node *node, unsigned port, uns
     return (node->type == NODE_SWITCH ? port << 16 : 0) | block;
 }
 
-enum { SL2VL_ALL_OUTPUTS = 1 << 16, SL2VL_ALL_INPUTS = 1 << 17 };
+/* For the receivers of SL2VL and arbitration tables, whose refusal is noted but is no failure. */
+bool lanes_refused(struct query *query);
+void lanes_forget(struct query *query);
+
+enum { SL2VL_ALL_INPUTS = 1 << 17 };
 
 static inline uint32_t sl2vl_modifier(const struct node *node, unsigned in, unsigned out)
 {

@@ -1,28 +1,34 @@
 /* SLtoVLMappingTable. A row belongs to its output port, and one Set may fill many rows. */
 #include <string.h>
 
+#include "core/map/draft.h"
 #include "receivers/receivers.h"
-
-static void store_rows(struct node *node, unsigned out, uint32_t modifier, const uint8_t *row)
-{
-    size_t rows = node->type == NODE_SWITCH ? node->port_count + 1 : 1;
-    struct port *port = &node->ports[out];
-    port->sl2vl = table_edit(port->sl2vl, rows * SL2VL_SIZE);
-    for (size_t in = 0; in < rows; in++)
-        if (modifier & SL2VL_ALL_INPUTS || in == (modifier >> 8 & 0xff))
-            memcpy(port->sl2vl + in * SL2VL_SIZE, row, SL2VL_SIZE);
-}
 
 static bool receive(struct query *query)
 {
-    struct node *node = query->visit->node;
-    if (!(query->smp.modifier & SL2VL_ALL_OUTPUTS))
-        store_rows(node, query->about.port, query->smp.modifier, query->smp.reply);
-    else
-        for (unsigned out = !node->enhanced_port0; out <= node->port_count; out++)
-            store_rows(node, out, query->smp.modifier, query->smp.reply);
+    const struct node *node = query->visit->node;
+    size_t rows = node->type == NODE_SWITCH ? node->port_count + 1 : 1;
+    struct port *port = query_port(query);
+    port->sl2vl = table_edit(port->sl2vl, rows * SL2VL_SIZE);
+    for (size_t in = 0; in < rows; in++)
+        if (query->smp.modifier & SL2VL_ALL_INPUTS || in == (query->smp.modifier >> 8 & 0xff))
+            memcpy(port->sl2vl + in * SL2VL_SIZE, query->smp.reply, SL2VL_SIZE);
     return true;
 }
 
-const struct receiver sl2vl_receiver = {
-    .name = "SLtoVLMappingTable", .attribute = UMAD_SM_ATTR_SLVL_TABLE, .receive = receive};
+bool lanes_refused(struct query *query)
+{
+    query_port(query)->refuses_lanes = true;
+    return true;
+}
+
+void lanes_forget(struct query *query)
+{
+    port_forget_lanes(query_port(query));
+}
+
+const struct receiver sl2vl_receiver = {.name = "SLtoVLMappingTable",
+                                        .attribute = UMAD_SM_ATTR_SLVL_TABLE,
+                                        .receive = receive,
+                                        .refused = lanes_refused,
+                                        .forget = lanes_forget};

@@ -12,5 +12,8 @@ static bool receive(struct query *query)
     return true;
 }
 
-const struct receiver arbitration_receiver = {
-    .name = "VLArbitrationTable", .attribute = UMAD_SM_ATTR_VL_ARB_TABLE, .receive = receive};
+const struct receiver arbitration_receiver = {.name = "VLArbitrationTable",
+                                              .attribute = UMAD_SM_ATTR_VL_ARB_TABLE,
+                                              .receive = receive,
+                                              .refused = lanes_refused,
+                                              .forget = lanes_forget};

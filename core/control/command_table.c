@@ -1,3 +1,5 @@
+#include <limits.h>
+
 #include "core/control/commands.h"
 
 enum {
@@ -42,6 +44,9 @@ const struct command control_commands[] = {
      command_sweep, NEEDS_DAEMON, 0, 0, NULL},
     {"reload", "", "read the configuration again, and write the difference",
      command_reload, NEEDS_DAEMON, 0, 0, NULL},
+    {"partition", "list|create|delete|add|remove|reset [PARTITION] [PORT...]",
+     "show or change the partitions",
+     command_partition, LIVE_MAP, 1, UINT_MAX - 1, "ipoib indx0 mtu= rate= sl= full limited"},
     {"rebalance", "", "move to the routes that a cold start would give",
      command_rebalance, NEEDS_DAEMON, 0, 0, NULL},
     {"drain", "SWITCH|PORT", "move all routes off a switch or a link, for maintenance",

@@ -14,6 +14,8 @@ command_function command_sweep, command_reload, command_rebalance, command_drain
     command_priority, command_handover, command_log_level;
 /* tuning.c */
 command_function command_threads, command_stats;
+/* partitions.c */
+command_function command_partition;
 /* Each in the file of its name. */
 command_function command_groups, command_path, command_why, command_plan, command_events,
     command_export, command_errors, command_metrics, command_report;

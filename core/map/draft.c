@@ -262,13 +262,19 @@ void port_store_info(struct node *node, unsigned number, const uint8_t *port_inf
     port->rate_code = link_rate_code(port->rate);
 }
 
+void port_forget_lanes(struct port *port)
+{
+    shared_unref(port->sl2vl);
+    shared_unref(port->arbitration);
+    port->sl2vl = port->arbitration = NULL;
+}
+
 void port_forget_tables(struct port *port)
 {
     shared_unref(port->pkeys);
     shared_unref(port->guids);
-    shared_unref(port->sl2vl);
-    shared_unref(port->arbitration);
     port->pkeys = NULL;
     port->guids = NULL;
-    port->sl2vl = port->arbitration = NULL;
+    port_forget_lanes(port);
+    port->refuses_lanes = false;
 }

@@ -48,3 +48,5 @@ void node_store_switch_info(struct node *node, const uint8_t *switch_info);
 void port_store_info(struct node *node, unsigned number, const uint8_t *port_info);
 /* Drops the port's tables, as after a reset of the device. */
 void port_forget_tables(struct port *port);
+/* Drops only its SL2VL and arbitration tables. */
+void port_forget_lanes(struct port *port);

@@ -70,8 +70,9 @@ struct port {
     struct link_rate rate;
     uint8_t rate_code;
 
-    uint8_t fdr10;   /* FDR10_* bits */
-    uint8_t trouble; /* enum trouble */
+    uint8_t fdr10;      /* FDR10_* bits */
+    uint8_t trouble;    /* enum trouble */
+    bool refuses_lanes; /* it refused an SL2VL or arbitration table */
 };
 
 struct node {

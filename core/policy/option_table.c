@@ -146,8 +146,8 @@ static const struct option_row sweeps[] = {
     NUMBER(transaction_timeout, 200, 1, HOUR_MS, "Milliseconds to wait for a reply.",
            .flag = "timeout", .letter = 't'),
     NUMBER(transaction_retries, 3, 0, 1000, "Times to send a request again.", .flag = "retries"),
-    NUMBER(long_transaction_timeout, 500, 0, HOUR_MS,
-           "Milliseconds to wait when one request writes the SL2VL tables of a whole switch."),
+    UNUSED(long_transaction_timeout, number, "500", 0,
+           "No request is long, since Weft writes SL2VL tables one output port at a time."),
     UNUSED(max_wire_smps2, number, "4", 0, "A silent device fills only its own window."),
     UNUSED(max_smps_timeout, number, "600000", 0, "It times max_wire_smps2."),
 };

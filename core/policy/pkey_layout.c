@@ -81,12 +81,18 @@ static uint16_t wanted_default(const struct wanted_pkeys *wanted)
     return found;
 }
 
+static void leave_out(struct pkey_layout *layout, uint16_t key)
+{
+    if (layout->left_out++ == 0)
+        layout->first_left_out = key;
+}
+
 /* Without its default key a port cannot reach the SA. */
 static void make_room_for_default(struct placement *placement, uint16_t key)
 {
     if (placement->layout->marks[key] && !place_anywhere(placement, key)) {
+        leave_out(placement->layout, placement->layout->table.items[placement->capacity - 1]);
         place(placement, placement->capacity - 1, key);
-        placement->layout->left_out++;
     }
 }
 
@@ -95,6 +101,7 @@ void pkey_layout_make(struct pkey_layout *layout, const uint16_t *held, size_t h
 {
     layout->table.count = 0;
     layout->left_out = capacity ? 0 : wanted->keys.count;
+    layout->first_left_out = wanted->keys.items[0];
     if (!capacity)
         return;
     uint8_t *marks = marks_of(layout);
@@ -114,7 +121,7 @@ void pkey_layout_make(struct pkey_layout *layout, const uint16_t *held, size_t h
         place_anywhere(&placement, held[0]);
     VECTOR_FOR_EACH(key, &wanted->keys) {
         if (*key != default_key && marks[*key] && !place_anywhere(&placement, *key))
-            layout->left_out++;
+            leave_out(layout, *key);
     }
     make_room_for_default(&placement, default_key);
     mark_all(marks, wanted->keys.items, wanted->keys.count, false);

@@ -10,6 +10,7 @@
 struct pkey_layout {
     VECTOR(uint16_t) table; /* by index; later indices hold no key */
     unsigned left_out;      /* wanted keys for which there is no room */
+    uint16_t first_left_out;
     uint8_t *marks;
 };
 

@@ -88,6 +88,17 @@ static bool has_flag(const struct loader *loader, const char *key)
     return false;
 }
 
+/* A dry run reads the files of an SM that may be running, and must not write where that does. */
+static void spare_running_sm(const struct option_builder *builder)
+{
+    static const char *const settings[][2] = {
+        {"once", "TRUE"}, {"log_file", "stderr"}, {"daemon", "FALSE"},
+        {"pidfile", ""},  {"dump_files_dir", ""}, {"sm_inactive", "FALSE"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+        options_set(builder, settings[i][0], settings[i][1]);
+}
+
 void loader_read_options(struct loader *loader)
 {
     const char *path = loader->policy->options.config;
@@ -107,6 +118,8 @@ void loader_read_options(struct loader *loader)
     else if (text)
         options_read_file(&loader->builder, path, text);
     free(text);
+    if (loader->policy->options.dry_run)
+        spare_running_sm(&loader->builder);
     options_apply_flags(&loader->builder, &loader->origin->flags);
 }
 

@@ -1,4 +1,5 @@
 /* Links: agreeing on their parameters, and taking them from Init through Armed to Active. */
+#include "core/sweep/lanes.h"
 #include "core/sweep/port_settings.h"
 #include "core/sweep/steps.h"
 #include "core/sweep/survey.h"
@@ -166,6 +167,7 @@ bool links_reconcile(struct sweep *sweep)
 {
     port_list ports = find_ports(sweep);
     agree(sweep, &ports);
+    lanes_reconcile(sweep);
     id_list switches = switches_to_arm(sweep, &ports);
     look_for_resets(sweep, &switches, false);
     advance(sweep, &ports, PORT_ARMED);

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/sweep/election.h"
+#include "core/sweep/policy_watch.h"
 #include "core/sweep/sweep.h"
 
 /* What the sweeper is to do, and when. */
@@ -56,6 +57,8 @@ struct sm {
     struct agenda agenda;
     struct election election;
     struct standby standby;
+    struct policy_watch policy_watch;
+    struct edit_relay *relay;
     uint64_t awaited_master; /* a worse master, whose handover we wait for */
     uint64_t predecessor;    /* the SM that handed over to us, until we have acknowledged */
     bool local_port_is_down, subnet_up, has_tried;
@@ -123,6 +126,18 @@ void news_read(struct sm *sm);
 void orders_carry_out(struct sm *sm);
 struct pipeline_settings orders_pipeline_settings(const struct options *options);
 void orders_apply_policy(struct sm *sm, const struct policy *policy);
+
+/* edits.c: the changes made with weftctl partition. */
+void edits_start(struct sm *sm);
+/* Saves a change, puts it in force and schedules its writes. */
+int edits_change(struct sm *sm, const char *change, struct error *error);
+/* Does the same with edits that another SM sent. */
+void edits_take_news(struct sm *sm);
+/* Passes the edits on to the SMs that may lack them, and returns when to come again. */
+int64_t edits_offer(struct sm *sm);
+/* The same, but waits. False, or EHOSTUNREACH, if a standby did not take them. */
+bool edits_deliver(struct sm *sm, const struct peer *peer, bool insist);
+int edits_deliver_to_all(struct sm *sm, struct error *error);
 
 /* status.c */
 void status_publish(struct sm *sm);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "core/base/journal.h"
+#include "core/policy/partition_edits.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/manager.h"
 #include "core/sweep/survey.h"
@@ -76,15 +77,35 @@ static int sweep_all(struct sm *sm, const struct sm_order *order, struct error *
 static int reload(struct sm *sm, const struct sm_order *order, struct error *error)
 {
     struct sweep *sweep = &sm->sweep;
+    /* The edits in force here are the latest, whatever the caller read its files with. */
+    const char *edits = policy_edits(sweep->policy);
+    const struct policy *policy =
+        edits_revision(edits) == edits_revision(policy_edits(order->policy))
+            ? shared_ref(order->policy)
+            : policy_with_edits(order->policy, edits, error);
+    if (!policy)
+        return EINVAL;
     /* A named engine may read files, and whether they changed shows only in its result. */
     if (sweep_options(sweep)->routing_engine.count || order->policy->options.routing_engine.count)
         sweep->goal = GOAL_REBALANCE;
-    orders_apply_policy(sm, order->policy);
+    orders_apply_policy(sm, policy);
+    shared_unref(policy);
     draft_set_policy(sweep->draft, sweep->policy);
     sweep_touch_all(sweep);
     sm->agenda.light_sweep_at = 0;
     sweeper_schedule(sm, "a reload");
     return finish(sm, error);
+}
+
+static int edit_partitions(struct sm *sm, const struct sm_order *order, struct error *error)
+{
+    int code = edits_change(sm, order->change, error);
+    if (code)
+        return code;
+    code = finish(sm, error);
+    if (!code && sm->sweep.role != SM_MASTER)
+        code = error_set(error, EAGAIN, "saved, but another SM has just become master");
+    return code ? code : edits_deliver_to_all(sm, error);
 }
 
 static int rebalance(struct sm *sm, const struct sm_order *order, struct error *error)
@@ -185,7 +206,7 @@ static const struct order_kind {
     [ORDER_SWEEP] = {sweep_all, false},    [ORDER_RELOAD] = {reload, false},
     [ORDER_REBALANCE] = {rebalance, true}, [ORDER_DRAIN] = {drain, true},
     [ORDER_UNDRAIN] = {drain, true},       [ORDER_PRIORITY] = {set_priority, false},
-    [ORDER_HANDOVER] = {hand_over, true},
+    [ORDER_HANDOVER] = {hand_over, true},  [ORDER_EDIT_PARTITIONS] = {edit_partitions, true},
 };
 
 void orders_carry_out(struct sm *sm)

@@ -171,6 +171,9 @@ static struct wish wish_for(const struct sweep *sweep, struct port_ref ref, bool
         wish_endport(&wish);
     if (peer)
         wish_link(&wish, peer);
+    if (wish.options->qos && (ref.port ? peer != NULL : wish.node->enhanced_port0))
+        put(&wish, IB_PORT_VL_HIGH_LIMIT_F,
+            policy_port_qos(sweep->policy, wish.node, ref.port)->high_limit);
     if (peer && with_size)
         wish_size(&wish, &peer->ports[wish.port->peer.port]);
     else if (ref.port == 0 && wish.node->enhanced_port0 && with_size)

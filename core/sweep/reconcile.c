@@ -1,4 +1,5 @@
 /* One round of the reconciler. A cold start, a repair, a reload and a takeover all come here. */
+#include "core/sweep/congestion.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
 #include "core/sweep/port_settings.h"
@@ -36,6 +37,7 @@ bool reconcile(struct sweep *sweep)
     sweep_enter_phase(sweep, PHASE_LINKS);
     bool is_complete = links_reconcile(sweep);
     if (is_complete) {
+        congestion_reconcile(sweep);
         port_settings_review(sweep);
         forgive_touched(sweep);
     }

@@ -73,6 +73,7 @@ bool role_hand_over(struct sm *sm, const struct peer *successor)
 {
     struct sweep *sweep = &sm->sweep;
     uint64_t guid = successor->sm.port_guid;
+    edits_deliver(sm, successor, true);
     /* Step down first, so that the successor never finds two masters. */
     enum sm_state expected = SM_MASTER;
     if (!atomic_compare_exchange_strong(&sm->identity.state, &expected, SM_STANDBY))

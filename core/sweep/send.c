@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/base/thread.h"
+#include "core/sweep/dry_run.h"
 #include "core/sweep/paths.h"
 
 /* So many silent switches at once point to a broken path, which only a new survey can mend. */
@@ -130,8 +131,10 @@ bool sweep_may_write(const struct sweep *sweep, struct port_ref ref)
 
 void sweep_stream(struct sweep *sweep, const struct planned_smp *smp)
 {
-    if (smp->is_set && sweep_options(sweep)->dry_run)
+    if (smp->is_set && sweep_options(sweep)->dry_run) {
+        dry_run_note(sweep, smp);
         return;
+    }
     if (exchange_outstanding(sweep->exchange) >= EXCHANGE_BACKLOG)
         while (exchange_outstanding(sweep->exchange) > EXCHANGE_BACKLOG / 2)
             sweep_take_facts(sweep, note_failure, NULL);

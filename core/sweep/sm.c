@@ -1,5 +1,8 @@
 /* Puts an SM together, and takes it apart. */
 #include "core/base/thread.h"
+#include "core/sweep/congestion.h"
+#include "core/sweep/dry_run.h"
+#include "core/sweep/edit_relay.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/manager.h"
 #include "core/sweep/state.h"
@@ -48,6 +51,8 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sm->traps = traps_new(&sm->identity, forward_trap, sweep->sa);
     sm_info_serve(&sm->identity);
     orders_apply_policy(sm, policy);
+    sweep->congestion = congestion_new(sm->pipeline, &sweep->bell);
+    edits_start(sm);
 
     sm->agenda = (struct agenda){.retry_at = NEVER, .deferred_at = NEVER};
     role_start_over(sm, "the start");
@@ -83,6 +88,11 @@ void sm_stop(struct sm *sm)
     traps_free(sm->traps);
     state_close(sweep->state);
     holds_free(sweep->holds);
+    congestion_free(sweep->congestion);
+    dry_run_free(sweep->dry_run);
+    edit_relay_free(sm->relay);
+    policy_watch_reset(&sm->policy_watch);
+    shared_unref(sweep->lanes_routes);
 
     sweep_forget_fabric(sweep);
     shared_unref(sweep->draft);

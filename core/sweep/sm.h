@@ -81,6 +81,8 @@ enum sm_order_kind {
     ORDER_UNDRAIN,
     ORDER_PRIORITY, /* take `priority` */
     ORDER_HANDOVER, /* give mastership to the standby with port GUID `guid`; 0 is the best one */
+    /* Apply `change` (see partition_edits.h). EHOSTUNREACH: done, but a standby lacks it. */
+    ORDER_EDIT_PARTITIONS,
 };
 
 struct sm_order {
@@ -88,6 +90,7 @@ struct sm_order {
     const struct policy *policy;
     uint64_t guid;
     uint8_t port, priority;
+    const char *change;
 };
 
 /*

@@ -305,6 +305,8 @@ int64_t standby_turn(struct sm *sm)
         standby->slow_poll_at = now + slow_interval(sm);
     if (is_slow_poll || now >= standby->poll_at) {
         poll_master(sm, is_slow_poll);
+        if (sm->sweep.role == SM_STANDBY && standby->master && !standby->silent_since)
+            policy_watch_step(&sm->sweep, &sm->policy_watch, standby->master, standby_ahead(sm));
         standby->poll_at = next_fast_poll(sm);
     }
     return MIN(standby->poll_at, standby->slow_poll_at);

@@ -31,12 +31,14 @@ struct port_work {
     bool was_armed;  /* so a port that reads Init again has bounced */
 
     uint8_t probe_strikes, read_strikes, set_strikes;
-    bool failed;       /* an SMP failed in this round; on port 0, it speaks for the switch */
-    bool introduced;   /* it has taken a Set from us as master */
-    bool written;      /* PortInfo was Set in this round */
-    bool resized;      /* with a new MTU or number of VLs */
-    bool lid_is_new;   /* and not acknowledged yet */
-    uint8_t enforce;   /* enum enforcement: what the switch port's P_Key table is ready for */
+    bool failed;        /* an SMP failed in this round; on port 0, it speaks for the switch */
+    bool introduced;    /* it has taken a Set from us as master */
+    bool written;       /* PortInfo was Set in this round */
+    bool resized;       /* with a new MTU or number of VLs */
+    bool lid_is_new;    /* and not acknowledged yet */
+    uint8_t enforce;    /* enum enforcement: what the switch port's P_Key table is ready for */
+    bool lanes_refused; /* and that has been reported */
+    uint16_t keys_left_out, key_left_out; /* how many P_Keys do not fit, and one of them */
     uint32_t accepted; /* a digest of the fields that the port acknowledged yet shows otherwise */
 };
 
@@ -87,7 +89,10 @@ struct sweep {
     struct sa *sa;
     struct state *state;
     struct holds *holds;
-    struct bell bell; /* the exchange's */
+    struct congestion *congestion;
+    struct dry_run *dry_run;
+    const struct routes *lanes_routes; /* those whose SL2VL tables were last planned */
+    struct bell bell;                  /* the exchange's */
     atomic_bool stopping;
 
     const struct policy *policy;

@@ -9,6 +9,7 @@
 #include "core/base/journal.h"
 #include "core/base/text.h"
 #include "core/base/thread.h"
+#include "core/sweep/dry_run.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
 #include "core/sweep/manager.h"
@@ -200,6 +201,8 @@ bool sweeper_converge(struct sm *sm)
     clock_gettime(CLOCK_REALTIME, &sweep->report.ended);
     memcpy(sweep->report.cause, sm->agenda.cause, sizeof sweep->report.cause);
     keys_guard_sm_info(sweep);
+    if (sweep_options(sweep)->dry_run)
+        dry_run_print(sweep, stdout);
     sm->subnet_up = true;
     sweep->is_first = false;
     if (sm->agenda.is_full || sweep->report.sets || sweep->published->generation != generation) {
@@ -296,6 +299,7 @@ static int64_t take_turn(struct sm *sm)
 {
     struct sweep *sweep = &sm->sweep;
     news_read(sm);
+    edits_take_news(sm);
     orders_carry_out(sm);
     if (sweep->role == SM_NOT_ACTIVE || (sm->has_tried && sweep_options(sweep)->once))
         return NEVER;
@@ -317,11 +321,11 @@ void sweeper_run(void *context)
     struct sm *sm = context;
     while (!sm->sweep.stopping) {
         thread_busy("sweeping");
-        int64_t next = take_turn(sm);
+        int64_t next = take_turn(sm), offer_at = edits_offer(sm);
         status_publish(sm);
         thread_idle();
         if (!sweep_is_cancelled(&sm->sweep))
-            bell_wait(&sm->bell, next);
+            bell_wait(&sm->bell, MIN(next, offer_at));
     }
     orders_carry_out(sm);
 }

@@ -51,7 +51,8 @@ static void print_port_info(const char *place, uint8_t *info)
             continue;
         bool is_wide = field == IB_PORT_MKEY_F || field == IB_PORT_GID_PREFIX_F;
         printf("%s %s 0x%llx\n", place, mad_field_name(field),
-               (unsigned long long)(is_wide ? mad_get_field64(info, 0, field) : mad_get_field(info, 0, field)));
+               (unsigned long long)(is_wide ? mad_get_field64(info, 0, field)
+                                            : mad_get_field(info, 0, field)));
     }
 }
 
@@ -70,7 +71,8 @@ static void print_pkeys(const char *place, struct device *device, unsigned port)
     putchar('\n');
 }
 
-static void print_bytes(struct device *device, unsigned attribute, unsigned modifier, unsigned count)
+static void print_bytes(struct device *device, unsigned attribute, unsigned modifier,
+                        unsigned count)
 {
     uint8_t data[IB_SMP_DATA_SIZE];
     get(device->route, attribute, modifier, data);
