@@ -1,0 +1,18 @@
+#!/bin/bash
+# Runs the commands of the walk in docs/operations.md as they are written there.
+# shellcheck source=test/support/control.sh
+source "$(dirname "$0")/../support/control.sh"
+
+awk '/^## / { in_walk = /A walk/ } /^```/ { in_code = !in_code; next } in_walk && in_code' \
+    "$ROOT/docs/operations.md" >walk.sh
+read -ra emulator <walk.sh
+# shellcheck disable=SC2016
+{ echo 'trap "kill %1; wait" EXIT' && tail -n +2 walk.sh; } >inside.sh
+"${emulator[@]}" -e inside.sh >walk.txt 2>&1 || fail "a step failed" walk.txt weftsm.log
+
+for finding in 'Nothing needs attention' '^lost .*leaf003.* port 5' '^missing +leaf003:5 ' \
+    '^leaf007:6 .* 1xQDR +4xHDR' '^leaf007:6 .*symbol_errors 900' 'there is no path' \
+    'member of Default .*limited' '^Path: .*P_Key 0x8010' '^Drained "spine1-002"' \
+    'drained for maintenance' 'through it: 0$' '^Undrained'; do
+    assert_contains walk.txt "$finding"
+done
