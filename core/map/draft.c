@@ -41,6 +41,7 @@ static void release_map(void *block)
     for (uint32_t id = 0; id < map->node_limit; id++)
         shared_unref(map->nodes[id]);
     free(map->nodes);
+    free(map->types);
     shared_unref(map->node_guids);
     shared_unref(map->port_guids);
     shared_unref(map->lids);
@@ -52,6 +53,7 @@ struct map *draft_new(void)
 {
     struct draft *draft = shared_new(sizeof *draft, release_map);
     draft->map.nodes = NEW(struct node *);
+    draft->map.types = NEW(uint8_t);
     draft->map.node_limit = draft->capacity = draft->first_free = 1;
     return &draft->map;
 }
@@ -61,6 +63,7 @@ struct map *draft_from(const struct map *map)
     struct draft *draft = shared_copy(map);
     draft->capacity = map->node_limit;
     draft->map.nodes = xmemdup(map->nodes, map->node_limit * sizeof *map->nodes);
+    draft->map.types = xmemdup(map->types, map->node_limit);
     for (uint32_t id = 0; id < map->node_limit; id++)
         shared_ref(map->nodes[id]);
     shared_ref(map->node_guids);
@@ -79,6 +82,7 @@ static uint32_t take_id(struct draft *draft)
     if (draft->first_free == draft->capacity) {
         draft->capacity *= 2;
         map->nodes = xreallocarray(map->nodes, draft->capacity, sizeof *map->nodes);
+        map->types = xreallocarray(map->types, draft->capacity, 1);
     }
     map->node_limit = MAX(map->node_limit, draft->first_free + 1);
     return draft->first_free;
@@ -95,6 +99,7 @@ struct node *draft_add_node(struct map *draft, const uint8_t *node_info)
     node->port_count = port_count;
     memcpy(node->info, node_info, sizeof node->info);
     draft->nodes[node->id] = node;
+    draft->types[node->id] = node->type;
     guid_table_put(&draft->node_guids, node->guid, node->id);
     return node;
 }
@@ -109,6 +114,7 @@ void draft_remove_node(struct map *draft, uint32_t id)
     guid_table_remove(&draft->node_guids, node->guid);
     shared_unref(node);
     draft->nodes[id] = NULL;
+    draft->types[id] = 0;
     uint32_t *first_free = &((struct draft *)draft)->first_free;
     *first_free = MIN(*first_free, id);
 }

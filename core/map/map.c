@@ -120,10 +120,10 @@ const struct node *map_next_node(const struct map *map, uint32_t after)
 
 const struct node *map_next_switch(const struct map *map, uint32_t after)
 {
-    const struct node *node = map_next_node(map, after);
-    while (node && node->type != NODE_SWITCH)
-        node = map_next_node(map, node->id);
-    return node;
+    while (++after < map->node_limit)
+        if (map->types[after] == NODE_SWITCH)
+            return map->nodes[after];
+    return NULL;
 }
 
 unsigned node_next_endport(const struct node *node, unsigned from)

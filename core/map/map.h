@@ -98,6 +98,7 @@ struct map {
     struct port_ref local; /* the SM's own endport */
     uint32_t node_limit;   /* every id is below this */
     struct node **nodes;   /* by id; NULL where an id is free */
+    uint8_t *types; /* by id; 0 where it is free. Finds the switches without a look at each host */
 
     struct guid_table *node_guids, *port_guids;
     struct port_ref *lids; /* shared: the owner of each LID, up to top_lid at least */

@@ -12,6 +12,7 @@ struct agenda {
     bool is_full;   /* the whole fabric is being read */
     bool polls_sms; /* ask every known SM, not only the touched ones */
     int64_t light_sweep_at, local_check_at, retry_at, registries_at;
+    unsigned batches_put_off;
     news_list deferred; /* from sources past their rate limit */
     int64_t deferred_at;
     bool has_suspicion; /* a trap that calls for a light sweep, no sooner than suspicion_at */

@@ -19,7 +19,7 @@
 #include "routing/live/live.h"
 #include "routing/routes.h"
 
-enum { MAX_ROUNDS = 16 };
+enum { MAX_ROUNDS = 16, BUSY_SA_QUEUE = 256, MOST_BATCHES_PUT_OFF = 10 };
 
 #define RETRY_INTERVAL (SECOND / 2)
 /* A lone join is written at once; a burst of them is gathered for this long at a time. */
@@ -274,6 +274,14 @@ static int64_t follow_agenda(struct sm *sm)
     return next;
 }
 
+/* Trees that are written now would be out of date at once, and would delay the answers. */
+static bool sa_is_busy(const struct sm *sm)
+{
+    struct pipeline_stats stats;
+    pipeline_read_stats(sm->pipeline, &stats);
+    return stats.sa_queued > BUSY_SA_QUEUE;
+}
+
 /* Writes the SA's changes with no survey, and returns when to come again. */
 static int64_t follow_registries(struct sm *sm)
 {
@@ -284,6 +292,9 @@ static int64_t follow_registries(struct sm *sm)
         return NEVER;
     if (clock_now() < sm->agenda.registries_at)
         return sm->agenda.registries_at;
+    if (sa_is_busy(sm) && sm->agenda.batches_put_off++ < MOST_BATCHES_PUT_OFF)
+        return sm->agenda.registries_at = clock_now() + BATCH_INTERVAL;
+    sm->agenda.batches_put_off = 0;
     sm->registries_changed = false;
     sweep_begin_round(sweep);
     if (multicast_reconcile(sweep) && alias_guids_reconcile(sweep))

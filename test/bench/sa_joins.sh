@@ -26,6 +26,10 @@ if [ $# = 2 ]; then
     before=$(counter sets)
     weftsim query start-hosts
     weftsim wait joined --timeout "$PATIENCE"
+    while [ "$(counter mft_entries_changed)" = 0 ]; do
+        kill -0 "$PID" || fail "$1 has ended" sm.log
+        sleep 1
+    done
     wait_until is_quiet
     weftsim query hosts >result
     began=$(value_of first_request_ms result)
