@@ -36,7 +36,7 @@ _weftctl() {
         --type:* | export:* | log-level:* | partition:*)
             "$1" "$command" --help | grep -oE '[a-z]+(\|[a-z]+)+' | tr '|' '\n'
             ;;
-        --node:* | *:path:* | *:why:* | *:drain:* | *:undrain:* | *:errors:* | *:handover:*)
+        --node:* | *:path:* | *:why:* | *:plan:* | *:drain:* | *:undrain:* | *:errors:* | *:handover:*)
             _weftctl_nodes "${asking[@]}"
             ;;
         esac

@@ -25,6 +25,11 @@ dump sound torus.topo
 weftctl verify torus.topo sound/opensm-lfts.dump >verdict.txt
 assert_ibdmchk_says sound 'no credit loops found'
 
+weftctl dump --tables torus.topo >tables.json
+weftctl verify tables.json >same.txt
+cmp verdict.txt same.txt
+assert_fails 'lacks a table' weftctl verify torus.topo
+
 dump looped torus.topo -R ftree,minhop
 assert_equal "$(jq -c '[.engine, .passed_over]' looped/answer)" \
     '["minhop",["ftree: the fabric is not a tree"]]' "the chain"

@@ -20,8 +20,8 @@ static const struct command local_commands[] = {
      command_diff, 0, 1, 2, NULL},
     {"route", "FABRIC [-R ENGINE] [WEFTSM_FLAG...]", "route a FABRIC and say how good the routes are",
      command_route, TAKES_FLAGS, 1, UINT_MAX, NULL},
-    {"verify", "FABRIC TABLES [--hosts-only]", "check forwarding tables for lost routes and loops",
-     command_verify, 0, 2, 2, "hosts-only"},
+    {"verify", "FABRIC [TABLES] [--hosts-only]", "check forwarding tables for lost routes and loops",
+     command_verify, 0, 1, 2, "hosts-only"},
     {0},
 };
 /* clang-format on */

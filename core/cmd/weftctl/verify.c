@@ -1,13 +1,16 @@
 /* weftctl verify: the verifier's verdict on the tables of any subnet manager, all on one VL. */
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 
+#include "core/base/file.h"
 #include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
 #include "core/control/figures.h"
 #include "core/control/output.h"
 #include "core/map/from_fabric.h"
 #include "routing/engines/file.h"
+#include "routing/engines/settings.h"
 #include "routing/verify.h"
 
 static void print_answer(struct request *request, const json_t *answer)
@@ -60,23 +63,60 @@ static unsigned recorded_lmc(const struct fabric *fabric)
     return lmc;
 }
 
+static int read_table_file(const char *path, const struct graph *graph, struct routes *routes,
+                           struct error *error)
+{
+    const struct table_file *file = table_file_load(path, error);
+    int code = file ? tables_from_file(file, graph, routes, error) : EINVAL;
+    shared_unref(file);
+    return code;
+}
+
+static bool read_hex_table(const char *hex, uint8_t *lft, size_t size)
+{
+    size_t digits = strspn(hex, "0123456789abcdefABCDEF");
+    for (size_t lid = 0; lid < size && lid < digits / 2; lid++)
+        lft[lid] = strtoul((char[]){hex[2 * lid], hex[2 * lid + 1], '\0'}, NULL, 16);
+    return digits && digits % 2 == 0 && !hex[digits];
+}
+
+static int read_json_tables(const char *path, const struct graph *graph, struct routes *routes,
+                            struct error *error)
+{
+    char *text = NULL;
+    json_t *dump = file_read_text(path, &text, NULL) ? NULL : json_loads(text, 0, NULL), *node;
+    free(text);
+    size_t index, count = 0;
+    json_array_foreach(json_object_get(dump, "nodes"), index, node) {
+        uint32_t at = switch_with_guid(graph, strtoull(member_text(node, "guid"), NULL, 16));
+        count +=
+            at != NO_INDEX && read_hex_table(member_text(node, "lft"),
+                                             routes_at(routes, graph, at)->lft, graph->lid_limit);
+    }
+    json_decref(dump);
+    if (count == graph->switch_count)
+        return 0;
+    return error_set(error, EINVAL,
+                     "%s lacks a table for some switch; name a file of TABLES, or make the FABRIC "
+                     "with weftctl dump --tables",
+                     path);
+}
+
 int command_verify(struct request *request, struct error *error)
 {
-    struct fabric *fabric = fabric_load(request_argument(request, 0), request->variation, error);
+    const char *source = request_argument(request, 0), *tables = request_argument(request, 1);
+    struct fabric *fabric = fabric_load(source, request->variation, error);
     if (!fabric)
         return EINVAL;
     request->map = map_from_fabric(fabric, recorded_lmc(fabric));
     fabric_free(fabric);
-    const struct table_file *file = table_file_load(request_argument(request, 1), error);
-    if (!file)
-        return EINVAL;
     struct graph *graph = graph_build(request->map);
     struct routes *routes = routes_new(graph);
-    int code = tables_from_file(file, graph, routes, error);
+    int code = tables ? read_table_file(tables, graph, routes, error)
+                      : read_json_tables(source, graph, routes, error);
     if (!code)
         code = judge(request, graph, routes, error);
     shared_unref(routes);
     graph_free(graph);
-    shared_unref(file);
     return code;
 }
