@@ -96,32 +96,26 @@ static void plan_position(struct sweep *sweep, const struct node *node, unsigned
         VECTOR_PUSH(growth, grow);
 }
 
-/* The ports, among those in use at one position, that lead to a switch but are not on the tree. */
-static uint16_t ports_off_tree(const struct map *map, const struct routes *routes,
-                               const struct node *node, unsigned position, unsigned in_use)
+/* The ports, among those in use at one position, that must close while the plan runs. */
+static uint16_t ports_off_tree(const struct plan *plan, const struct node *node, unsigned position,
+                               unsigned in_use)
 {
-    const struct switch_routes *own = routes_switch(routes, node);
     uint16_t off_tree = 0;
     for (; in_use; in_use &= in_use - 1) {
         unsigned bit = __builtin_ctz(in_use), number = position * MFT_POSITION_PORTS + bit;
-        struct port_ref peer = node->ports[MIN(number, node->port_count)].peer;
-        const struct node *far = number <= node->port_count ? map_node(map, peer.node) : NULL;
-        if (!far || far->type != NODE_SWITCH)
-            continue;
-        const struct switch_routes *other = routes_switch(routes, far);
-        if (!(own && own->tree_port == number) && !(other && other->tree_port == peer.port))
+        if (!plan_keeps_multicast(plan, port_ref(node->id, number)))
             off_tree |= 1 << bit;
     }
     return off_tree;
 }
 
-static void prune_position(struct sweep *sweep, const struct routes *routes,
-                           const struct node *node, unsigned block, unsigned position)
+static void prune_position(struct sweep *sweep, const struct plan *plan, const struct node *node,
+                           unsigned block, unsigned position)
 {
     uint16_t masks[MFT_BLOCK_SIZE], in_use = 0;
     for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
         in_use |= masks[i] = held_mask(node, block * MFT_BLOCK_SIZE + i, position);
-    uint16_t off_tree = ports_off_tree(sweep->draft, routes, node, position, in_use);
+    uint16_t off_tree = ports_off_tree(plan, node, position, in_use);
     if (!off_tree)
         return;
     for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
@@ -129,7 +123,7 @@ static void prune_position(struct sweep *sweep, const struct routes *routes,
     plan_position(sweep, node, block, position, masks, &(smp_list){0});
 }
 
-bool multicast_prune(struct sweep *sweep, const struct routes *routes)
+bool multicast_prune(struct sweep *sweep, const struct plan *plan)
 {
     memset(&sweep->stale_mlids, 0xff, sizeof sweep->stale_mlids);
     if (sweep_options(sweep)->disable_multicast)
@@ -145,7 +139,7 @@ bool multicast_prune(struct sweep *sweep, const struct routes *routes)
         FOR_EACH_SWITCH(node, sweep->draft)
             if (is_known(sweep, node, block) && is_writable(sweep, node))
                 for (unsigned position = 0; position < node_mft_positions(node); position++)
-                    prune_position(sweep, routes, node, block, position);
+                    prune_position(sweep, plan, node, block, position);
     }
     return sweep_commit(sweep);
 }

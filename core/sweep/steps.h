@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/sweep/sweep.h"
+#include "routing/live/plan.h"
 
 /* Takes down live links to devices that are out of our control, whose tables could form loops. */
 bool links_isolate(struct sweep *sweep);
@@ -14,8 +15,8 @@ bool partitions_reconcile(struct sweep *sweep);
 bool lids_reconcile(struct sweep *sweep);
 /* Routes, and writes the forwarding tables. */
 bool tables_reconcile(struct sweep *sweep);
-/* Before new routes are written: clears the multicast bits that are not on their spanning tree. */
-bool multicast_prune(struct sweep *sweep, const struct routes *routes);
+/* Before a plan is written: clears the multicast bits that are not safe with all its stages. */
+bool multicast_prune(struct sweep *sweep, const struct plan *plan);
 /* These two follow the SA's registries rather than the touched nodes. */
 bool multicast_reconcile(struct sweep *sweep);
 bool alias_guids_reconcile(struct sweep *sweep);

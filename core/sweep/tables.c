@@ -101,7 +101,7 @@ static void record_tables(struct sweep *sweep, const struct routes *routes)
 static bool write_tables(struct sweep *sweep, const struct routes *routes)
 {
     struct plan *plan = plan_new(sweep->draft, routes);
-    bool has_more = plan_next_stage(plan), is_sound = true;
+    bool is_sound = multicast_prune(sweep, plan), has_more = !is_sound || plan_next_stage(plan);
     while (has_more && is_sound) {
         write_stage(sweep, plan);
         is_sound = sweep_commit(sweep);
@@ -162,7 +162,7 @@ static bool reroute(struct sweep *sweep)
         sweep->goal = GOAL_REPAIR;
 
     sweep_enter_phase(sweep, PHASE_TABLES);
-    bool is_written = multicast_prune(sweep, routes) && write_tables(sweep, routes);
+    bool is_written = write_tables(sweep, routes);
     draft_set_routes(sweep->draft, routes);
     shared_unref(routes);
     sweep->topology_changed = !is_written;

@@ -9,6 +9,9 @@
 #include "routing/live/upkeep.h"
 #include "routing/verify.h"
 
+/* Shortest routes between the switches of a large tree make a great many turns that must go. */
+enum { PATIENCE_FOR_HOSTS = 300 * 1000 * 1000, PATIENCE_FOR_SWITCHES = 30 * 1000 * 1000 };
+
 static struct turns *find_host_turns(const struct repair *repair)
 {
     struct turns *turns;
@@ -108,14 +111,14 @@ enum mending mend(struct repair *repair, uint32_t root)
         }
         spare(repair, NULL);
     }
-    repair_admit(repair, hosts);
+    repair_admit(repair, hosts, PATIENCE_FOR_HOSTS);
     spare(repair, hosts);
     reserve_root(repair);
     spare(repair, NULL);
     turns_free(hosts);
 
     struct turns *all = repair_find_turns(repair);
-    repair_admit(repair, all);
+    repair_admit(repair, all, PATIENCE_FOR_SWITCHES);
     turns_free(all);
     return mending;
 }

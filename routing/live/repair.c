@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "core/base/thread.h"
 #include "routing/live/block.h"
 
 void repair_init(struct repair *repair, const struct graph *graph, struct routes *routes,
@@ -134,12 +135,17 @@ static void evict(struct repair *repair, uint32_t in, uint32_t out)
         }
 }
 
-void repair_admit(struct repair *repair, const struct turns *turns)
+void repair_admit(struct repair *repair, const struct turns *turns, uint64_t patience)
 {
-    for (uint32_t in = 0; in < repair->graph->channel_count; in++)
+    struct guard *guard = repair->guard;
+    uint64_t limit = guard->work + patience;
+    for (uint32_t in = 0; in < repair->graph->channel_count; in++) {
+        thread_busy("mending routes");
         FOR_EACH_TURN(out, turns, in)
-            if (!guard_add(repair->guard, in, out))
+            if (!(guard->work < limit ? guard_add(guard, in, out)
+                                      : turns_has(guard->turns, in, out)))
                 evict(repair, in, out);
+    }
 }
 
 void repair_store_tree(struct repair *repair)

@@ -48,8 +48,11 @@ void repair_make_hole(struct repair *repair, uint32_t at, unsigned lid);
 void repair_close_port(struct repair *repair, uint32_t at, uint8_t port);
 /* The same for each port whose cable to a switch is no channel, being looped or drained. */
 void repair_close_idle_links(struct repair *repair);
-/* Gives the guard these turns, and makes holes of the entries that take one that it refuses. */
-void repair_admit(struct repair *repair, const struct turns *turns);
+/*
+ * Gives the guard these turns, and makes holes of the entries that take one that it refuses. Once
+ * its searches have looked at `patience` turns, all that it lacks are refused.
+ */
+void repair_admit(struct repair *repair, const struct turns *turns, uint64_t patience);
 
 /* Keeps the parents in the routing, as its tree ports. */
 void repair_store_tree(struct repair *repair);
