@@ -12,10 +12,13 @@
 #include "core/base/alloc.h"
 #include "core/base/text.h"
 
-static void normalize(char *text)
+/* Returns the new length. */
+static size_t normalize(char *text, size_t length)
 {
     char *out = text;
     const char *in = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+    if (in == text && !memchr(text, '\r', length) && !memchr(text, '\xc2', length))
+        return length;
     for (; *in; in++) {
         if (in[0] == '\r') {
             in += in[1] == '\n';
@@ -28,6 +31,18 @@ static void normalize(char *text)
         }
     }
     *out = '\0';
+    return out - text;
+}
+
+static int check_read(FILE *in, const char *path, bool binary, struct error *error)
+{
+    if (ferror(in))
+        return error_set(error, errno, "%s: %s", path, strerror(errno));
+    if (binary)
+        return error_set(error, EILSEQ,
+                         "%s: holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text",
+                         path);
+    return 0;
 }
 
 int file_read_text(const char *path, char **text, struct error *error)
@@ -47,14 +62,8 @@ int file_read_text(const char *path, char **text, struct error *error)
         length += got;
     }
 
-    int code = 0;
-    if (ferror(in))
-        code = error_set(error, errno, "%s: %s", path, strerror(errno));
-    else if (binary)
-        code = error_set(error, EILSEQ,
-                         "%s: holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text",
-                         path);
-    else if (length >= FILE_SIZE_LIMIT)
+    int code = check_read(in, path, binary, error);
+    if (!code && length >= FILE_SIZE_LIMIT)
         code = error_set(error, EFBIG, "%s: larger than the limit of 1 GiB", path);
     fclose(in);
     if (code) {
@@ -62,9 +71,46 @@ int file_read_text(const char *path, char **text, struct error *error)
         return code;
     }
     bytes[length] = '\0';
-    normalize(bytes);
+    normalize(bytes, length);
     *text = bytes;
     return 0;
+}
+
+/* A carriage return at the very end may be the first half of a line ending. */
+static size_t length_of_whole_lines(const char *bytes, size_t length)
+{
+    const char *last = memrchr(bytes, '\n', length);
+    if (!last)
+        last = memrchr(bytes, '\r', length - 1);
+    return last ? last + 1 - bytes : 0;
+}
+
+int file_read_pieces(const char *path, piece_reader *take, void *context, struct error *error)
+{
+    enum { PIECE_SIZE = 1 << 17 };
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return error_set(error, errno, "%s: %s", path, strerror(errno));
+    char *bytes = xmalloc(PIECE_SIZE + 1);
+    int code = 0;
+    for (size_t kept = 0; !code && !feof(in);) {
+        size_t length = kept + fread(bytes + kept, 1, PIECE_SIZE - kept, in);
+        size_t whole = length < PIECE_SIZE ? length : length_of_whole_lines(bytes, length);
+        code = check_read(in, path, memchr(bytes, '\0', length) != NULL, error);
+        if (!code && length && !whole)
+            code = error_set(error, EFBIG, "%s: a line is longer than 128 KiB", path);
+        if (code)
+            break;
+        kept = length - whole;
+        char next = kept ? bytes[whole] : '\0';
+        bytes[whole] = '\0';
+        code = take(context, bytes, normalize(bytes, whole), error);
+        bytes[whole] = next;
+        memmove(bytes, bytes + whole, kept);
+    }
+    free(bytes);
+    fclose(in);
+    return code;
 }
 
 char *lines_next(struct lines *lines)

@@ -14,6 +14,10 @@ enum { FILE_SIZE_LIMIT = 1 << 30 };
  */
 int file_read_text(const char *path, char **text, struct error *error);
 
+/* The same for a file of any size: `take` gets some whole lines at a time, until it fails. */
+typedef int piece_reader(void *context, char *text, size_t length, struct error *error);
+int file_read_pieces(const char *path, piece_reader *take, void *context, struct error *error);
+
 /* Cuts a text into lines, in place, counting them for error messages. */
 struct lines {
     const char *path;

@@ -10,16 +10,26 @@
 #include "core/base/shared.h"
 #include "core/fabric/scan.h"
 
+/* Where a line such as "0x0001 007 # ..." has its port. */
+enum { PORT_START = 7, PORT_END = 10, LONGEST_REMEMBERED = 256 };
+
+/* What is known of a LID. */
+struct lid_memory {
+    unsigned line;   /* of its latest row */
+    unsigned length; /* of `text` */
+    char *text;      /* an earlier line for it in a table, with its line ending; or NULL */
+};
+
 struct reader {
     struct table_file *file;
     struct lines lines;
     bool is_matrix, in_multicast;
     struct guid_table *header_lines;
-    unsigned *row_lines; /* by LID: the line of its latest row */
+    struct lid_memory *lids;
+    unsigned last_lid; /* of the switch being read */
 };
 
-/* Dumps run to millions of lines, on which the library's conversions would take most of the time.
- */
+/* A number after any blanks and colons. A dump has millions, and strtoull is too slow. */
 static bool take_digits(char **cursor, unsigned base, uint64_t most, uint64_t *number)
 {
     char *at = *cursor;
@@ -53,6 +63,7 @@ static int start_switch(struct reader *reader, char *guid_text, struct error *er
     VECTOR_PUSH(&reader->file->switches,
                 (struct dumped_switch){.guid = guid, .line = reader->lines.number});
     reader->in_multicast = false;
+    reader->last_lid = 0;
     return 0;
 }
 
@@ -88,6 +99,50 @@ static void add_row(struct dumped_switch *owner, struct row_run row)
         VECTOR_PUSH(&owner->runs, row);
 }
 
+static bool has_three_digit_port(const char *line)
+{
+    return isdigit((unsigned char)line[PORT_START]) &&
+           isdigit((unsigned char)line[PORT_START + 1]) &&
+           isdigit((unsigned char)line[PORT_START + 2]);
+}
+
+static void remember_line(struct lid_memory *memory, const char *line, size_t length)
+{
+    if (memory->text || length <= PORT_END || line[PORT_START - 1] != ' ' ||
+        strcspn(line, " \t:") != PORT_START - 1 || !has_three_digit_port(line) ||
+        !isspace((unsigned char)line[PORT_END]))
+        return;
+    memory->text = xmemdup(line, length);
+    memory->length = length;
+}
+
+/*
+ * A table repeats the lines of the one before it but for the ports, and comparing is far quicker
+ * than parsing. Takes the next line if it is such a repeat.
+ */
+static bool take_repeat(struct reader *reader, const char *end)
+{
+    struct table_file *file = reader->file;
+    unsigned lid = reader->last_lid + 1;
+    struct lid_memory *memory = &reader->lids[lid];
+    char *line = reader->lines.rest;
+    if (!memory->text || memory->length > end - line || reader->in_multicast ||
+        memcmp(line, memory->text, PORT_START) != 0 || !has_three_digit_port(line) ||
+        memcmp(line + PORT_END, memory->text + PORT_END, memory->length - PORT_END) != 0)
+        return false;
+    struct dumped_switch *owner = &file->switches.items[file->switches.count - 1];
+    const char *digits = line + PORT_START;
+    unsigned port = (digits[0] - '0') * 100 + (digits[1] - '0') * 10 + (digits[2] - '0');
+    if (port > UINT8_MAX || memory->line > owner->line)
+        return false;
+    reader->lines.rest += memory->length;
+    memory->line = ++reader->lines.number;
+    reader->last_lid = lid;
+    add_row(owner, (struct row_run){file->bytes.count, memory->line, lid, 1, 1});
+    VECTOR_PUSH(&file->bytes, port);
+    return true;
+}
+
 static int read_row(struct reader *reader, char *line, struct error *error)
 {
     struct table_file *file = reader->file;
@@ -97,10 +152,11 @@ static int read_row(struct reader *reader, char *line, struct error *error)
     struct dumped_switch *owner = &file->switches.items[file->switches.count - 1];
     if (!take_digits(&line, 16, MAX_UNICAST_LID, &lid))
         return lines_error(&reader->lines, error, "expected a unicast LID such as 0x0001");
-    if (reader->row_lines[lid] > owner->line)
+    if (reader->lids[lid].line > owner->line)
         return lines_error(&reader->lines, error, "line %u already gave LID 0x%04" PRIx64,
-                           reader->row_lines[lid], lid);
-    reader->row_lines[lid] = reader->lines.number;
+                           reader->lids[lid].line, lid);
+    reader->lids[lid].line = reader->lines.number;
+    reader->last_lid = lid;
 
     struct row_run row = {file->bytes.count, reader->lines.number, lid, 1, 0};
     for (; row.width < (reader->is_matrix ? MAX_PORTS + 1 : 1) &&
@@ -141,6 +197,26 @@ static int read_line(struct reader *reader, char *line, struct error *error)
                        reader->is_matrix ? "Switch: guid" : "Unicast lids");
 }
 
+static int read_piece(void *context, char *text, size_t length, struct error *error)
+{
+    struct reader *reader = context;
+    const char *end = text + length;
+    for (reader->lines.rest = text; reader->lines.rest && reader->lines.rest < end;) {
+        if (take_repeat(reader, end))
+            continue;
+        char original[LONGEST_REMEMBERED], *start = reader->lines.rest;
+        size_t size = strchrnul(start, '\n') + 1 - start;
+        bool can_repeat = !reader->is_matrix && size <= sizeof original && start[size - 1] == '\n';
+        if (can_repeat)
+            memcpy(original, start, size);
+        if (read_line(reader, lines_next(&reader->lines), error))
+            return EINVAL;
+        if (can_repeat && reader->lids[reader->last_lid].line == reader->lines.number)
+            remember_line(&reader->lids[reader->last_lid], original, size);
+    }
+    return 0;
+}
+
 static void release(void *block)
 {
     struct table_file *file = block;
@@ -153,23 +229,19 @@ static void release(void *block)
 
 static const struct table_file *load(const char *path, bool is_matrix, struct error *error)
 {
-    char *text;
-    if (file_read_text(path, &text, error))
-        return NULL;
     struct reader reader = {
         .file = shared_new(sizeof *reader.file, release),
-        .lines = {path, text, 0},
+        .lines = {.path = path},
         .is_matrix = is_matrix,
-        .row_lines = NEW_ARRAY(unsigned, MAX_UNICAST_LID + 1),
+        .lids = NEW_ARRAY(struct lid_memory, MAX_UNICAST_LID + 2),
     };
     reader.file->path = xstrdup(path);
-    int code = 0;
-    for (char *line; !code && (line = lines_next(&reader.lines));)
-        code = read_line(&reader, line, error);
+    int code = file_read_pieces(path, read_piece, &reader, error);
     if (!code && !reader.file->switches.count)
         code = error_set(error, EINVAL, "%s lists no switch", path);
-    free(text);
-    free(reader.row_lines);
+    for (unsigned lid = 0; lid <= MAX_UNICAST_LID; lid++)
+        free(reader.lids[lid].text);
+    free(reader.lids);
     shared_unref(reader.header_lines);
     if (!code)
         return reader.file;
