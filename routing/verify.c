@@ -17,7 +17,7 @@
 #include "core/base/parallel.h"
 #include "core/base/thread.h"
 #include "core/base/vector.h"
-#include "routing/tables.h"
+#include "routing/twins.h"
 
 enum { SL_COUNT = 16, DROPPING_VL = 15, PORT_VALUES = 256 };
 
@@ -59,6 +59,7 @@ struct check {
     const struct switch_table *tables;
     struct turns *turns;
     struct entrances *entrances; /* by switch, where SLs are used */
+    uint32_t *twins;             /* by LID */
     struct worker *workers;
     unsigned worker_count;
     VECTOR(struct lid_run) runs; /* of the LIDs that have an owner */
@@ -302,8 +303,7 @@ static void follow_to_lid(const struct check *check, struct worker *worker, unsi
         }
         if (fate == FATE_DELIVERED)
             continue;
-        worker->looping += fate == FATE_LOOPS;
-        worker->unreachable += fate == FATE_LOST;
+        *(fate == FATE_LOOPS ? &worker->looping : &worker->unreachable) += check->twins[lid];
         keep_first_fault(&worker->fault, (struct fault){lid, source, last, fate});
     }
 }
@@ -314,8 +314,7 @@ static void follow_block(void *context, unsigned worker, uint32_t block)
     const struct graph *graph = check->graph;
     thread_busy("verifying routes");
     for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++)
-        if (graph->lid_endports[lid] != NO_INDEX &&
-            is_judged(check, &graph->endports[graph->lid_endports[lid]]))
+        if (check->twins[lid] && is_judged(check, &graph->endports[graph->lid_endports[lid]]))
             follow_to_lid(check, &check->workers[worker], lid);
 }
 
@@ -350,10 +349,12 @@ static void follow_routes(struct check *check, struct verdict *verdict)
             .path = NEW_ARRAY(uint32_t, graph->switch_count),
             .lane_sls = NEW_ARRAY(uint32_t, graph->channel_count * lanes),
         };
+    check->twins = twins_count(graph, check->request->routes, check->tables);
     if (check->request->routes->uses_sls)
         find_entrances(check);
     parallel_for(check->worker_count, graph->lid_limit / LFT_BLOCK_SIZE, follow_block, check);
     free(check->entrances);
+    free(check->twins);
 
     struct fault first = {0};
     check->turns = turns_new(graph, lanes);
