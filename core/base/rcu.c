@@ -6,6 +6,13 @@
 
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
+
+/* A barrier's own record is allocated on one thread and freed on another, all inside liburcu. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "called_from_lib:liburcu-bp.so";
+}
 #else
 #define __tsan_acquire(address) (void)(address)
 #define __tsan_release(address) (void)(address)

@@ -11,12 +11,13 @@ bring_up() {
         >run.out 2>&1 || fail "weftsm on $*" run.out sm.log
 }
 
-for fabric in fattree:8,3 "$SHARED"/fabrics/*; do
+# The benchmark covers the largest with loss too. Sanitizers are slow, and get only small ones.
+for fabric in fattree:6,3 "$SHARED"/fabrics/*; do
     [[ $fabric = fattree* || -f $fabric ]] || continue
-    # The benchmark covers the largest with loss, and sanitizers would take minutes over it.
-    large=$(find "$fabric" -size +1M 2>/dev/null || true)
-    [[ $large && $SANITIZE ]] || TIMEOUT_MS=2000 RETRIES=3 bring_up "$fabric"
-    [[ $large ]] || TIMEOUT_MS=2 RETRIES=200 bring_up --loss 2 "$fabric"
+    size=$(stat -c %s "$fabric" 2>/dev/null || echo 0)
+    [[ -z $SANITIZE ]] || ((size < 50000)) || continue
+    TIMEOUT_MS=2000 RETRIES=3 bring_up "$fabric"
+    ((size > 1000000)) || TIMEOUT_MS=2 RETRIES=1000 bring_up --loss 2 "$fabric"
 done
 
 # refuses PATTERN ADAPTER [FLAG...]

@@ -15,7 +15,7 @@ static const struct command {
 } commands[] = {
     {"generate", "FABRIC", command_generate, SHAPE_FLAGS, false, false, "print a topology file"},
     {"run", "FABRIC -- COMMAND...", command_run, SHAPE_FLAGS | RUN_FLAGS | SOCKET_FLAG, false, true,
-     "run a program and its children on an emulated fabric"},
+     "run a program on an emulated fabric"},
     {"attach", "SOCKET -- COMMAND...", command_attach, 0, false, true,
      "run one on an emulator that is already running"},
     {"fault", "FAULT...", command_fault, SOCKET_FLAG, true, false,
@@ -29,7 +29,8 @@ static void print_help(FILE *out)
 {
     fputs("Usage: weftsim COMMAND [FLAGS] ...\n\n", out);
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        fprintf(out, "  %-8s %-21s %s\n", commands[i].name, commands[i].usage, commands[i].help);
+        fprintf(out, "  weftsim %-8s %-21s %s\n", commands[i].name, commands[i].usage,
+                commands[i].help);
     fputs(
         "\nA FABRIC is an ibnetdiscover file, a Weft JSON dump or a shape: fattree:RADIX,LEVELS,\n"
         "torus:X,Y,Z,HOSTS, dragonfly:A,P,H, hyperx:X,Y,HOSTS or random:SWITCHES,DEGREE,HOSTS.\n"
