@@ -10,6 +10,7 @@ struct policy_origin {
     text_list texts;
     bool isolated; /* it reads only the files that it is told to */
     bool had_options, had_partitions, had_qos_policy; /* the file itself was there, and not empty */
+    const char *options_record;                       /* for the state folder, or NULL */
     struct findings findings;
 };
 
@@ -23,6 +24,8 @@ struct loader {
 
 /* Reads the flags. Every loader ends with shared_unref(loader->policy), or hands the policy on. */
 struct loader loader_from_flags(int argc, const char *const *argv, bool isolated);
+/* The text that stands for the options file, for the caller to free; or NULL. */
+char *loader_read_options_file(struct loader *loader, bool must_exist);
 /* Reads the options file, and applies the flags over it. */
 void loader_read_options(struct loader *loader);
 /* Finishes the options, and reads every file that they name. */

@@ -25,6 +25,10 @@ static bool parse_part(const struct option_input *input, const char *text, uint6
 
 static int choose(const struct option_input *input, struct words words, const char *word)
 {
+    if (!*word) {
+        source_error(input->source, "%s needs a value", input->row->key);
+        return -1;
+    }
     char what[96];
     snprintf(what, sizeof what, "%s value", input->row->key);
     return source_choose(input->source, what, words, word);

@@ -102,20 +102,8 @@ static void spare_running_sm(const struct option_builder *builder)
 void loader_read_options(struct loader *loader)
 {
     const char *path = loader->policy->options.config;
-    struct source source = {.findings = &loader->origin->findings};
-    struct error error;
-    char *text = NULL;
-    int code = path ? file_read_text(path, &text, &error) : ENOENT;
-    loader->origin->had_options = text && *text;
-    if (code && path && (code != ENOENT || has_flag(loader, "config")))
-        source_error(&source, "cannot read the options file %s", error.text);
-    else if (loader->in_force && loader->in_force->origin->had_options &&
-             !loader->origin->had_options)
-        source_error(&source,
-                     "%s is missing or empty, which would reset every option; to mean "
-                     "that, put a comment in it",
-                     path);
-    else if (text)
+    char *text = path ? loader_read_options_file(loader, has_flag(loader, "config")) : NULL;
+    if (text)
         options_read_file(&loader->builder, path, text);
     free(text);
     if (loader->policy->options.dry_run)

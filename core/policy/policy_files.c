@@ -1,8 +1,9 @@
 /*
- * The files that the options name.
+ * Reading the files.
  *
- * Losing the partition file or the QoS policy file must not lift its policy. A reload that finds
- * one missing or empty is refused, and a start falls back on the record in the state folder.
+ * Losing the options file, the partition file or the QoS policy file must not lift its policy. A
+ * reload that finds one missing or empty is refused, and a start falls back on the record in the
+ * state folder.
  */
 #include <errno.h>
 #include <string.h>
@@ -91,6 +92,43 @@ static void report_lost_file(const struct loader *loader, const char *path, bool
     free(message);
 }
 
+/* The record's first line holds the path, so that it never stands in for another file. */
+char *loader_read_options_file(struct loader *loader, bool must_exist)
+{
+    struct policy_origin *origin = loader->origin;
+    const struct policy_origin *before = loader->in_force ? loader->in_force->origin : NULL;
+    const char *path = loader->policy->options.config;
+    struct source source = no_place(loader);
+    struct error error;
+    char *text = NULL;
+    int code = file_read_text(path, &text, &error);
+    if (code && (code != ENOENT || must_exist)) {
+        source_error(&source, "cannot read the options file %s", error.text);
+        return NULL;
+    }
+    char *heading = xasprintf("# %s\n", path), *record = NULL;
+    origin->had_options = text && *text;
+    if (origin->had_options)
+        record = xasprintf("%s%s", heading, text);
+    else if (before && before->options_record)
+        record = xstrdup(before->options_record);
+    else if (!before && !loader->policy->options.create_config)
+        record = read_record(loader, OPTIONS_RECORD);
+    free(text);
+    text = NULL;
+
+    if (record && strncmp(record, heading, strlen(heading)) == 0) {
+        origin->options_record = text_list_keep(&origin->texts, record);
+        text = xstrdup(record + strlen(heading));
+        if (!origin->had_options)
+            report_lost_file(loader, path, before && before->had_options, "options stay",
+                             "return to the defaults, put just a comment in it");
+    }
+    free(record);
+    free(heading);
+    return text;
+}
+
 static const struct partitions *recorded_partitions(const struct loader *loader, bool is_needed)
 {
     char *text = unless_empty(read_record(loader, PARTITIONS_RECORD));
@@ -135,10 +173,15 @@ static void load_qos_policy(struct loader *loader)
 {
     const struct policy *in_force = loader->in_force;
     const char *path = loader->policy->options.qos_policy_file;
-    if (!loader->policy->options.qos || !path)
+    const struct options *options = &loader->policy->options;
+    bool is_named = path && strcmp(path, option_find("qos_policy_file")->preset) != 0;
+    if (!path || !(options->qos || (options->check_config && is_named)))
         return;
     char *text = read_named(loader, "qos_policy_file");
     loader->origin->had_qos_policy = text != NULL;
+    if (text && !options->qos)
+        source_warning(&(struct source){.findings = &loader->origin->findings},
+                       "%s counts only with qos on", path);
     if (!text && in_force)
         loader->policy->qos_policy = shared_ref(in_force->qos_policy);
     else if (!text)
@@ -207,6 +250,7 @@ void policy_announce(const struct policy *policy)
     const char *folder = policy->options.cache_dir;
     if (!folder || policy->options.dry_run)
         return;
+    record(folder, OPTIONS_RECORD, policy->origin->options_record);
     if (policy->partitions->text)
         record(folder, PARTITIONS_RECORD, policy->partitions->text);
     record(folder, QOS_POLICY_RECORD, policy->qos_policy ? policy->qos_policy->text : NULL);

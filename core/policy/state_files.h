@@ -14,6 +14,7 @@
 #include "core/base/vector.h"
 
 /* Weft's own files there, which hold the policy in force. */
+#define OPTIONS_RECORD "opensm.conf.in-force"
 #define PARTITIONS_RECORD "partitions.in-force"
 #define PARTITION_EDITS "partitions.edits"
 #define QOS_POLICY_RECORD "qos-policy.in-force"

@@ -182,15 +182,26 @@ static void print_note(FILE *out, const struct note *note)
     }
 }
 
-static int compare_notes(const void *left, const void *right)
+/* By GUID, since ids follow the order of discovery. */
+static int compare_notes(const void *left, const void *right, void *map)
 {
-    return COMPARE(subject_of(left), subject_of(right));
+    const struct note *a = left, *b = right;
+    int order = COMPARE(map_node(map, a->port.node)->guid, map_node(map, b->port.node)->guid);
+    return order ? order : COMPARE(subject_of(a), subject_of(b));
 }
 
 void dry_run_print(struct sweep *sweep, FILE *out)
 {
     struct dry_run *all = notes_of(sweep);
-    VECTOR_SORT(&all->notes, compare_notes);
+    /* A node may have left between two rounds. */
+    size_t kept = 0;
+    VECTOR_FOR_EACH(note, &all->notes)
+        if (map_port(sweep->draft, note->port))
+            all->notes.items[kept++] = *note;
+    all->notes.count = kept;
+    if (all->notes.count)
+        qsort_r(all->notes.items, all->notes.count, sizeof(struct note), compare_notes,
+                sweep->draft);
     VECTOR_FOR_EACH(note, &all->notes) {
         fprintf(out, "%s: ", port_name(sweep->draft, note->port).text);
         print_note(out, note);

@@ -15,6 +15,7 @@
 struct bench {
     struct wanted_pkeys wanted;
     struct pkey_layout layout;
+    bool lacks_room; /* some table did */
 };
 
 /* The endport whose keys this port should hold, if any. */
@@ -101,22 +102,34 @@ static void plan_writes(struct sweep *sweep, struct port_ref ref, const struct p
     }
 }
 
-static void report_overflow(const struct sweep *sweep, struct port_ref ref, unsigned others)
+/* Sums up the ports whose keys do not all fit, and logs that if it is news. */
+static void report_shortage(struct sweep *sweep)
 {
-    const struct node *node = map_node(sweep->draft, ref.node);
-    char more[48] = "";
-    if (others)
-        snprintf(more, sizeof more, "; likewise %u other port%s", others, others == 1 ? "" : "s");
-    journal_add(LEVEL_ERROR, "pkeys-left-out", node->guid, ref.port,
-                "%s has room for %u P_Keys, so %u more, such as 0x%04x, %s%s",
-                port_name(sweep->draft, ref).text, node_pkey_capacity(node, ref.port),
-                port_work(sweep, ref)->keys_left_out, port_work(sweep, ref)->key_left_out,
-                node_is_endport(node, ref.port) ? "are left out" : "are blocked there", more);
+    struct port_ref example = {0};
+    unsigned count = 0;
+    FOR_EACH_NODE(node, sweep->draft)
+        for (unsigned number = 0; number <= node->port_count; number++)
+            if (port_work(sweep, port_ref(node->id, number))->keys_left_out && count++ == 0)
+                example = port_ref(node->id, number);
+
+    char text[sizeof sweep->key_shortage] = "";
+    const struct node *node = map_node(sweep->draft, example.node);
+    if (node)
+        snprintf(text, sizeof text,
+                 "the P_Key table is too small on %u port%s: %s holds %u keys, so %u more, such as "
+                 "0x%04x, are %s there",
+                 count, count == 1 ? "" : "s", port_name(sweep->draft, example).text,
+                 node_pkey_capacity(node, example.port), port_work(sweep, example)->keys_left_out,
+                 port_work(sweep, example)->key_left_out,
+                 node_is_endport(node, example.port) ? "missing" : "blocked");
+    if (node && strcmp(text, sweep->key_shortage) != 0)
+        journal_add(LEVEL_ERROR, "pkeys-left-out", node->guid, example.port, "%s", text);
+    memcpy(sweep->key_shortage, text, sizeof text);
 }
 
 static bool write_tables(struct sweep *sweep, struct bench *bench, const port_list *ports)
 {
-    port_list written = {0}, overflowing = {0};
+    port_list written = {0};
     VECTOR_FOR_EACH(ref, ports) {
         struct port_work *work = port_work(sweep, *ref);
         size_t planned = sweep->plan.count;
@@ -124,13 +137,10 @@ static bool write_tables(struct sweep *sweep, struct bench *bench, const port_li
         plan_writes(sweep, *ref, &bench->layout);
         if (sweep->plan.count > planned)
             VECTOR_PUSH(&written, *ref);
-        if (bench->layout.left_out && bench->layout.left_out != work->keys_left_out)
-            VECTOR_PUSH(&overflowing, *ref);
+        bench->lacks_room |= bench->layout.left_out > 0;
         work->keys_left_out = bench->layout.left_out;
         work->key_left_out = bench->layout.first_left_out;
     }
-    if (overflowing.count)
-        report_overflow(sweep, overflowing.items[0], overflowing.count - 1);
 
     if (sweep_commit(sweep) && !sweep_options(sweep)->dry_run) {
         VECTOR_FOR_EACH(ref, &written) {
@@ -140,7 +150,6 @@ static bool write_tables(struct sweep *sweep, struct bench *bench, const port_li
         }
     }
     VECTOR_FREE(&written);
-    VECTOR_FREE(&overflowing);
     return sweep_commit(sweep);
 }
 
@@ -174,6 +183,8 @@ bool partitions_reconcile(struct sweep *sweep)
     find_ports(sweep, &endports, &guards);
     bool is_sound = sweep_commit(sweep) && write_tables(sweep, &bench, &endports) &&
                     write_tables(sweep, &bench, &guards);
+    if (is_sound && (bench.lacks_room || sweep->key_shortage[0]))
+        report_shortage(sweep);
     VECTOR_FREE(&endports);
     VECTOR_FREE(&guards);
     VECTOR_FREE(&bench.wanted.keys);

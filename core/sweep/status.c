@@ -30,6 +30,8 @@ static void list_concerns(const struct sm *sm, struct sm_status *status)
         add_concern(status, "%s", sm->balance_advice);
     if (sm->sweep.state->keys_are_postponed)
         add_concern(status, "the M_Key is not on disk yet, so some ports have not been given it");
+    if (sm->sweep.role == SM_MASTER && sm->sweep.key_shortage[0])
+        add_concern(status, "%s", sm->sweep.key_shortage);
     if (sm->sweep.role == SM_STANDBY && sm->policy_watch.finding[0])
         add_concern(status, "%s", sm->policy_watch.finding);
     if (sm->standby.silent_since)

@@ -117,7 +117,8 @@ struct sweep {
     int64_t settle_at;
     bool has_adopted; /* the routes were read from the switches, and their balance is not judged yet
                        */
-    char obstacle[256]; /* why the subnet cannot come up, or empty */
+    char key_shortage[256]; /* which P_Keys do not fit, or empty */
+    char obstacle[256];     /* why the subnet cannot come up, or empty */
 
     /* What the SA's registries ask of the fabric. */
     uint64_t mft_blocks_used[MFT_BLOCK_COUNT / 64]; /* bits */

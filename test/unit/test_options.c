@@ -172,6 +172,25 @@ static void a_reload_is_all_or_nothing(void **state)
     shared_unref(second);
 }
 
+static void an_emptied_options_file_lifts_nothing_at_a_restart(void **state)
+{
+    const char *folder = scratch_path("record");
+    const struct policy *policy =
+        must_load(FLAGS("--cache_dir", folder, "-F", scratch_file("keys.conf", "m_key 5")));
+    policy_announce(policy);
+    shared_unref(policy);
+    static const struct {
+        const char *name, *text;
+        uint64_t m_key;
+    } cases[] = {{"keys.conf", "", 5}, {"other.conf", "", 0}, {"keys.conf", "# defaults", 0}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        policy = must_load(
+            FLAGS("--cache_dir", folder, "-F", scratch_file(cases[i].name, "%s", cases[i].text)));
+        assert_int_equal(policy->options.m_key, cases[i].m_key);
+        shared_unref(policy);
+    }
+}
+
 static void the_reference_page_is_in_step(void **state)
 {
     char *wanted, *page;
@@ -234,6 +253,7 @@ int main(void)
         cmocka_unit_test(a_simulation_leaves_the_real_paths_alone),
         cmocka_unit_test(the_lease_outlasts_the_sweep_interval),
         cmocka_unit_test(a_reload_is_all_or_nothing),
+        cmocka_unit_test(an_emptied_options_file_lifts_nothing_at_a_restart),
         cmocka_unit_test(the_reference_page_is_in_step),
         cmocka_unit_test(state_files_keep_their_good_lines),
     };

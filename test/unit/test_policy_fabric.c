@@ -116,6 +116,7 @@ static void a_switch_port_enforces_the_keys_that_fit(void **state)
     reload();
     assert_int_equal(SINCE_MARK(sets), 0);
     assert_int_equal(testbed_events(bed, "pkeys-left-out", "such as 0x0002, are blocked there"), 1);
+    assert_mentions(testbed_status(sm).concerns[0], "too small on 1 port");
 }
 
 static void a_port_that_does_not_take_its_keys_is_not_armed(void **state)
