@@ -6,12 +6,17 @@
 #include "core/base/random.h"
 #include "core/base/thread.h"
 #include "core/base/vector.h"
-#include "routing/flow.h"
 #include "routing/tables.h"
 
+/* A switch on the routes to one LID. */
+struct stop {
+    uint32_t lid; /* the rest is stale if this is another */
+    uint32_t exit, next, hosts, hops;
+};
+
 struct load_worker {
-    struct flow *flow;
-    uint32_t *hops; /* by switch */
+    struct stop *stops; /* by switch, and one more as the next of those with no exit */
+    uint32_t *order;    /* each switch after the one that it sends to */
     uint64_t *loads;
     unsigned most_hops;
 };
@@ -20,24 +25,48 @@ struct load_count {
     const struct graph *graph;
     const struct switch_table *tables;
     struct load_worker *workers;
+    VECTOR(uint32_t) sources; /* the switches with hosts */
 };
 
-static void count_lid(const struct load_count *count, struct load_worker *worker, unsigned lid)
+/* Follows a route until it joins an earlier one. Adds its switches to the order, and counts them.
+ */
+static uint32_t add_branch(const struct load_count *count, struct load_worker *worker, uint32_t at,
+                           unsigned lid, uint32_t *branch)
 {
     const struct graph *graph = count->graph;
-    struct flow *flow = worker->flow;
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        flow->exits[at] = table_channel(&count->tables[at], lid);
-    flow_sort(flow);
-    flow_sum(flow);
-    for (uint32_t i = flow->count; i-- > 0;) {
-        uint32_t at = flow->order[i], exit = flow->exits[at];
-        worker->hops[at] = exit == NO_INDEX ? 0 : worker->hops[graph->channels[exit].to] + 1;
-        if (exit != NO_INDEX && flow->sources[at]) {
-            worker->loads[exit] += flow->sources[at];
-            worker->most_hops = MAX(worker->most_hops, worker->hops[at]);
-        }
+    uint32_t length = 0;
+    for (; worker->stops[at].lid != lid; at = worker->stops[at].next) {
+        uint32_t exit = table_channel(&count->tables[at], lid);
+        uint32_t next = exit == NO_INDEX ? graph->switch_count : graph->channels[exit].to;
+        worker->stops[at] = (struct stop){lid, exit, next, graph->switches[at].host_count, 0};
+        branch[length++] = at;
     }
+    for (uint32_t i = 0; i < length / 2; i++) {
+        uint32_t first = branch[i];
+        branch[i] = branch[length - 1 - i];
+        branch[length - 1 - i] = first;
+    }
+    return length;
+}
+
+/* Only the switches that some host's route passes are visited: on a tree, few but the leaves. */
+static void count_lid(const struct load_count *count, struct load_worker *worker, unsigned lid)
+{
+    struct stop *stops = worker->stops;
+    uint32_t length = 0, most_hops = worker->most_hops;
+    stops[count->graph->switch_count].lid = lid;
+    VECTOR_FOR_EACH(source, &count->sources)
+        length += add_branch(count, worker, *source, lid, &worker->order[length]);
+    while (length--) {
+        const struct stop *stop = &stops[worker->order[length]];
+        if (stop->exit == NO_INDEX)
+            continue;
+        worker->loads[stop->exit] += stop->hosts;
+        stops[stop->next].hosts += stop->hosts;
+        stops[stop->next].hops = MAX(stops[stop->next].hops, stop->hops + 1);
+        most_hops = MAX(most_hops, stop->hops + 1);
+    }
+    worker->most_hops = most_hops;
 }
 
 static void count_block(void *context, unsigned worker, uint32_t block)
@@ -58,11 +87,14 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
 {
     unsigned worker_count = graph_workers(graph, threads);
     struct load_count count = {graph, tables_new(graph, routes),
-                               NEW_ARRAY(struct load_worker, worker_count)};
+                               .workers = NEW_ARRAY(struct load_worker, worker_count)};
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        if (graph->switches[at].host_count)
+            VECTOR_PUSH(&count.sources, at);
     for (unsigned i = 0; i < worker_count; i++)
         count.workers[i] = (struct load_worker){
-            .flow = flow_new(graph),
-            .hops = NEW_ARRAY(uint32_t, graph->switch_count),
+            .stops = NEW_ARRAY(struct stop, graph->switch_count + 1),
+            .order = NEW_ARRAY(uint32_t, graph->switch_count),
             .loads = NEW_ARRAY(uint64_t, graph->channel_count),
         };
     parallel_for(worker_count, graph->lid_limit / LFT_BLOCK_SIZE, count_block, &count);
@@ -73,12 +105,13 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
         for (uint32_t channel = 0; channel < graph->channel_count; channel++)
             loads[channel] += worker->loads[channel];
         *most_hops = MAX(*most_hops, worker->most_hops);
-        flow_free(worker->flow);
-        free(worker->hops);
+        free(worker->stops);
+        free(worker->order);
         free(worker->loads);
     }
     shared_unref(count.tables);
     free(count.workers);
+    VECTOR_FREE(&count.sources);
     return loads;
 }
 
