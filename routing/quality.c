@@ -6,7 +6,7 @@
 #include "core/base/random.h"
 #include "core/base/thread.h"
 #include "core/base/vector.h"
-#include "routing/tables.h"
+#include "routing/twins.h"
 
 /* A switch on the routes to one LID. */
 struct stop {
@@ -25,6 +25,7 @@ struct load_count {
     const struct graph *graph;
     const struct switch_table *tables;
     struct load_worker *workers;
+    uint32_t *twins;
     VECTOR(uint32_t) sources; /* the switches with hosts */
 };
 
@@ -61,7 +62,7 @@ static void count_lid(const struct load_count *count, struct load_worker *worker
         const struct stop *stop = &stops[worker->order[length]];
         if (stop->exit == NO_INDEX)
             continue;
-        worker->loads[stop->exit] += stop->hosts;
+        worker->loads[stop->exit] += (uint64_t)stop->hosts * count->twins[lid];
         stops[stop->next].hosts += stop->hosts;
         stops[stop->next].hops = MAX(stops[stop->next].hops, stop->hops + 1);
         most_hops = MAX(most_hops, stop->hops + 1);
@@ -76,7 +77,7 @@ static void count_block(void *context, unsigned worker, uint32_t block)
     thread_busy("measuring routes");
     for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
         uint32_t owner = graph->lid_endports[lid];
-        if (owner != NO_INDEX && graph->endports[owner].kind == ENDPORT_HOST &&
+        if (count->twins[lid] && graph->endports[owner].kind == ENDPORT_HOST &&
             graph->endports[owner].lid == lid)
             count_lid(count, &count->workers[worker], lid);
     }
@@ -88,6 +89,7 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
     unsigned worker_count = graph_workers(graph, threads);
     struct load_count count = {graph, tables_new(graph, routes),
                                .workers = NEW_ARRAY(struct load_worker, worker_count)};
+    count.twins = twins_count(graph, routes, count.tables);
     for (uint32_t at = 0; at < graph->switch_count; at++)
         if (graph->switches[at].host_count)
             VECTOR_PUSH(&count.sources, at);
@@ -112,6 +114,7 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
     shared_unref(count.tables);
     free(count.workers);
     VECTOR_FREE(&count.sources);
+    free(count.twins);
     return loads;
 }
 

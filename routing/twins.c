@@ -16,7 +16,8 @@ static uint32_t list_pairs(const struct graph *graph, const struct switch_table 
         if (graph->lid_endports[lid] == NO_INDEX)
             continue;
         const struct endport *owner = &graph->endports[graph->lid_endports[lid]];
-        if (owner->kind != ENDPORT_HOST || tables[owner->home].lft[lid] != owner->home_port)
+        if (owner->kind != ENDPORT_HOST || owner->lid != lid ||
+            tables[owner->home].lft[lid] != owner->home_port)
             continue;
         if (lowest[owner->home])
             pairs[count++] = (struct pair){lid, lowest[owner->home], owner->home};

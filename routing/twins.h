@@ -1,6 +1,6 @@
 /*
- * Twin LIDs: those of hosts on one switch that every other switch forwards alike, with the same
- * SLs. What holds for the routes to one of them holds for all.
+ * Twin LIDs: the base LIDs of hosts on one switch that every other switch forwards alike, with the
+ * same SLs. What holds for the routes to one of them holds for all.
  */
 #pragma once
 

@@ -18,7 +18,7 @@ start_fabric() {
 avoid_block_boundary() {
     awk '/^Switch/ { lids++ } /^(Switch|Ca|Hca|Rt)/ { in_switch = /^Switch/ }
         /^\[/ && !in_switch { lids++; split($1, parts, /[()]/) }
-        END { if (lids % 64 == 0) printf "0x%s 0x%04x 0x%04x\n", parts[2], lids + 1, lids + 1 }' \
+        END { if (lids % 64 == 0) printf "0x%s 0x%04x 0x%04x\n\n", parts[2], lids + 1, lids + 1 }' \
         fabric.topo >guid2lid
 }
 

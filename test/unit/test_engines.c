@@ -40,6 +40,22 @@ static void assert_shortest(const struct routed *routed)
     hops_free(hops);
 }
 
+/* dor and lash give whole switches the same routes, which are then counted in one go. */
+static void assert_loads_add_up(const struct routed *routed)
+{
+    const struct graph *graph = routed->graph;
+    uint64_t *loads = quality_loads(graph, routed->routes, 1);
+    uint32_t path[LONGEST_PATH];
+    for (const struct endport *to = graph->endports; to < graph->endports + graph->endport_count;
+         to++)
+        for (uint32_t at = 0; at < graph->switch_count && to->kind == ENDPORT_HOST; at++)
+            for (uint32_t hop = routed_path(routed, at, to->lid, path); hop-- > 0;)
+                loads[path[hop]] -= graph->switches[at].host_count;
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        assert_int_equal(loads[channel], 0);
+    free(loads);
+}
+
 static bool keeps(const struct promise *promise, const struct fabric *fabric, const char *lmc,
                   const char *roots)
 {
@@ -56,6 +72,7 @@ static bool keeps(const struct promise *promise, const struct fabric *fabric, co
     assert_int_equal(routed.routes->credit_loop != NULL, verdict.credit_loop_length != 0);
     assert_true(is_used || !promise->never_refuses);
     assert_false(verdict.credit_loop_length && promise->has_no_credit_loop);
+    assert_loads_add_up(&routed);
     if (is_used && promise->is_shortest)
         assert_shortest(&routed);
     routed_free(&routed);

@@ -3,11 +3,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 
 #include "routing/routes.h"
+#include "test/support/scratch.h"
 #include "test/support/testbed.h"
 
 static void assert_engine(struct test_sm *sm, const char *engine)
@@ -47,10 +49,47 @@ static void engines_survive_switches_that_vanish_in_mid_sweep(void **state)
     }
 }
 
+static unsigned path_sl(void *context, uint16_t source_lid, uint16_t destination_lid)
+{
+    const struct map *map = *(const struct map **)context;
+    return map ? routes_path_sl(map->routes, map, map_find_lid(map, source_lid), destination_lid)
+               : 0;
+}
+
+/* The referee follows the SLs through the SL2VL tables that the switches were given. */
+static void sls_and_sl2vl_tables_keep_a_torus_free_of_loops(void **state)
+{
+    const char *config =
+        scratch_file("torus.conf", "torus 5 5 1\n"
+                                   "xp_link 0x0002c90300000100 0x0002c90300000200\n"
+                                   "yp_link 0x0002c90300000100 0x0002c90300000600\n");
+    const char *engines[] = {"torus-2QoS", "lash", "dfsssp"};
+    for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+        const struct map *map = NULL;
+        struct simulation_settings settings = {
+            .sim = {.path_sl = path_sl, .path_sl_context = &map}};
+        struct error error;
+        struct fabric *fabric = fabric_load("torus:5,5,1,1", NULL, &error);
+        struct testbed *bed = testbed_of(fabric, &settings);
+        struct test_sm *manager =
+            testbed_start_sm(bed, NULL, "-R", engines[i], "--torus_config", config, NULL);
+        AWAIT(testbed_status(manager).subnet_up);
+        assert_int_not_equal(sim_check_fabric(bed->sim, manager->port, &error), 0);
+        assert_non_null(strstr(error.text, "credit-loop"));
+        map = map_hold(sm_maps(manager->sm));
+        if (sim_check_fabric(bed->sim, manager->port, &error))
+            fail_msg("%s: %s", engines[i], error.text);
+        assert_engine(manager, engines[i]);
+        testbed_free(bed);
+        shared_unref(map);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(engines_survive_switches_that_vanish_in_mid_sweep),
+        cmocka_unit_test(sls_and_sl2vl_tables_keep_a_torus_free_of_loops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
