@@ -9,15 +9,7 @@
 #include "core/wire/field.h"
 
 enum topic { PORT_FIELD, SWITCH_FIELD, PKEY, COUNTED };
-enum counted {
-    LFT_ENTRIES,
-    MFT_BLOCKS,
-    SL2VL_ROWS,
-    ARBITRATION_BLOCKS,
-    GUID_BLOCKS,
-    FDR10,
-    CONGESTION
-};
+enum counted { LFT_ENTRIES, MFT_BLOCKS, SL2VL_ROWS, ARBITRATION_BLOCKS, OTHER_SETS, CONGESTION };
 
 struct note {
     struct port_ref port;
@@ -132,13 +124,12 @@ void dry_run_note(struct sweep *sweep, const struct planned_smp *set)
     } else if (receiver == &sl2vl_receiver) {
         count(sweep, set->about, SL2VL_ROWS,
               set->modifier & SL2VL_ALL_INPUTS ? node->port_count + 1 : 1);
+    } else if (receiver == &arbitration_receiver) {
+        count(sweep, set->about, ARBITRATION_BLOCKS, 1);
+    } else if (receiver == &mft_receiver) {
+        count(sweep, set->about, MFT_BLOCKS, 1);
     } else {
-        count(sweep, set->about,
-              receiver == &mft_receiver           ? MFT_BLOCKS
-              : receiver == &arbitration_receiver ? ARBITRATION_BLOCKS
-              : receiver == &guid_info_receiver   ? GUID_BLOCKS
-                                                  : FDR10,
-              1);
+        count(sweep, set->about, OTHER_SETS, 1);
     }
 }
 
@@ -157,13 +148,9 @@ static void print_pkey(FILE *out, const char *before, uint64_t key)
 
 static void print_note(FILE *out, const struct note *note)
 {
-    static const char *const counted[] = {"unicast routes",
-                                          "multicast table blocks",
-                                          "SL2VL rows",
-                                          "VL arbitration blocks",
-                                          "alias GUID blocks",
-                                          "FDR10 settings",
-                                          "congestion control settings"};
+    static const char *const counted[] = {"unicast routes", "multicast table blocks",
+                                          "SL2VL rows",     "VL arbitration blocks",
+                                          "other settings", "congestion control settings"};
     if (note->topic == COUNTED) {
         fprintf(out, "%s to change: %" PRIu64, counted[note->detail], note->wanted);
     } else if (note->topic == PKEY) {

@@ -15,6 +15,13 @@ static void forgive_touched(struct sweep *sweep)
     sweep_clear_touched(sweep);
 }
 
+static bool serve_hosts(struct sweep *sweep)
+{
+    sa_start_serving(sweep->sa);
+    dispatcher_hold_sa(sweep->identity->pipeline->dispatcher, false);
+    return multicast_reconcile(sweep) && alias_guids_reconcile(sweep);
+}
+
 bool reconcile(struct sweep *sweep)
 {
     holds_apply(sweep);
@@ -29,9 +36,8 @@ bool reconcile(struct sweep *sweep)
 
     /* A host asks the SA at the instant that it turns Active, so the SA must know it by then. */
     sweep_publish(sweep);
-    sa_start_serving(sweep->sa);
-    dispatcher_hold_sa(sweep->identity->pipeline->dispatcher, false);
-    if (!multicast_reconcile(sweep) || !alias_guids_reconcile(sweep))
+    /* In a dry run the SA stays off, or it would report to hosts and overwrite its database. */
+    if (!sweep_options(sweep)->dry_run && !serve_hosts(sweep))
         return false;
 
     sweep_enter_phase(sweep, PHASE_LINKS);

@@ -10,14 +10,15 @@ keys_of() {
 }
 
 on_a_live_fabric() {
+    mkdir state
+    OSM_CACHE_DIR=$WORK/state
     echo "Default=0x7fff, ipoib : ALL=full; red=1 : SELF=full;" >partitions.conf
     weftsim fault capacity leaf002 enforced-pkeys 3
     weftsm --dry-run -P partitions.conf >plan.txt 2>log.txt
     assert_contains plan.txt 'node00001.*: P_Key\[1\] none -> 0x8001'
     assert_contains plan.txt 'node00003.*: Init -> Active'
     weftsim query counters >counters.txt
-    assert_equal "$(value_of sets counters.txt) $(echo guid2* partitions.in*)" "0 guid2* partitions.in*" \
-        "what a dry run wrote"
+    assert_equal "$(value_of sets counters.txt) $(ls -A state)" "0 " "what a dry run wrote"
 
     start sm.log weftsm -P partitions.conf -f stdout
     wait_for_line sm.log 'SUBNET UP'
