@@ -131,36 +131,24 @@ static id_list switches_to_arm(const struct sweep *sweep, const port_list *ports
     return switches;
 }
 
-static unsigned table_top(const struct sweep *sweep, uint32_t id)
-{
-    return field_get(map_node(sweep->draft, id)->switch_info, IB_SW_LINEAR_FDB_TOP_F);
-}
-
 /*
  * A device that was reset after its tables were written can be armed like any other, but its
- * switch shows a change; one that is reset once armed cannot be made Active. Some switches flag
- * the arming itself, so after it a switch that is not in use yet is judged by its table alone:
- * otherwise a cold start would read the whole fabric twice.
+ * switch shows a change. One that is reset later cannot be made Active. So this is when to look.
  */
-static void look_for_resets(struct sweep *sweep, const id_list *switches, bool have_been_armed)
+static void look_for_resets(struct sweep *sweep, const id_list *switches)
 {
-    VECTOR(unsigned) tops = {0};
-    VECTOR_FOR_EACH(id, switches) {
-        VECTOR_PUSH(&tops, table_top(sweep, *id));
-        if (sweep_may_write(sweep, port_ref(*id, 0)) && !sweep_options(sweep)->dry_run)
+    if (sweep_options(sweep)->dry_run)
+        return;
+    VECTOR_FOR_EACH(id, switches)
+        if (sweep_may_write(sweep, port_ref(*id, 0)))
             sweep_get(sweep, &switch_info_receiver, port_ref(*id, 0), 0);
-    }
     sweep_commit(sweep);
-    for (size_t i = 0; i < switches->count && !sweep_options(sweep)->dry_run; i++) {
-        const struct node *node = map_node(sweep->draft, switches->items[i]);
-        bool has_changed = field_get(node->switch_info, IB_SW_STATE_CHANGE_F) &&
-                           (!have_been_armed || lids_port_is_live(node, 0));
-        if (has_changed || table_top(sweep, node->id) != tops.items[i]) {
-            sweep_postpone(sweep, port_ref(node->id, 0));
-            survey_doubt(sweep, port_ref(node->id, 0), READ_PORTS);
+    VECTOR_FOR_EACH(id, switches) {
+        if (field_get(map_node(sweep->draft, *id)->switch_info, IB_SW_STATE_CHANGE_F)) {
+            sweep_postpone(sweep, port_ref(*id, 0));
+            survey_doubt(sweep, port_ref(*id, 0), READ_PORTS);
         }
     }
-    VECTOR_FREE(&tops);
 }
 
 bool links_reconcile(struct sweep *sweep)
@@ -169,9 +157,8 @@ bool links_reconcile(struct sweep *sweep)
     agree(sweep, &ports);
     lanes_reconcile(sweep);
     id_list switches = switches_to_arm(sweep, &ports);
-    look_for_resets(sweep, &switches, false);
     advance(sweep, &ports, PORT_ARMED);
-    look_for_resets(sweep, &switches, true);
+    look_for_resets(sweep, &switches);
     VECTOR_FREE(&switches);
     advance(sweep, &ports, PORT_ACTIVE);
     VECTOR_FREE(&ports);

@@ -179,7 +179,7 @@ static void meet_known_switch(struct sweep *sweep, struct port_ref near, struct 
         make_link(sweep, near, far);
     if (!is_known && other->probe == PROBE_NONE)
         survey_doubt_link(sweep, far);
-    else if (!port_work(sweep, near)->is_active)
+    else if (!port_work(sweep, near)->is_active && !sweep->is_first)
         survey_doubt(sweep, far, READ_PORTS);
 }
 
