@@ -111,13 +111,32 @@ static void advance(struct sweep *sweep, const port_list *ports, enum port_state
         const struct node *node = map_node(sweep->draft, ref->node);
         const struct port *port = &node->ports[ref->port];
         const struct port *peer = map_port(sweep->draft, port->peer);
-        if (port->state == state - 1 && (!peer || peer->state >= port->state) &&
-            belongs_up(sweep, node, ref->port))
+        if (port->state != state - 1 || (peer && peer->state < port->state) ||
+            !belongs_up(sweep, node, ref->port))
+            continue;
+        if (peer && (peer->mtu != port->mtu || peer->vls != port->vls))
+            sweep_blame(sweep, *ref);
+        else
             port_settings_plan_state(sweep, *ref, state);
     }
     sweep_commit(sweep);
     VECTOR_FOR_EACH(ref, ports)
         port_work(sweep, *ref)->was_armed = map_port(sweep->draft, *ref)->state >= PORT_ARMED;
+}
+
+/* A host asks the SA at the instant that it turns Active, so the way there must be open by then. */
+static void activate(struct sweep *sweep, const port_list *ports)
+{
+    port_list backbone = {0}, hosts = {0};
+    VECTOR_FOR_EACH(ref, ports) {
+        bool is_host =
+            !node_work(sweep, ref->node)->is_switch && !port_ref_equal(*ref, sweep->draft->local);
+        VECTOR_PUSH(is_host ? &hosts : &backbone, *ref);
+    }
+    advance(sweep, &backbone, PORT_ACTIVE);
+    advance(sweep, &hosts, PORT_ACTIVE);
+    VECTOR_FREE(&backbone);
+    VECTOR_FREE(&hosts);
 }
 
 static id_list switches_to_arm(const struct sweep *sweep, const port_list *ports)
@@ -160,7 +179,7 @@ bool links_reconcile(struct sweep *sweep)
     advance(sweep, &ports, PORT_ARMED);
     look_for_resets(sweep, &switches);
     VECTOR_FREE(&switches);
-    advance(sweep, &ports, PORT_ACTIVE);
+    activate(sweep, &ports);
     VECTOR_FREE(&ports);
     return sweep_commit(sweep) && !sweep->pending.count;
 }

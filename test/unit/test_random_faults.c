@@ -54,6 +54,10 @@ static void run_fabric(uint64_t seed)
     struct test_sm *sm = testbed_start_sm(bed, NULL, "-l", seed % 7 == 0 ? "1" : "0",
                                           "--link_hold_down", "300", NULL);
     testbed_await_up(bed, sm);
+    testbed_pass(4 * SECOND);
+    assert_int_equal(hosts_counters(bed->simulation->hosts).timed_out, 0);
+    if (seed % 4 == 3)
+        testbed_fault(bed, "loss all 1");
 
     uint64_t random = seed;
     for (unsigned made = 0; made < FAULTS_PER_FABRIC;) {
