@@ -35,7 +35,7 @@ struct poller {
     struct bell bell;
 
     pthread_mutex_t lock;
-    bool stopping, sleeping;
+    bool stopping, sleeping, is_shut;
     unsigned timeout_ms, retries, successes;
     int64_t next_narrowing;
     struct smp_stats stats;
@@ -292,10 +292,12 @@ void poller_submit(struct poller *poller, struct job_list *smps)
         poller->stats.queued++;
         offer(poller, device);
     }
-    bool window_is_open = poller->stats.in_flight < poller->stats.window;
+    bool window_is_open = poller->stats.in_flight < poller->stats.window, is_shut = poller->is_shut;
     pthread_mutex_unlock(&poller->lock);
     STAILQ_INIT(smps);
-    if (window_is_open)
+    if (is_shut)
+        poller_abandon(poller, true);
+    else if (window_is_open)
         poller_pump(poller);
 }
 
@@ -314,6 +316,15 @@ void poller_abandon(struct poller *poller, bool in_flight_too)
         abandon_waiting(poller, *device, &ended);
     pthread_mutex_unlock(&poller->lock);
     dispatcher_submit(poller->dispatcher, &ended);
+}
+
+void poller_shut(struct poller *poller, bool is_shut)
+{
+    pthread_mutex_lock(&poller->lock);
+    poller->is_shut = is_shut;
+    pthread_mutex_unlock(&poller->lock);
+    if (is_shut)
+        poller_abandon(poller, true);
 }
 
 static void watch_deadlines(void *context)

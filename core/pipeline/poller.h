@@ -48,6 +48,8 @@ void poller_free(struct poller *poller);
 void poller_submit(struct poller *poller, struct job_list *smps);
 /* Ends every SMP that has not been sent yet, and if asked, those that wait for a reply. */
 void poller_abandon(struct poller *poller, bool in_flight_too);
+/* While it is shut, the poller abandons every SMP at once. */
+void poller_shut(struct poller *poller, bool is_shut);
 
 /*
  * Sets are sent only while `allows_sets`, which must be quick, says so. It stops a master that

@@ -53,10 +53,8 @@ static bool read_unknown_blocks(struct sweep *sweep)
 {
     FOR_EACH_SWITCH(node, sweep->draft) {
         uint64_t *known = node_work(sweep, node->id)->mft_blocks_known;
-        if (!node->mft) {
+        if (!node->mft)
             memset(known, 0, sizeof sweep->mft_blocks_used);
-            node_work(sweep, node->id)->mft_top_sent = 0;
-        }
         if (!memcmp(known, sweep->mft_blocks_used, sizeof sweep->mft_blocks_used) ||
             !is_writable(sweep, node))
             continue;

@@ -117,13 +117,20 @@ static int rebalance(struct sm *sm, const struct sm_order *order, struct error *
     return finish(sm, error);
 }
 
-static unsigned routed_hosts(struct sweep *sweep)
+/* Whether every host, and every switch but a drained one, would still have routes. */
+static bool can_spare(const struct map *map, struct port_ref ref)
 {
-    holds_apply(sweep);
-    struct graph *graph = graph_build(sweep->draft);
-    unsigned count = graph->host_count;
-    graph_free(graph);
-    return count;
+    struct map *trial = draft_from(map);
+    draft_edit_port(trial, ref)->trouble = TROUBLE_DRAINED;
+    struct graph *before = graph_build(map), *after = graph_build(trial);
+    bool can =
+        after->host_count == before->host_count &&
+        (ref.port ? after->endport_count == before->endport_count
+                  : after->switch_count + 1 >= before->switch_count && ref.node != map->local.node);
+    graph_free(before);
+    graph_free(after);
+    shared_unref(trial);
+    return can;
 }
 
 static int drain(struct sm *sm, const struct sm_order *order, struct error *error)
@@ -144,18 +151,12 @@ static int drain(struct sm *sm, const struct sm_order *order, struct error *erro
     if (order->port && !node->ports[order->port].peer.node)
         return error_set(error, ENOLINK, "%s has no link", name.text);
 
-    unsigned hosts = routed_hosts(sweep);
+    if (!can_spare(sweep->draft, ref))
+        return error_set(error, EBUSY, "cannot drain %s: it is the only way to some of the subnet",
+                         name.text);
     holds_drain(sweep, ref, true);
-    unsigned hosts_left = routed_hosts(sweep);
-    bool is_drained = map_port(sweep->draft, ref)->trouble == TROUBLE_DRAINED;
-    if (is_drained && hosts_left == hosts && ref.node != sweep->draft->local.node) {
-        sweeper_schedule(sm, "a drain");
-        return finish(sm, error);
-    }
-    holds_drain(sweep, ref, false);
-    holds_apply(sweep);
-    return error_set(error, EBUSY, "cannot drain %s: it is the only way to some of the subnet",
-                     name.text);
+    sweeper_schedule(sm, "a drain");
+    return finish(sm, error);
 }
 
 static int set_priority(struct sm *sm, const struct sm_order *order, struct error *error)

@@ -55,8 +55,8 @@ struct query *sweep_query(struct sweep *sweep, const struct receiver *receiver,
 bool sweep_take_facts(struct sweep *sweep, fact_handler *handle, void *context)
 {
     exchange_flush(sweep->exchange);
-    if (sweep_is_cancelled(sweep))
-        poller_abandon(sweep->poller, true);
+    if (sweep_is_cancelled(sweep) && !sweep->has_shut_poller)
+        poller_shut(sweep->poller, sweep->has_shut_poller = true);
     thread_busy("sweeping");
     show_progress(sweep);
 
@@ -68,6 +68,8 @@ bool sweep_take_facts(struct sweep *sweep, fact_handler *handle, void *context)
         else
             exchange_release(fact);
     }
+    if (!is_busy && sweep->has_shut_poller)
+        poller_shut(sweep->poller, sweep->has_shut_poller = false);
     if (is_busy && !took_any)
         bell_wait(&sweep->bell, clock_now() + SECOND / 4);
     return is_busy || took_any;

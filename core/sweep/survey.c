@@ -172,6 +172,7 @@ static void notice_reset(struct sweep *sweep, struct node *node)
     shared_unref(node->mft);
     node->lft = NULL;
     node->mft = NULL;
+    node_work(sweep, node->id)->mft_top_sent = 0;
     port_forget_tables(&node->ports[0]);
 }
 

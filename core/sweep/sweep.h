@@ -130,7 +130,7 @@ struct sweep {
     VECTOR(struct query *) failed_queries;
     port_list failed_ports, suspects;
     unsigned switches_timed_out;
-    bool is_interrupted;
+    bool is_interrupted, has_shut_poller;
     bool may_change_keys;
 
     struct sweep_report report;

@@ -283,6 +283,7 @@ static void test_drain_and_undrain(void **state)
     assert_int_equal(entries_through("spine1-001", 5), 0);
     assert_int_equal(order(ORDER_DRAIN, "leaf009", 1), EBUSY);
     assert_int_equal(order(ORDER_DRAIN, "leaf009", 0), EBUSY);
+    assert_int_equal(testbed_events(bed, "held", ""), 2);
     assert_int_equal(port_in_map("leaf009", 0)->trouble, TROUBLE_NONE);
 
     testbed_fault(bed, "reboot core001");
