@@ -112,6 +112,9 @@ static bool try_turn(struct guard *guard, uint32_t in, uint32_t out)
 
 bool guard_add_missing(struct guard *guard, uint32_t in, uint32_t out)
 {
+    /* Two switches that send a LID to each other: no search is needed to see that loop. */
+    if (guard->turns->graph->channels[in].reverse == out)
+        return false;
     if (!turns_has(guard->refused, in, out) && try_turn(guard, in, out))
         return true;
     turns_add(guard->refused, in, out);

@@ -224,8 +224,14 @@ static bool fill_block(const struct plan *plan, uint32_t at, unsigned block, uin
 /* Moves a writer on to its next write, and says whether it has one. */
 static bool seek_write(const struct plan *plan, struct writer *writer, uint8_t *exits)
 {
+    const struct transition_switch *here = &plan->transition.switches[writer->at];
+    bool has_only_edits =
+        plan->phase == PHASE_LATER_STAGES || (here->edits && here->held_size >= here->wanted_size);
+    if (has_only_edits && !here->edits)
+        return false;
     for (; writer->block < plan->transition.block_count; writer->block++)
-        if (fill_block(plan, writer->at, writer->block, exits))
+        if ((!has_only_edits || here->edits[writer->block]) &&
+            fill_block(plan, writer->at, writer->block, exits))
             return true;
     return false;
 }
