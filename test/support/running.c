@@ -413,7 +413,7 @@ static void finish(struct running *running, const struct graph *graph)
     }
     grow_multicast(running, graph);
     arm_links(running->map, graph);
-    if (running->routes->has_tree && !running->routes->credit_loop && !running->routes->uses_sls)
+    if (!running->allows_loops)
         assert_no_loop(running);
     for (unsigned lid = 0; lid < graph->lid_limit; lid++)
         for (uint32_t at = 0; at < graph->switch_count; at++)

@@ -21,6 +21,7 @@ struct running {
 
     bool shuffles_ids;  /* each map numbers its nodes afresh */
     bool judges_writes; /* look for loops and lost packets after every write */
+    bool allows_loops;  /* look for none at the end of a plan either */
 
     /* Of the last plan. */
     uint64_t writes, stages, interrupted;

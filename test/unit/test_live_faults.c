@@ -128,6 +128,7 @@ static void named_engines_survive_faults(void **state)
         draft_set_policy(running->built, policy);
         shared_unref(policy);
         running->judges_writes = cases[i].is_safe;
+        running->allows_loops = !cases[i].is_safe;
         running_update(running);
         running_adopt(running);
         assert_int_equal(running->writes, 0);
