@@ -4,7 +4,11 @@
 
 #include "core/base/random.h"
 #include "core/base/vector.h"
+#include "routing/batch.h"
 #include "routing/search.h"
+
+/* The groups of a batch do not see each other's routes, which matters little among this many. */
+enum { FEWEST_GROUPS_FOR_BATCHES = 256 };
 
 /* Hosts of one switch whose LIDs at the current offset share their routes. */
 struct group {
@@ -16,6 +20,7 @@ struct balancer {
     const struct balance_plan *plan;
     const struct graph *graph;
     struct search *search;
+    struct batch *batch; /* NULL unless the plan asks for it */
     struct flow *flow;
     uint8_t **lfts;
     uint32_t *loads;     /* by channel, for the current offset */
@@ -27,11 +32,16 @@ struct balancer {
     VECTOR(struct group) groups;
 };
 
-static void price(struct balancer *balancer, uint32_t channel)
+static uint32_t cost_of(const struct balancer *balancer, uint32_t channel)
 {
     float load = balancer->loads[channel] * balancer->scales[channel];
     float cost = 1 + load * (1 + load) / 2; /* one more hop is worth the mean load */
-    *search_cost(balancer->search, channel) = MIN(cost, SEARCH_COST_RANGE) * SEARCH_LEAST_COST;
+    return (int32_t)(MIN(cost, SEARCH_COST_RANGE) * SEARCH_LEAST_COST);
+}
+
+static void price(struct balancer *balancer, uint32_t channel)
+{
+    *search_cost(balancer->search, channel) = cost_of(balancer, channel);
 }
 
 /* Adds the flow's routes `times` over; a negative number takes them away. */
@@ -148,6 +158,104 @@ static void form_groups(struct balancer *balancer)
     }
 }
 
+/* Up to BATCH_SIZE groups, on their base LIDs. Spare lanes repeat the first, and carry nothing. */
+struct lanes {
+    uint32_t count;
+    const struct group *groups[BATCH_SIZE];
+    uint32_t homes[BATCH_SIZE], lids[BATCH_SIZE];
+    int sizes[BATCH_SIZE], negated_sizes[BATCH_SIZE];
+};
+
+static struct lanes fill_lanes(const struct balancer *balancer, const uint32_t *order,
+                               uint32_t left)
+{
+    struct lanes lanes = {.count = MIN(left, BATCH_SIZE)};
+    for (uint32_t lane = 0; lane < BATCH_SIZE; lane++) {
+        const struct group *group = &balancer->groups.items[order[lane < left ? lane : 0]];
+        lanes.groups[lane] = group;
+        lanes.homes[lane] = group->home;
+        lanes.lids[lane] = balancer->hosts.items[group->first]->lid;
+        lanes.sizes[lane] = lane < left ? (int)group->count : 0;
+        lanes.negated_sizes[lane] = -lanes.sizes[lane];
+    }
+    return lanes;
+}
+
+static void read_batch(struct balancer *balancer, const struct lanes *lanes)
+{
+    const struct graph *graph = balancer->graph;
+    uint32_t spare = graph->channel_count;
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        const uint32_t *channels = &graph->port_channels[graph->switches[at].first_port];
+        const uint8_t *lft = balancer->lfts[at];
+        uint32_t *exits = balancer->batch->exits[at];
+        for (uint32_t lane = 0; lane < BATCH_SIZE; lane++)
+            exits[lane] = MIN(channels[lft[lanes->lids[lane]]], spare);
+    }
+}
+
+static void write_batch(struct balancer *balancer, const struct lanes *lanes)
+{
+    const struct channel *channels = balancer->graph->channels;
+    uint32_t(*exits)[BATCH_SIZE] = balancer->batch->exits, count = balancer->graph->switch_count;
+    uint8_t **lfts = balancer->lfts;
+    for (uint32_t lane = 0; lane < lanes->count; lane++)
+        for (uint32_t i = 0; i < lanes->groups[lane]->count; i++) {
+            struct endport host = *balancer->hosts.items[lanes->groups[lane]->first + i];
+            for (uint32_t at = 0; at < count; at++)
+                lfts[at][host.lid] =
+                    at == host.home ? host.home_port : channels[exits[at][lane]].port;
+        }
+}
+
+static void route_batch(struct balancer *balancer, const struct lanes *lanes, bool has_routes)
+{
+    struct batch *batch = balancer->batch;
+    if (has_routes) {
+        read_batch(balancer, lanes);
+        batch_carry(batch, lanes->negated_sizes, balancer->loads);
+    }
+    for (uint32_t channel = 0, count = balancer->graph->channel_count; channel < count; channel++)
+        batch->costs[channel] = cost_of(balancer, channel);
+    batch_search(batch, lanes->homes);
+    batch_carry(batch, lanes->sizes, balancer->loads);
+    write_batch(balancer, lanes);
+}
+
+static bool works_in_batches(const struct balancer *balancer)
+{
+    return balancer->batch && !balancer->offset &&
+           balancer->groups.count >= FEWEST_GROUPS_FOR_BATCHES;
+}
+
+/* With keep_start each group is one host. */
+static void carry_start(struct balancer *balancer, const uint32_t *order)
+{
+    uint32_t count = balancer->groups.count;
+    for (uint32_t i = 0; i < count; i += works_in_batches(balancer) ? BATCH_SIZE : 1)
+        if (works_in_batches(balancer)) {
+            struct lanes lanes = fill_lanes(balancer, &order[i], count - i);
+            read_batch(balancer, &lanes);
+            batch_carry(balancer->batch, lanes.sizes, balancer->loads);
+        } else {
+            read_routes(balancer, balancer->hosts.items[i]->lid + balancer->offset);
+            carry(balancer, 1);
+        }
+}
+
+static void run_pass(struct balancer *balancer, const uint32_t *order, bool has_routes)
+{
+    uint32_t count = balancer->groups.count, step = works_in_batches(balancer) ? BATCH_SIZE : 1;
+    for (uint32_t i = 0; i < count && !engine_is_cancelled(balancer->job); i += step)
+        if (works_in_batches(balancer)) {
+            struct lanes lanes = fill_lanes(balancer, &order[i], count - i);
+            route_batch(balancer, &lanes, has_routes);
+        } else {
+            route_group(balancer, &balancer->groups.items[order[i]], has_routes);
+        }
+}
+
+/* For the shortest routes the hosts of a switch stay in a row, as they share much of the search. */
 static void balance_offset(struct balancer *balancer)
 {
     const struct balance_plan *plan = balancer->plan;
@@ -155,22 +263,19 @@ static void balance_offset(struct balancer *balancer)
         balancer->loads[channel] = 0;
         price(balancer, channel);
     }
-    if (plan->keep_start)
-        VECTOR_FOR_EACH(host, &balancer->hosts) {
-            read_routes(balancer, (*host)->lid + balancer->offset);
-            carry(balancer, 1);
-        }
     uint32_t count = balancer->groups.count, *order = NEW_ARRAY(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    if (plan->keep_start)
+        carry_start(balancer, order);
     uint64_t seed = balancer->offset;
     for (unsigned pass = 0; pass < plan->passes; pass++) {
-        if (plan->shortest) /* the hosts of a switch in a row, which share much of the search */
-            for (uint32_t i = 0; i < count; i++)
-                order[i] = i;
-        else
+        if (!plan->shortest)
             random_permutation(&seed, order, count);
-        for (uint32_t i = 0; i < count && !engine_is_cancelled(balancer->job); i++)
-            route_group(balancer, &balancer->groups.items[order[i]], plan->keep_start || pass);
+        run_pass(balancer, order, plan->keep_start || pass);
     }
+    for (uint32_t channel = 0; channel < balancer->graph->channel_count; channel++)
+        price(balancer, channel);
     free(order);
 }
 
@@ -226,10 +331,11 @@ void balance_routes(const struct engine_job *job, const struct balance_plan *pla
         .plan = plan,
         .graph = graph,
         .search = search_new(graph, plan->ranking),
+        .batch = plan->in_batches ? batch_new(graph, plan->ranking) : NULL,
         .parallels = find_parallels(graph),
         .flow = flow_new(graph),
         .lfts = NEW_ARRAY(uint8_t *, graph->switch_count),
-        .loads = NEW_ARRAY(uint32_t, graph->channel_count),
+        .loads = NEW_ARRAY(uint32_t, graph->channel_count + 1),
         .scales = NEW_ARRAY(float, graph->channel_count),
     };
     for (uint32_t at = 0; at < graph->switch_count; at++)
@@ -247,6 +353,7 @@ void balance_routes(const struct engine_job *job, const struct balance_plan *pla
         route_other_endports(&balancer);
 
     search_free(balancer.search);
+    batch_free(balancer.batch);
     flow_free(balancer.flow);
     free(balancer.lfts);
     free(balancer.loads);

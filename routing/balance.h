@@ -14,6 +14,7 @@ struct balance_plan {
     const struct ranking *ranking; /* NULL allows every turn, and so credit loops */
     unsigned passes;
     bool shortest;   /* with no ranking: only the routes of the fewest hops */
+    bool in_batches; /* with a ranking: far quicker, but too coarse to refine a tree's routes */
     bool keep_start; /* the tables hold routes that follow the ranking: improve on them */
     bool by_switch; /* or: the hosts of a switch share their routes, which is quicker and coarser */
 };

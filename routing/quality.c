@@ -10,13 +10,16 @@
 
 /* A switch on the routes to one LID. */
 struct stop {
-    uint32_t lid; /* the rest is stale if this is another */
-    uint32_t exit, next, hosts, hops;
+    uint32_t exit, next; /* with no exit, the spare channel and the spare switch */
+    uint32_t hosts, hops;
+    uint32_t waiting; /* for this many switches that send to it */
+    uint32_t is_listed;
 };
 
+/* Each array has a spare at its end, which saves branches that would be hard to predict. */
 struct load_worker {
-    struct stop *stops; /* by switch, and one more as the next of those with no exit */
-    uint32_t *order;    /* each switch after the one that it sends to */
+    struct stop *stops; /* by switch */
+    uint32_t *listed, *ready;
     uint64_t *loads;
     unsigned most_hops;
 };
@@ -26,47 +29,54 @@ struct load_count {
     const struct switch_table *tables;
     struct load_worker *workers;
     uint32_t *twins;
+    uint32_t *far_ends;       /* by channel */
     VECTOR(uint32_t) sources; /* the switches with hosts */
 };
 
-/* Follows a route until it joins an earlier one. Adds its switches to the order, and counts them.
- */
-static uint32_t add_branch(const struct load_count *count, struct load_worker *worker, uint32_t at,
-                           unsigned lid, uint32_t *branch)
+/* Lists the switches that some host's route passes: on a tree, few but the leaves. */
+static uint32_t list_stops(const struct load_count *count, struct load_worker *worker, unsigned lid)
 {
-    const struct graph *graph = count->graph;
-    uint32_t length = 0;
-    for (; worker->stops[at].lid != lid; at = worker->stops[at].next) {
-        uint32_t exit = table_channel(&count->tables[at], lid);
-        uint32_t next = exit == NO_INDEX ? graph->switch_count : graph->channels[exit].to;
-        worker->stops[at] = (struct stop){lid, exit, next, graph->switches[at].host_count, 0};
-        branch[length++] = at;
+    struct stop *stops = worker->stops;
+    uint32_t *listed = worker->listed, length = 0, spare = count->graph->channel_count;
+    VECTOR_FOR_EACH(source, &count->sources) {
+        stops[*source] =
+            (struct stop){.hosts = count->graph->switches[*source].host_count, .is_listed = true};
+        listed[length++] = *source;
     }
-    for (uint32_t i = 0; i < length / 2; i++) {
-        uint32_t first = branch[i];
-        branch[i] = branch[length - 1 - i];
-        branch[length - 1 - i] = first;
+    for (uint32_t i = 0; i < length; i++) {
+        struct stop *stop = &stops[listed[i]];
+        uint32_t channel = table_channel(&count->tables[listed[i]], lid);
+        stop->exit = MIN(channel, spare);
+        uint32_t next = listed[length] = stop->next = count->far_ends[stop->exit];
+        length += !stops[next].is_listed;
+        stops[next].is_listed = true;
+        stops[next].waiting++;
     }
     return length;
 }
 
-/* Only the switches that some host's route passes are visited: on a tree, few but the leaves. */
 static void count_lid(const struct load_count *count, struct load_worker *worker, unsigned lid)
 {
     struct stop *stops = worker->stops;
-    uint32_t length = 0, most_hops = worker->most_hops;
-    stops[count->graph->switch_count].lid = lid;
-    VECTOR_FOR_EACH(source, &count->sources)
-        length += add_branch(count, worker, *source, lid, &worker->order[length]);
-    while (length--) {
-        const struct stop *stop = &stops[worker->order[length]];
-        if (stop->exit == NO_INDEX)
-            continue;
-        worker->loads[stop->exit] += (uint64_t)stop->hosts * count->twins[lid];
-        stops[stop->next].hosts += stop->hosts;
-        stops[stop->next].hops = MAX(stops[stop->next].hops, stop->hops + 1);
-        most_hops = MAX(most_hops, stop->hops + 1);
+    stops[count->graph->switch_count] = (struct stop){.waiting = 1, .is_listed = true};
+    uint32_t length = list_stops(count, worker, lid), *ready = worker->ready, ready_count = 0;
+    uint32_t most_hops = worker->most_hops;
+    uint64_t twins = count->twins[lid];
+    VECTOR_FOR_EACH(source, &count->sources) {
+        ready[ready_count] = *source;
+        ready_count += !stops[*source].waiting;
     }
+    for (uint32_t i = 0; i < ready_count; i++) {
+        struct stop stop = stops[ready[i]], *next = &stops[stop.next];
+        worker->loads[stop.exit] += stop.hosts * twins;
+        most_hops = MAX(most_hops, stop.hops);
+        next->hosts += stop.hosts;
+        next->hops = MAX(next->hops, stop.hops + 1);
+        ready[ready_count] = stop.next;
+        ready_count += !--next->waiting;
+    }
+    for (uint32_t i = count->sources.count; i < length; i++)
+        stops[worker->listed[i]] = (struct stop){0};
     worker->most_hops = most_hops;
 }
 
@@ -89,6 +99,10 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
     unsigned worker_count = graph_workers(graph, threads);
     struct load_count count = {graph, tables_new(graph, routes),
                                .workers = NEW_ARRAY(struct load_worker, worker_count)};
+    count.far_ends = NEW_ARRAY(uint32_t, graph->channel_count + 1);
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        count.far_ends[channel] = graph->channels[channel].to;
+    count.far_ends[graph->channel_count] = graph->switch_count;
     count.twins = twins_count(graph, routes, count.tables);
     for (uint32_t at = 0; at < graph->switch_count; at++)
         if (graph->switches[at].host_count)
@@ -96,8 +110,9 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
     for (unsigned i = 0; i < worker_count; i++)
         count.workers[i] = (struct load_worker){
             .stops = NEW_ARRAY(struct stop, graph->switch_count + 1),
-            .order = NEW_ARRAY(uint32_t, graph->switch_count),
-            .loads = NEW_ARRAY(uint64_t, graph->channel_count),
+            .listed = NEW_ARRAY(uint32_t, graph->switch_count + 1),
+            .ready = NEW_ARRAY(uint32_t, graph->switch_count + 1),
+            .loads = NEW_ARRAY(uint64_t, graph->channel_count + 1),
         };
     parallel_for(worker_count, graph->lid_limit / LFT_BLOCK_SIZE, count_block, &count);
 
@@ -108,13 +123,15 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
             loads[channel] += worker->loads[channel];
         *most_hops = MAX(*most_hops, worker->most_hops);
         free(worker->stops);
-        free(worker->order);
+        free(worker->listed);
+        free(worker->ready);
         free(worker->loads);
     }
     shared_unref(count.tables);
     free(count.workers);
     VECTOR_FREE(&count.sources);
     free(count.twins);
+    free(count.far_ends);
     return loads;
 }
 

@@ -17,6 +17,7 @@ struct ranking *ranking_up_down(const struct graph *graph, const uint32_t *order
         positions[order[position]] = position;
     struct ranking *ranking = NEW(struct ranking);
     ranking->ranks = NEW_ARRAY(uint32_t, graph->channel_count);
+    ranking->order = xmemdup(order, count * sizeof *order);
     ranking->parents = NEW_ARRAY(uint32_t, count);
     for (uint32_t at = 0; at < count; at++) {
         uint32_t parent = NO_INDEX;
@@ -41,6 +42,7 @@ void ranking_free(struct ranking *ranking)
         return;
     free(ranking->ranks);
     free(ranking->parents);
+    free(ranking->order);
     free(ranking);
 }
 

@@ -10,6 +10,7 @@
 struct ranking {
     uint32_t *ranks;   /* by channel; all below NO_INDEX */
     uint32_t *parents; /* by switch: its channel toward the root of the tree; NO_INDEX there */
+    uint32_t *order;   /* the switches, as ranking_up_down was given them */
 };
 
 /*

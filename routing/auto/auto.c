@@ -46,10 +46,11 @@ static uint64_t work_by_switch(const struct graph *graph)
 }
 
 static void polish(const struct engine_job *job, const struct ranking *ranking,
-                   unsigned least_passes)
+                   unsigned least_passes, bool in_batches)
 {
     unsigned passes = MIN(POLISH_WORK / work_of_a_pass(job->graph), MOST_POLISH_PASSES);
-    struct balance_plan plan = {ranking, MAX(passes, least_passes), .keep_start = true};
+    struct balance_plan plan = {ranking, MAX(passes, least_passes), .in_batches = in_batches,
+                                .keep_start = true};
     if (plan.passes && !engine_is_cancelled(job))
         balance_routes(job, &plan);
 }
@@ -60,7 +61,7 @@ static bool route_as_tree(const struct engine_job *job, const struct levels *lev
         return false;
     if (!levels->is_regular) {
         struct ranking *ranking = ranking_up_down(job->graph, levels->order);
-        polish(job, ranking, 0);
+        polish(job, ranking, 0, false);
         ranking_free(ranking);
     }
     return true;
@@ -72,8 +73,9 @@ static void route_in_order(const struct engine_job *job, const uint32_t *order)
     struct ranking *ranking = ranking_up_down(graph, order);
     bool is_huge = work_by_switch(graph) > BALANCE_WORK;
     bool is_small = work_of_a_pass(graph) <= POLISH_WORK / MOST_POLISH_PASSES;
-    balance_routes(job, &(struct balance_plan){ranking, is_huge ? 1 : 2, .by_switch = !is_small});
-    polish(job, ranking, work_of_a_pass(graph) <= BALANCE_WORK);
+    balance_routes(job, &(struct balance_plan){ranking, is_huge ? 1 : 2, .in_batches = !is_small,
+                                               .by_switch = !is_small});
+    polish(job, ranking, work_of_a_pass(graph) <= BALANCE_WORK, !is_small);
     ranking_free(ranking);
 }
 

@@ -39,7 +39,7 @@ static void route_layer(const struct engine_job *job, const uint32_t *homes, uin
     struct ranking *ranking = ranking_up_down(graph, order);
     struct engine_job on_view = *job;
     on_view.graph = view;
-    balance_routes(&on_view, &(struct balance_plan){ranking, .passes = 1});
+    balance_routes(&on_view, &(struct balance_plan){ranking, .passes = 1, .in_batches = true});
     if (!layer)
         ranking_reserve_tree(ranking, graph, job->routes);
     ranking_free(ranking);

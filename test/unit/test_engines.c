@@ -114,6 +114,20 @@ static void tables_do_not_depend_on_threads(void **state)
     fabric_free(fabric);
 }
 
+/* Enough hosts for the balancer to work in batches, in a number that leaves the last one short. */
+static void nue_is_sound_on_large_irregular_fabrics(void **state)
+{
+    const char *shapes[] = {"random:267,5,3", "torus:7,7,6,3"};
+    for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+        struct fabric *fabric = load_fabric(shapes[i], 10, i + 1);
+        struct routed routed =
+            must_route(fabric, FLAGS("-R", "nue", "--nue_max_num_vls", i ? "2" : "1"));
+        assert_null(routed.routes->credit_loop);
+        routed_free(&routed);
+        fabric_free(fabric);
+    }
+}
+
 static void the_chain_ends_in_auto_and_says_why(void **state)
 {
     struct fabric *torus = load_fabric("torus:5,5,1,1", 0, 0);
@@ -323,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_engine_keeps_its_promises_on_tangled_fabrics),
         cmocka_unit_test(tables_do_not_depend_on_threads),
+        cmocka_unit_test(nue_is_sound_on_large_irregular_fabrics),
         cmocka_unit_test(the_chain_ends_in_auto_and_says_why),
         cmocka_unit_test(tree_engines_match_auto_on_a_whole_tree),
         cmocka_unit_test(updn_obeys_roots_and_ids),
