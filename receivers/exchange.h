@@ -23,6 +23,11 @@ enum read_depth {
     READ_ALL, /* the description too, and what is behind each port */
 };
 
+struct lft_block {
+    uint16_t number;
+    uint8_t exits[LFT_BLOCK_SIZE];
+};
+
 /* One node's queries. */
 struct visit {
     struct node *node;
@@ -30,9 +35,10 @@ struct visit {
     /* While this is not READ_NOTHING, receivers go on to that depth and the last query is a fact.
      */
     enum read_depth depth;
-    bool clears_change; /* PortStateChange may be cleared */
-    bool learns_key;    /* an M_Key that the port shows is used from then on */
-    bool read_ports;    /* set by the receivers: the ports were read */
+    bool clears_change;                      /* PortStateChange may be cleared */
+    bool learns_key;                         /* an M_Key that the port shows is used from then on */
+    bool read_ports;                         /* set by the receivers: the ports were read */
+    VECTOR(struct lft_block) written_blocks; /* acknowledged, and not in node->lft yet */
 };
 
 struct query {

@@ -42,6 +42,9 @@ static inline uint32_t arbitration_modifier(const struct node *node, unsigned po
     return block << 16 | (node->type == NODE_SWITCH ? port : 0);
 }
 
+/* For the sweeper, with the node back: puts the blocks written so far into node->lft. */
+void lft_record_written(struct visit *visit);
+
 /* Whether the device is one of those known to have Mellanox's ExtendedPortInfo. */
 bool node_has_extended_port_info(const struct node *node);
 

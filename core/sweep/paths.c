@@ -57,9 +57,14 @@ static void reach(struct search *search, uint32_t id, struct step step)
 
 void paths_rebuild(struct sweep *sweep, port_list *forced)
 {
-    VECTOR_FOR_EACH(work, &sweep->work)
-        if (*work)
-            (*work)->reachable = false;
+    id_list were_reachable = {0};
+    for (uint32_t id = 1; id < sweep->work.count; id++) {
+        struct node_work *work = node_work(sweep, id);
+        if (work && work->is_switch && work->reachable) {
+            VECTOR_PUSH(&were_reachable, id);
+            work->reachable = false;
+        }
+    }
 
     struct search search = {.sweep = sweep};
     struct port_ref local = sweep->draft->local;
@@ -80,6 +85,11 @@ void paths_rebuild(struct sweep *sweep, port_list *forced)
             VECTOR_PUSH(forced, step.exit);
         reach(&search, id, step);
     }
+    /* A longer way round may have put a switch out of reach although its own links stand. */
+    for (size_t i = 0; i < were_reachable.count; i++)
+        if (!node_work(sweep, were_reachable.items[i])->reachable)
+            sweep_touch(sweep, were_reachable.items[i]);
+    VECTOR_FREE(&were_reachable);
     VECTOR_FREE(&search.sound);
     VECTOR_FREE(&search.troubled);
     sweep->paths_are_stale = false;

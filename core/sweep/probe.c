@@ -46,6 +46,8 @@ void probe_drop_link(struct sweep *sweep, struct port_ref near)
                               port_ref_equal(node_work(sweep, near.node)->via, far);
     sweep->topology_changed = sweep->may_have_orphans = true;
     draft_unlink(sweep->draft, near);
+    sweep_touch(sweep, near.node);
+    sweep_touch(sweep, far.node);
 }
 
 static void lose_link(struct sweep *sweep, struct port_ref near)

@@ -256,17 +256,18 @@ static bool judge_failure(struct sweep *sweep, uint32_t id)
     return true;
 }
 
+/* Only a node that has lost a link can have been cut off, and each of those is touched. */
 static void drop_unreachable(struct sweep *sweep)
 {
-    FOR_EACH_NODE(node, sweep->draft) {
-        uint32_t id = node->id;
+    for (size_t i = 0; i < sweep->touched.count; i++) {
+        uint32_t id = sweep->touched.items[i];
         if (node_work(sweep, id)->is_switch && !node_work(sweep, id)->reachable)
             FOR_EACH_PORT(number, map_node(sweep->draft, id))
-                draft_unlink(sweep->draft, port_ref(id, number));
+                probe_drop_link(sweep, port_ref(id, number));
     }
-    for (uint32_t id = 1; id < sweep->draft->node_limit; id++) {
-        if (!map_node(sweep->draft, id))
-            continue;
+    sweep->paths_are_stale = sweep->may_have_orphans = false;
+    for (size_t i = 0; i < sweep->touched.count; i++) {
+        uint32_t id = sweep->touched.items[i];
         FOR_EACH_ENDPORT(number, map_node(sweep->draft, id)) {
             if (is_reachable(sweep, port_ref(id, number)))
                 continue;
@@ -298,7 +299,6 @@ static void settle_topology(struct sweep *sweep)
     changes_report_links(sweep);
     if (!sweep->may_have_orphans)
         return;
-    sweep->may_have_orphans = false;
     drop_unreachable(sweep);
     keep_present(sweep, &sweep->visited);
     keep_present(sweep, &sweep->pending);

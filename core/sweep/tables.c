@@ -79,12 +79,18 @@ static void write_stage(struct sweep *sweep, struct plan *plan)
     }
 }
 
-/* From now on each switch shares its table with the routes, which also spares the next plan. */
-static void record_tables(struct sweep *sweep, const struct routes *routes)
+/* After a complete plan each switch shares its table with the routes, which also spares the next
+ * plan. */
+static void record_tables(struct sweep *sweep, const struct routes *routes, bool is_complete)
 {
     for (uint32_t id = 1; id < sweep->draft->node_limit; id++) {
         struct node_work *work = node_work(sweep, id);
         if (!work || !work->is_switch)
+            continue;
+        if (!is_complete || work->ports[0].failed)
+            lft_record_written(&work->visit);
+        VECTOR_FREE(&work->visit.written_blocks);
+        if (!is_complete)
             continue;
         const uint8_t *wanted = routes_lft(routes, map_node(sweep->draft, id));
         if (work->is_routed != (wanted != NULL))
@@ -108,8 +114,7 @@ static bool write_tables(struct sweep *sweep, const struct routes *routes)
         has_more = sweep_is_cancelled(sweep) || plan_next_stage(plan);
     }
     plan_free(plan);
-    if (!has_more)
-        record_tables(sweep, routes);
+    record_tables(sweep, routes, !has_more);
     return is_sound;
 }
 

@@ -1,6 +1,7 @@
 /* weftsm: opens the log and the port, starts the SM, and waits for signals. */
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -9,6 +10,8 @@
 #include "core/control/control.h"
 #include "vendor/sim/simulation.h"
 #include "vendor/umad.h"
+
+enum { KEPT_MEMORY = 32 << 20 };
 
 static int open_log(const struct options *options, struct error *error)
 {
@@ -134,6 +137,9 @@ int main(int argc, char **argv)
     sigaddset(&signals, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    /* Keep freed memory: faulting fresh pages in would be much of the time of a repair. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
+    mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
 
     struct error error;
     struct daemon daemon = {.reload_lock = PTHREAD_MUTEX_INITIALIZER};
