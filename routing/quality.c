@@ -103,7 +103,7 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
     for (uint32_t channel = 0; channel < graph->channel_count; channel++)
         count.far_ends[channel] = graph->channels[channel].to;
     count.far_ends[graph->channel_count] = graph->switch_count;
-    count.twins = twins_count(graph, routes, count.tables);
+    count.twins = twins_count(graph, routes, count.tables, true);
     for (uint32_t at = 0; at < graph->switch_count; at++)
         if (graph->switches[at].host_count)
             VECTOR_PUSH(&count.sources, at);

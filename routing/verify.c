@@ -349,7 +349,8 @@ static void follow_routes(struct check *check, struct verdict *verdict)
             .path = NEW_ARRAY(uint32_t, graph->switch_count),
             .lane_sls = NEW_ARRAY(uint32_t, graph->channel_count * lanes),
         };
-    check->twins = twins_count(graph, check->request->routes, check->tables);
+    check->twins =
+        twins_count(graph, check->request->routes, check->tables, check->request->hosts_only);
     if (check->request->routes->uses_sls)
         find_entrances(check);
     parallel_for(check->worker_count, graph->lid_limit / LFT_BLOCK_SIZE, follow_block, check);

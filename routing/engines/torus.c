@@ -157,17 +157,18 @@ static void fill_switch(void *context, unsigned worker, uint32_t at)
             }
     own->sl2vl = new_sl2vl(torus, graph->switches[at].node, axes);
 
+    uint8_t *lft = own->lft, *path_sls = own->path_sls;
     for (uint32_t target = 0; target < graph->switch_count; target++) {
         unsigned direction = direction_to(torus, at, target), sl = sl_between(torus, at, target);
-        unsigned count = counts[direction];
+        unsigned count = counts[direction], only = count ? ports[direction][0] : NO_ROUTE;
+        const struct endport *endports = graph->endports;
         FOR_EACH_DELIVERY(index, graph, target) {
-            const struct endport *endport = &graph->endports[index];
-            for (unsigned offset = 0; offset < endport->lid_count; offset++) {
-                unsigned turn = count > 1 ? (torus->turns[index] + offset) % count : 0;
-                own->path_sls[endport->lid + offset] = sl;
-                own->lft[endport->lid + offset] = target == at ? endport->home_port
-                                                  : count      ? ports[direction][turn]
-                                                               : NO_ROUTE;
+            unsigned first = endports[index].lid, end = first + endports[index].lid_count;
+            unsigned exit = target == at ? endports[index].home_port : only;
+            for (unsigned lid = first; lid < end; lid++) {
+                path_sls[lid] = sl;
+                lft[lid] = count > 1 ? ports[direction][(torus->turns[index] + lid - first) % count]
+                                     : exit;
             }
         }
     }

@@ -18,7 +18,8 @@ start_fabric() {
 avoid_block_boundary() {
     awk '/^Switch/ { lids++ } /^(Switch|Ca|Hca|Rt)/ { in_switch = /^Switch/ }
         /^\[/ && !in_switch { lids++; split($1, parts, /[()]/) }
-        END { if (lids % 64 == 0) printf "0x%s 0x%04x 0x%04x\n\n", parts[2], lids + 1, lids + 1 }' \
+        END { guid = "0x" substr("0000000000000000", length(parts[2]) + 1) parts[2]
+              if (lids % 64 == 0) printf "%s 0x%04x 0x%04x\n\n", guid, lids + 1, lids + 1 }' \
         fabric.topo >guid2lid
 }
 
@@ -40,6 +41,7 @@ route_on_wire() {
     measure "$1" "${COMMAND[@]}"
     check_wire --allow-loops >>"$1.txt" || [ "$1" = opensm ] ||
         fail "Weft left the fabric unsound" weftsm.txt weftsm.log
+    assert_contains "$1.txt" '^bandwidth='
     echo "routing_seconds=$(routing_seconds "$1")" >>"$1.txt"
     sed -En 's/.* ([[:alnum:]-]+) tables configured on all switches.*/engine=\1/p' "$1.log" |
         tail -n 1 >>"$1.txt"
