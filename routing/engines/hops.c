@@ -28,7 +28,10 @@ static bool relax(struct hops *hops, uint32_t at)
             changed |= is_shorter;
         }
     }
-    return memcmp(&changed, &(lengths){0}, sizeof changed) != 0;
+    bool any = false;
+    for (unsigned lane = 0; lane < VECTOR_LENGTH; lane++)
+        any |= changed[lane] != 0;
+    return any;
 }
 
 struct hops *hops_new(const struct graph *graph, uint8_t *weights)

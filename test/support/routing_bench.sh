@@ -49,6 +49,7 @@ route_on_wire() {
 
 # time_routing SM LIMIT [FLAG...]: runs an SM only until it has routed, or has been silent for
 # LIMIT seconds. Sets $ROUTING_SECONDS, and $BOUND to "at least " if it was stopped early.
+# shellcheck disable=SC2034
 time_routing() {
     local limit silence
     limit=$(calculate "$2 * 1e6" %d)

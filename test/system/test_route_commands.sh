@@ -38,7 +38,7 @@ assert_fails 'have a credit loop$' weftctl verify torus.topo looped/opensm.fdbs 
 assert_ibdmchk_says looped 'Found credit loop'
 
 # A dump gives the same tables again, and follows the port GUIDs when the LIDs have changed.
-tree=(fattree:6,3 --cut 8 --shuffle -l 1)
+tree=('fattree:6,3' --cut 8 --shuffle -l 1)
 dump first "${tree[@]}" -R ftree
 dump again "${tree[@]}" -R file,no_fallback -U first/opensm-lfts.dump
 cmp first/opensm-lfts.dump again/opensm-lfts.dump
