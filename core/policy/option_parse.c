@@ -175,7 +175,7 @@ static void complete_qos(struct qos_options *by_kind)
         .vlarb_low.count = DROP_VL,
         .sl2vl = {.count = SL_COUNT, .vls[SL_COUNT - 1] = 7},
     };
-    for (uint8_t vl = 0; vl < DROP_VL; vl++) {
+    for (unsigned vl = 0; vl < DROP_VL; vl++) {
         standard.vlarb_high.entries[vl] = (struct arbitration_entry){vl, vl ? 0 : 4};
         standard.vlarb_low.entries[vl] = (struct arbitration_entry){vl, vl ? 4 : 0};
         standard.sl2vl.vls[vl] = vl;

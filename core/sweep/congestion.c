@@ -37,9 +37,9 @@ struct call {
 };
 
 struct congestion {
-    struct pipeline *pipeline;
+    struct identity *identity;
     struct bell *bell;
-    const struct settings *settings; /* the sweeper's: those of the last round */
+    const struct settings *_Atomic settings; /* only the sweeper changes it, or follows it */
 
     pthread_mutex_t lock;
     TAILQ_HEAD(call_list, call) waiting, running;
@@ -116,7 +116,7 @@ static void send_step(struct call *call)
     store64(request.bytes + KEY_OFFSET, call->settings->key);
     if (setting && call->is_setting)
         memcpy(request.bytes + DATA_OFFSET, setting->data, DATA_SIZE);
-    pipeline_request(call->congestion->pipeline, &call->address, request.bytes, MAD_SIZE,
+    pipeline_request(call->congestion->identity->pipeline, &call->address, request.bytes, MAD_SIZE,
                      take_reply, call);
 }
 
@@ -196,7 +196,11 @@ static void take_reply(void *context, const struct mad *reply)
 {
     struct call *call = context;
     const uint8_t *data = reply->bytes + DATA_OFFSET;
-    if (reply->status && ++call->timeouts < MAX_TIMEOUTS) {
+    /* It must not write over newer settings, or over another master's. */
+    if (call->settings != call->congestion->settings ||
+        call->congestion->identity->state != SM_MASTER) {
+        end_call(call, true);
+    } else if (reply->status && ++call->timeouts < MAX_TIMEOUTS) {
         send_step(call);
     } else if (reply->status || reply->header.status) {
         end_call(call, false);
@@ -215,10 +219,10 @@ static void take_reply(void *context, const struct mad *reply)
     }
 }
 
-struct congestion *congestion_new(struct pipeline *pipeline, struct bell *bell)
+struct congestion *congestion_new(struct identity *identity, struct bell *bell)
 {
     struct congestion *congestion = NEW(struct congestion);
-    *congestion = (struct congestion){pipeline, bell, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *congestion = (struct congestion){identity, bell, .lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&congestion->waiting);
     TAILQ_INIT(&congestion->running);
     return congestion;
@@ -273,15 +277,23 @@ static bool is_busy(struct congestion *congestion)
     return busy;
 }
 
+/* True if they changed. */
+static bool update_settings(struct congestion *congestion, const struct options *options)
+{
+    const struct settings *old = congestion->settings;
+    const struct settings *new = options->congestion_control ? settings_new(options) : NULL;
+    bool is_same = old && new &&memcmp(old, new, sizeof *old) == 0;
+    if (!is_same)
+        congestion->settings = new;
+    shared_unref(is_same ? new : old);
+    return !is_same;
+}
+
 void congestion_reconcile(struct sweep *sweep)
 {
     struct congestion *congestion = sweep->congestion;
     const struct options *options = sweep_options(sweep);
-    const struct settings *old = congestion->settings;
-    congestion->settings = options->congestion_control ? settings_new(options) : NULL;
-    bool is_new = sweep->is_first || !old ||
-                  (congestion->settings && memcmp(old, congestion->settings, sizeof *old) != 0);
-    shared_unref(old);
+    bool is_new = update_settings(congestion, options) || sweep->is_first;
     if (!congestion->settings)
         return;
 

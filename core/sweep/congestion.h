@@ -8,12 +8,12 @@
 
 struct congestion;
 
-struct congestion *congestion_new(struct pipeline *pipeline, struct bell *bell);
+struct congestion *congestion_new(struct identity *identity, struct bell *bell);
 /* Call after pipeline_stop. Accepts NULL. */
 void congestion_free(struct congestion *congestion);
 
 /*
- * At the end of a round: visits the devices whose PortInfo was just written, which includes all
+ * At the end of a round: calls on the devices whose PortInfo was just written, which includes all
  * that were reset; or every device, if the settings are new. With -o it waits for them.
  */
 void congestion_reconcile(struct sweep *sweep);

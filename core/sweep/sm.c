@@ -51,7 +51,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sm->traps = traps_new(&sm->identity, forward_trap, sweep->sa);
     sm_info_serve(&sm->identity);
     orders_apply_policy(sm, policy);
-    sweep->congestion = congestion_new(sm->pipeline, &sweep->bell);
+    sweep->congestion = congestion_new(&sm->identity, &sweep->bell);
     edits_start(sm);
 
     sm->agenda = (struct agenda){.retry_at = NEVER, .deferred_at = NEVER};
