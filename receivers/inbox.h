@@ -13,6 +13,7 @@ enum news_kind {
     NEWS_SUSPICION,    /* something that a light sweep should look into */
     NEWS_HANDOVER,     /* the SM with port GUID `guid` gave us mastership */
     NEWS_STATE_ORDER,  /* it changed our state in another way */
+    NEWS_DEVICE_BACK,  /* the SM's own adapter was reset, and is open again */
 };
 
 struct news {

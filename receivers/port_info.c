@@ -38,6 +38,18 @@ static void continue_reading(struct query *query)
         read_external_ports(query);
 }
 
+/* A refused Set may have been applied in part, and a reply may lag: see what the port holds. */
+static bool check_set(struct query *query)
+{
+    if (!query->smp.is_set)
+        return false;
+    struct query *check =
+        query_follow(query, &port_info_receiver, query->about.port, query->smp.modifier);
+    check->checks_set = true;
+    memcpy(check->smp.data, query->smp.data, sizeof check->smp.data);
+    return true;
+}
+
 static bool receive(struct query *query)
 {
     struct node *node = query->visit->node;
@@ -54,29 +66,18 @@ static bool receive(struct query *query)
             port->m_key = key;
     }
 
-    if (query->checks_set) {
-        /* A Set that was sent twice is refused the second time, although it took effect. */
-        unsigned wanted_state = field_get(query->smp.data, IB_PORT_STATE_F);
+    unsigned wanted_state = field_get(query->smp.data, IB_PORT_STATE_F);
+    /* A Set that was sent twice is refused the second time, although it took effect. */
+    if (query->checks_set)
         return wanted_state >= PORT_ARMED && port->state >= wanted_state;
-    }
+    if (query->smp.is_set && port->state < wanted_state)
+        return check_set(query);
     if (query->visit->depth != READ_NOTHING)
         continue_reading(query);
-    return true;
-}
-
-/* A refused Set may have been applied in part, so see what the port holds now. */
-static bool refused(struct query *query)
-{
-    if (!query->smp.is_set)
-        return false;
-    struct query *check =
-        query_follow(query, &port_info_receiver, query->about.port, query->smp.modifier);
-    check->checks_set = true;
-    memcpy(check->smp.data, query->smp.data, sizeof check->smp.data);
     return true;
 }
 
 const struct receiver port_info_receiver = {.name = "PortInfo",
                                             .attribute = UMAD_SM_ATTR_PORT_INFO,
                                             .receive = receive,
-                                            .refused = refused};
+                                            .refused = check_set};

@@ -29,7 +29,7 @@ struct slot {
     enum step step;
     struct port_ref port;
     struct mad_address address;
-    bool redirected;
+    bool redirected, has_failed;
     struct counter_support support;
     uint32_t to_clear;
     uint8_t basic[IB_PC_DATA_SZ];
@@ -127,7 +127,7 @@ static void take_next_agent(struct slot *slot)
         survey->cursor.port = node->type == NODE_SWITCH ? MAX_PORTS + 1 : number + 1;
         uint16_t lid = node->ports[node_endport(node, number)].lid;
         slot->port = port_ref(node->id, number);
-        slot->redirected = false;
+        slot->redirected = slot->has_failed = false;
         slot->support = (struct counter_support){0};
         slot->address = (struct mad_address){
             .qp = 1,
@@ -208,8 +208,13 @@ static void advance(struct slot *slot)
     if (goes_on && !status) {
         use_answer(slot, data);
     } else if (!goes_on || status != STATUS_REDIRECT || !follow_redirection(slot, data)) {
-        slot->survey->failures++;
-        take_next_agent(slot);
+        slot->survey->failures += !slot->has_failed;
+        slot->has_failed = true;
+        /* A refusal may concern one port alone. */
+        if (goes_on && slot->step != STEP_CLASS)
+            take_next_port(slot);
+        else
+            take_next_agent(slot);
     }
 }
 

@@ -51,7 +51,6 @@ const char *trouble_text(enum trouble trouble)
         [TROUBLE_BAD_PEER] = "the far end's NodeInfo makes no sense",
         [TROUBLE_DUPLICATE_GUID] = "the far end has the GUID of another device",
         [TROUBLE_TOO_FAR] = "the far end is more than 63 hops from the SM",
-        [TROUBLE_NO_ANSWER] = "it gives no usable answer",
         [TROUBLE_REFUSES_SETS] = "it answers Gets but does not take Sets",
         [TROUBLE_NO_LID] = "there is no free LID for it",
         [TROUBLE_FLAPPING] = "the link is flapping, and is held out of the routes",

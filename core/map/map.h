@@ -31,7 +31,6 @@ enum trouble {
     TROUBLE_BAD_PEER,       /* the far end's NodeInfo makes no sense */
     TROUBLE_DUPLICATE_GUID, /* the far end claims a GUID that another device has */
     TROUBLE_TOO_FAR,        /* the far end is more than 63 hops away */
-    TROUBLE_NO_ANSWER,      /* this device stopped answering Gets, or its answers make no sense */
     TROUBLE_REFUSES_SETS,   /* it answers Gets but does not take Sets */
     TROUBLE_NO_LID,         /* the LID space is full */
     TROUBLE_FLAPPING,       /* held out of the routes until it has been stable for a while */
@@ -41,7 +40,7 @@ enum trouble {
 /* The device has been set aside, and gets no Sets until its retry. */
 static inline bool trouble_bars_writes(enum trouble trouble)
 {
-    return trouble >= TROUBLE_NO_ANSWER && trouble <= TROUBLE_NO_LID;
+    return trouble == TROUBLE_REFUSES_SETS || trouble == TROUBLE_NO_LID;
 }
 
 enum { FDR10_SUPPORTED = 1, FDR10_ENABLED = 2, FDR10_ACTIVE = 4 };

@@ -131,6 +131,13 @@ static int read_batch(struct pipeline *pipeline, struct batch *batch)
     return 0;
 }
 
+void pipeline_watch_device(struct pipeline *pipeline, void (*returned)(void *context),
+                           void *context)
+{
+    pipeline->device_returned = returned;
+    pipeline->device_context = context;
+}
+
 static void wait_for_device(struct pipeline *pipeline)
 {
     struct transport *transport = pipeline->transport;
@@ -141,6 +148,8 @@ static void wait_for_device(struct pipeline *pipeline)
         if (transport->ops->reopen(transport, &error) == 0) {
             journal_add(LEVEL_INFO, "device-returned", transport->port_guid, transport->port_number,
                         "%s is back", transport->name);
+            if (pipeline->device_returned)
+                pipeline->device_returned(pipeline->device_context);
             return;
         }
         log_debug("%s", error.text);

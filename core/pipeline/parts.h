@@ -37,6 +37,8 @@ struct pipeline {
 
     struct thread *intake;
     struct bell intake_bell;
+    void (*device_returned)(void *context);
+    void *device_context;
     atomic_bool stopping;
     int64_t started;
     atomic_uint threads, timeout_ms, retries;

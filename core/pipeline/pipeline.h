@@ -47,6 +47,10 @@ enum { ANY_ATTRIBUTE = 0 };
 void pipeline_handle(struct pipeline *pipeline, uint8_t mgmt_class, uint16_t attribute,
                      const char *name, mad_handler *handler, void *context);
 
+/* `returned` runs on the intake thread each time that a removed device has been opened again. */
+void pipeline_watch_device(struct pipeline *pipeline, void (*returned)(void *context),
+                           void *context);
+
 /* Sends a reply or a TrapRepress, of any length, to where the request came from. */
 void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const void *message,
                     size_t length);

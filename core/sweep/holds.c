@@ -110,8 +110,28 @@ void holds_set_aside(struct sweep *sweep, struct port_ref ref, enum trouble trou
                     peer_name ? peer_name : "");
 }
 
+/* One field that a port dislikes makes it refuse the whole Set, and is not worth losing it for. */
+static bool spare_tuning(struct sweep *sweep, struct port_ref ref)
+{
+    struct port_work *work = port_work(sweep, ref);
+    bool keeps_refusing = work->was_refused && work->set_strikes;
+    work->was_refused = false;
+    if (!keeps_refusing || !ref.port || work->refuses_tuning)
+        return false;
+    work->refuses_tuning = true;
+    work->set_strikes = 0;
+    if (!hold_of(sweep, ref)->setbacks)
+        journal_add(
+            LEVEL_ERROR, "ignored-setting", map_node(sweep->draft, ref.node)->guid, ref.port,
+            "%s refuses its settings; it keeps its own speeds, widths, lifetimes and thresholds",
+            port_name(sweep->draft, ref).text);
+    return true;
+}
+
 void holds_strike(struct sweep *sweep, struct port_ref ref)
 {
+    if (spare_tuning(sweep, ref))
+        return;
     struct port_work *work = port_work(sweep, ref);
     const struct node *node = map_node(sweep->draft, ref.node);
     /* A lost link explains silence once, so such a round earns the port a further try. */

@@ -220,7 +220,7 @@ static void confirm(struct sweep *sweep, struct port_ref ref)
     if (!port->lid || (sweep_options(sweep)->dry_run))
         return;
     bool shows_it = field_get(port->info, IB_PORT_LID_F) == port->lid;
-    if (!shows_it)
+    if (!shows_it && !work->failed)
         sweep_blame(sweep, ref);
     if (!work->failed)
         work->introduced = true;

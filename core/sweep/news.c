@@ -80,6 +80,15 @@ static void heed_handover(struct sm *sm, uint64_t from)
         role_start_over(sm, "a handover");
 }
 
+/* The port has lost its LID, so no trap about it can arrive. */
+static void heed_device_return(struct sm *sm)
+{
+    if (sm->sweep.role != SM_MASTER || !sm->sweep.draft->local.node)
+        return;
+    survey_doubt(&sm->sweep, sm->sweep.draft->local, READ_PORTS);
+    sweeper_schedule(sm, "the return of the local device");
+}
+
 void news_read(struct sm *sm)
 {
     struct agenda *agenda = &sm->agenda;
@@ -97,6 +106,8 @@ void news_read(struct sm *sm)
     VECTOR_FOR_EACH(item, &news) {
         if (item->kind == NEWS_HANDOVER)
             heed_handover(sm, item->guid);
+        else if (item->kind == NEWS_DEVICE_BACK)
+            heed_device_return(sm);
         else if (item->kind == NEWS_STATE_ORDER || !heeds_traps)
             continue;
         else if (item->can_wait && item->kind != NEWS_BABBLING)

@@ -86,11 +86,21 @@ static unsigned capability(const struct port *port, enum MAD_FIELDS field)
     return MIN(MAX(field_get(port->info, field), 1), 5);
 }
 
-static void wish_size(struct wish *wish, const struct port *peer)
+/* Some ports show 0 for OperationalVLs whatever they are given. They count as having one VL. */
+static unsigned usable_vls(const struct sweep *sweep, struct port_ref ref)
 {
-    const struct port *port = wish->port;
+    const struct port *port = map_port(sweep->draft, ref);
+    bool was_given_some = port->state > PORT_INIT || port_work(sweep, ref)->written;
+    return was_given_some && !field_get(port->info, IB_PORT_OPER_VLS_F)
+               ? 1
+               : capability(port, IB_PORT_VL_CAP_F);
+}
+
+static void wish_size(struct wish *wish, struct port_ref far)
+{
+    const struct port *port = wish->port, *peer = map_port(wish->sweep->draft, far);
     unsigned mtu = MIN(capability(port, IB_PORT_MTU_CAP_F), capability(peer, IB_PORT_MTU_CAP_F));
-    unsigned vls = MIN(capability(port, IB_PORT_VL_CAP_F), capability(peer, IB_PORT_VL_CAP_F));
+    unsigned vls = MIN(usable_vls(wish->sweep, wish->ref), usable_vls(wish->sweep, far));
     vls = MIN(vls, wish->options->max_op_vls);
     /* A change would bounce the link, so one that works is left as it is. */
     if (port != peer && port->state > PORT_INIT && peer->state > PORT_INIT &&
@@ -99,7 +109,7 @@ static void wish_size(struct wish *wish, const struct port *peer)
         vls = MIN(vls, port->vls);
     }
     wish->resizes |= put(wish, IB_PORT_NEIGHBOR_MTU_F, mtu);
-    wish->resizes |= put(wish, IB_PORT_OPER_VLS_F, vls);
+    wish->resizes |= vls != port->vls && put(wish, IB_PORT_OPER_VLS_F, vls);
 }
 
 static bool has_extended_speeds(const struct node *node, unsigned port)
@@ -107,7 +117,7 @@ static bool has_extended_speeds(const struct node *node, unsigned port)
     return port_info_modifier(node, port) & MODIFIER_EXTENDED_SPEEDS;
 }
 
-static void wish_link(struct wish *wish, const struct node *peer)
+static void wish_tuning(struct wish *wish, const struct node *peer)
 {
     const struct options *options = wish->options;
     bool faces_switch = peer->type == NODE_SWITCH;
@@ -131,6 +141,10 @@ static void wish_link(struct wish *wish, const struct node *peer)
         faces_switch ? options->head_of_queue_lifetime : options->leaf_head_of_queue_lifetime);
     put(wish, IB_PORT_VL_STALL_COUNT_F,
         faces_switch ? options->vl_stall_count : options->leaf_vl_stall_count);
+}
+
+static void wish_enforcement(struct wish *wish)
+{
     unsigned enforce = port_work(wish->sweep, wish->ref)->enforce;
     put(wish, IB_PORT_PART_EN_INB_F,
         enforce & ENFORCE_IN && field_get(wish->node->switch_info, IB_SW_PARTITION_ENF_INB_F));
@@ -169,15 +183,17 @@ static struct wish wish_for(const struct sweep *sweep, struct port_ref ref, bool
     const struct node *peer = map_node(sweep->draft, wish.port->peer.node);
     if (node_is_endport(wish.node, ref.port))
         wish_endport(&wish);
-    if (peer)
-        wish_link(&wish, peer);
+    if (peer && !port_work(sweep, ref)->refuses_tuning)
+        wish_tuning(&wish, peer);
+    if (peer && wish.node->type == NODE_SWITCH)
+        wish_enforcement(&wish);
     if (wish.options->qos && (ref.port ? peer != NULL : wish.node->enhanced_port0))
         put(&wish, IB_PORT_VL_HIGH_LIMIT_F,
             policy_port_qos(sweep->policy, wish.node, ref.port)->high_limit);
     if (peer && with_size)
-        wish_size(&wish, &peer->ports[wish.port->peer.port]);
+        wish_size(&wish, wish.port->peer);
     else if (ref.port == 0 && wish.node->enhanced_port0 && with_size)
-        wish_size(&wish, wish.port);
+        wish_size(&wish, ref);
     return wish;
 }
 

@@ -113,6 +113,7 @@ void probe_examine_port(struct sweep *sweep, struct port_ref ref, enum read_dept
     work->was_armed = port->state >= PORT_ARMED;
     work->is_active = port->state == PORT_ACTIVE;
     if (port->state == PORT_DOWN) {
+        work->refuses_tuning = false;
         clear_peer_trouble(sweep, ref);
         port_forget_tables(port);
         lose_link(sweep, ref);
@@ -246,7 +247,9 @@ static void retry_claim(struct sweep *sweep, struct port_ref near, struct port_w
 {
     bool was_set_aside = map_port(sweep->draft, near)->trouble == TROUBLE_DUPLICATE_GUID;
     const struct node *node = map_find_node(sweep->draft, work->seen_guid);
-    if (++work->probe_strikes >= WAVES_FOR_A_CLAIM || (was_set_aside && node)) {
+    /* A switch that could not be read has had no chance to confirm the claim. */
+    work->probe_strikes += !node || !port_work(sweep, port_ref(node->id, 0))->read_strikes;
+    if (work->probe_strikes >= WAVES_FOR_A_CLAIM || (was_set_aside && node)) {
         work->probe_strikes = 0;
         holds_set_aside(sweep, near, TROUBLE_DUPLICATE_GUID, node ? node_name(node).text : NULL);
         return;

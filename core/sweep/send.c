@@ -75,19 +75,20 @@ bool sweep_take_facts(struct sweep *sweep, fact_handler *handle, void *context)
     return is_busy || took_any;
 }
 
-bool sweep_postpone(struct sweep *sweep, struct port_ref ref)
+void sweep_postpone(struct sweep *sweep, struct port_ref ref)
 {
-    if (port_work(sweep, ref)->failed)
-        return false;
+    if (!port_work(sweep, ref)->failed)
+        VECTOR_PUSH(&sweep->failed_ports, ref);
     port_work(sweep, ref)->failed = true;
-    VECTOR_PUSH(&sweep->failed_ports, ref);
-    return true;
 }
 
 void sweep_blame(struct sweep *sweep, struct port_ref ref)
 {
-    if (sweep_postpone(sweep, ref))
+    /* It may be postponed already: a timeout abandons the SMPs that waited behind it. */
+    sweep_postpone(sweep, ref);
+    if (!port_work(sweep, ref)->is_blamed)
         VECTOR_PUSH(&sweep->suspects, ref);
+    port_work(sweep, ref)->is_blamed = true;
 }
 
 static void note_failure(struct sweep *sweep, const struct query *fact, void *unused)
@@ -106,6 +107,7 @@ static void note_failure(struct sweep *sweep, const struct query *fact, void *un
                 fact->smp.is_set || fact->checks_set ? "Set" : "Get", fact->receiver->name,
                 map_node(sweep->draft, culprit.node)->guid, (unsigned)fact->about.port,
                 fact->smp.outcome == SMP_TIMED_OUT ? "no answer" : "refused", fact->smp.status);
+    port_work(sweep, culprit)->was_refused |= fact->checks_set;
     size_t suspects_before = sweep->suspects.count;
     sweep_blame(sweep, culprit);
     if (!is_switch || fact->smp.outcome != SMP_TIMED_OUT)
@@ -185,7 +187,7 @@ bool sweep_commit(struct sweep *sweep)
 void sweep_begin_round(struct sweep *sweep)
 {
     VECTOR_FOR_EACH(ref, &sweep->failed_ports)
-        port_work(sweep, *ref)->failed = false;
+        port_work(sweep, *ref)->failed = port_work(sweep, *ref)->is_blamed = false;
     sweep->failed_ports.count = 0;
     sweep->switches_timed_out = 0;
     sweep->is_interrupted = sweep->lost_a_link = false;

@@ -16,6 +16,11 @@ static void wake_sweeper(void *context)
     bell_ring(&sm->bell);
 }
 
+static void note_device_return(void *inbox)
+{
+    inbox_post(inbox, (struct news){.kind = NEWS_DEVICE_BACK});
+}
+
 static void forward_trap(void *sa, const uint8_t *notice, uint16_t source_lid)
 {
     sa_forward_trap(sa, notice, source_lid);
@@ -50,6 +55,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sweep->holds = holds_new();
     sm->traps = traps_new(&sm->identity, forward_trap, sweep->sa);
     sm_info_serve(&sm->identity);
+    pipeline_watch_device(sm->pipeline, note_device_return, &sm->inbox);
     orders_apply_policy(sm, policy);
     sweep->congestion = congestion_new(&sm->identity, &sweep->bell);
     edits_start(sm);

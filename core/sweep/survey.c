@@ -219,6 +219,20 @@ static void handle_fact(struct sweep *sweep, const struct query *fact, void *unu
         end_visit(sweep, fact->about.node);
 }
 
+/* Ports that found the switch wait for its own probes, and would take it for a duplicate. */
+static void turn_away_claimants(struct sweep *sweep, uint64_t guid, const char *name)
+{
+    VECTOR_FOR_EACH(id, &sweep->visited) {
+        FOR_EACH_PORT(number, map_node(sweep->draft, *id)) {
+            struct port_ref near = port_ref(*id, number);
+            if (port_work(sweep, near)->seen_guid != guid)
+                continue;
+            holds_set_aside(sweep, near, TROUBLE_SILENT_PEER, name);
+            port_work(sweep, near)->seen_guid = 0;
+        }
+    }
+}
+
 /* Cuts off a device that has failed in several waves. Its neighbours keep probing for it. */
 static void give_up(struct sweep *sweep, struct port_ref endport)
 {
@@ -233,6 +247,8 @@ static void give_up(struct sweep *sweep, struct port_ref endport)
         node = map_node(sweep->draft, endport.node);
         port_work(sweep, near)->seen_guid = 0;
     }
+    if (node->type == NODE_SWITCH)
+        turn_away_claimants(sweep, node->guid, name.text);
 }
 
 /* False if the device that failed is the SM's own. */
@@ -252,6 +268,8 @@ static bool judge_failure(struct sweep *sweep, uint32_t id)
     } else {
         holds_strike(sweep, endport);
     }
+    /* PortStateChange may have been cleared already, and would not tell of the change again. */
+    work->wanted = MAX(work->wanted, READ_PORTS);
     add_pending(sweep, id);
     return true;
 }

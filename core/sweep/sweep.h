@@ -31,13 +31,16 @@ struct port_work {
     bool was_armed;  /* so a port that reads Init again has bounced */
 
     uint8_t probe_strikes, read_strikes, set_strikes;
-    bool failed;        /* an SMP failed in this round; on port 0, it speaks for the switch */
-    bool introduced;    /* it has taken a Set from us as master */
-    bool written;       /* PortInfo was Set in this round */
-    bool resized;       /* with a new MTU or number of VLs */
-    bool lid_is_new;    /* and not acknowledged yet */
-    uint8_t enforce;    /* enum enforcement: what the switch port's P_Key table is ready for */
-    bool lanes_refused; /* and that has been reported */
+    bool failed;         /* an SMP failed in this round; on port 0, it speaks for the switch */
+    bool is_blamed;      /* and by its own fault, so it is among the suspects */
+    bool introduced;     /* it has taken a Set from us as master */
+    bool written;        /* PortInfo was Set in this round */
+    bool was_refused;    /* a Set of its PortInfo, in the last round */
+    bool refuses_tuning; /* so it is given only the settings that it cannot work without */
+    bool resized;        /* with a new MTU or number of VLs */
+    bool lid_is_new;     /* and not acknowledged yet */
+    uint8_t enforce;     /* enum enforcement: what the switch port's P_Key table is ready for */
+    bool lanes_refused;  /* and that has been reported */
     uint16_t keys_left_out, key_left_out; /* how many P_Keys do not fit, and one of them */
     uint32_t accepted; /* a digest of the fields that the port acknowledged yet shows otherwise */
 };
@@ -199,8 +202,8 @@ void sweep_stream(struct sweep *sweep, const struct planned_smp *smp);
 
 /* Whether steps should write to the port: it is not set aside, and has not failed in this round. */
 bool sweep_may_write(const struct sweep *sweep, struct port_ref ref);
-/* Leaves the port for the next round, through no fault of its own. False if it already was. */
-bool sweep_postpone(struct sweep *sweep, struct port_ref ref);
+/* Leaves the port for the next round, through no fault of its own. */
+void sweep_postpone(struct sweep *sweep, struct port_ref ref);
 /* Counts as a failed SMP: the round is repeated, and the port is set aside if it keeps failing. */
 void sweep_blame(struct sweep *sweep, struct port_ref ref);
 /* Clears the marks of the last round. `suspects` stays, for the caller to judge. */

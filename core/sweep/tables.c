@@ -140,7 +140,10 @@ static bool write_switch_settings(struct sweep *sweep)
         work->accepted_life = life + 1;
         sweep_set(sweep, &switch_info_receiver, port_ref(node->id, 0), 0, data, sizeof data);
     }
-    return sweep_commit(sweep);
+    bool is_sound = sweep_commit(sweep);
+    VECTOR_FOR_EACH(failed, &sweep->failed_ports)
+        node_work(sweep, failed->node)->accepted_life = 0;
+    return is_sound;
 }
 
 static void report(struct sweep *sweep, const struct change *change)

@@ -75,8 +75,11 @@ struct test_sm *testbed_start_sm(struct testbed *bed, const char *endport, ...)
     struct test_sm *sm = NEW(struct test_sm);
     if (!(sm->policy = policy_from_flags(flags, &error)) ||
         !(sm->port = sim_find_endport(bed->sim, endport, &error)) ||
-        !(sm->transport = simulation_transport(bed->simulation, endport, &error)) ||
-        !(sm->sm = sm_start(sm->transport, sm->policy, &error)))
+        !(sm->transport = simulation_transport(bed->simulation, endport, &error)))
+        fail_msg("%s", error.text);
+    if (bed->prepare)
+        bed->prepare(sm->transport);
+    if (!(sm->sm = sm_start(sm->transport, sm->policy, &error)))
         fail_msg("%s", error.text);
     VECTOR_PUSH(&bed->sms, sm);
     return sm;

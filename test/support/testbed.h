@@ -20,6 +20,7 @@ struct testbed {
     struct sim *sim;
     VECTOR(struct test_sm *) sms;
     uint64_t journal_start;
+    void (*prepare)(struct transport *transport); /* if set, it sees each SM's before the SM does */
 };
 
 /* `settings` may be NULL. WEFT_TEST_LOG=FLAGS in the environment shows the log. */

@@ -1,0 +1,127 @@
+/* What the SA does for old or unusual hosts, and with indices that lie past a table. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#include "core/wire/field.h"
+#include "test/support/served.h"
+
+#define SHAPE "fattree:4,2"
+
+static struct sa_path path_with(const char *flag, unsigned device)
+{
+    struct served *served = served_new(SHAPE, NULL, (const char *[]){flag, NULL});
+    struct map *draft = draft_from(served->map);
+    struct port_ref from = served_host(served, 0), to = served_host(served, 1);
+    field_set(draft_edit_node(draft, to.node)->info, IB_NODE_DEVID_F, device);
+    FOR_EACH_NODE(node, served->map) {
+        FOR_EACH_PORT(number, node) {
+            struct port *port = draft_edit_port(draft, port_ref(node->id, number));
+            port->rate_code = 21;
+            port->capabilities2 = CAP2_HDR;
+        }
+    }
+    served_publish(served, draft);
+    struct sa_path path;
+    sa_explain_path(served->map, from, to, NULL, &path);
+    assert_null(path.failure);
+    served_free(served);
+    return path;
+}
+
+static void old_adapters_get_small_packets_and_known_rates(void **state)
+{
+    enum { TAVOR = 23108 };
+    assert_int_equal(mtu_bytes(path_with(NULL, TAVOR).mtu), 4096);
+    assert_int_equal(mtu_bytes(path_with("--enable_quirks", TAVOR).mtu), 1024);
+    assert_int_equal(mtu_bytes(path_with("--enable_quirks", TAVOR + 1).mtu), 4096);
+    assert_int_equal(path_with(NULL, 0).rate, 21);
+    assert_int_equal(path_with("--use_original_extended_sa_rates_only", 0).rate, 18);
+}
+
+static void a_join_may_carry_the_default_prefix(void **state)
+{
+    struct served *served =
+        served_new(SHAPE, NULL, (const char *[]){"--subnet_prefix", "0xfe80000000000007", NULL});
+    static const struct {
+        uint64_t prefix;
+        int status;
+    } cases[] = {{DEFAULT_GID_PREFIX, SA_OK},
+                 {DEFAULT_GID_PREFIX + 7, SA_OK},
+                 {DEFAULT_GID_PREFIX + 8, SA_INVALID_GID}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct umad_sa_mcmember_record record = served_member(served, 1, 0, JOIN_FULL);
+        gid_store(record.portgid, cases[i].prefix, served_port(served, 1)->guid);
+        assert_int_equal(served_ask(served, 1, UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC,
+                                    JOIN_MASK, &record, sizeof record),
+                         cases[i].status);
+        assert_memory_equal(served->answer->data + GID_SIZE, record.portgid, GID_SIZE);
+    }
+    served_free(served);
+}
+
+static void each_port_of_an_adapter_has_its_own_node_record(void **state)
+{
+    enum { INFO = 4, BY_NODE_GUID = 1 << 7, GUID = 0x7700 };
+    struct served *served = served_new(SHAPE, NULL, NULL);
+    uint8_t record[INFO + NODE_INFO_SIZE] = {0};
+    field_set(record + INFO, IB_NODE_TYPE_F, NODE_CA);
+    field_set(record + INFO, IB_NODE_NPORTS_F, 2);
+    field_set(record + INFO, IB_NODE_PARTITION_CAP_F, 1);
+    field_set64(record + INFO, IB_NODE_GUID_F, GUID);
+    struct map *draft = draft_from(served->map);
+    uint32_t id = draft_add_node(draft, record + INFO)->id;
+    for (unsigned number = 1; number <= 2; number++) {
+        draft_set_port_guid(draft, port_ref(id, number), GUID + number);
+        draft_set_lid(draft, port_ref(id, number), 100 + number, 0);
+    }
+    served_apply_policy(draft, NULL, NULL);
+    served_publish(served, draft);
+    assert_int_equal(
+        served_count(served, 1, UMAD_SA_ATTR_NODE_REC, BY_NODE_GUID, record, sizeof record), 2);
+    for (unsigned number = 1; number <= 2; number++) {
+        const uint8_t *info = served_record(served, number - 1) + INFO;
+        assert_int_equal(field_get(info, IB_NODE_LOCAL_PORT_F), number);
+        assert_int_equal(field_get64(info, IB_NODE_PORT_GUID_F), GUID + number);
+    }
+    served_free(served);
+}
+
+static void a_block_past_the_table_matches_nothing(void **state)
+{
+    enum { BY_LID_AND_BLOCK = 3 };
+    struct served *served = served_new(SHAPE, NULL, NULL);
+    served->key = SA_KEY;
+    uint16_t host = served_port(served, 1)->lid,
+             hub = map_next_switch(served->map, NO_NODE)->ports[0].lid;
+    /* GUIDInfoRecord has its block in the first of the two bytes. */
+    const struct {
+        uint16_t attribute, lid, past_the_end;
+    } cases[] = {
+        {UMAD_SA_ATTR_LINEAR_FT_REC, hub, 0x0300},
+        {UMAD_SA_ATTR_PKEY_TABLE_REC, host, 0x0100},
+        {UMAD_SA_ATTR_GUID_INFO_REC, host, (TEST_GUID_CAPACITY / GUID_BLOCK_SIZE + 1) << 8},
+    };
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
+        uint8_t record[4];
+        store16(record, cases[i / 2].lid);
+        store16(record + 2, i % 2 ? cases[i / 2].past_the_end : 0);
+        assert_int_equal(served_count(served, 1, cases[i / 2].attribute, BY_LID_AND_BLOCK, record,
+                                      sizeof record),
+                         i % 2 == 0);
+    }
+    served_free(served);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(old_adapters_get_small_packets_and_known_rates),
+        cmocka_unit_test(a_join_may_carry_the_default_prefix),
+        cmocka_unit_test(each_port_of_an_adapter_has_its_own_node_record),
+        cmocka_unit_test(a_block_past_the_table_matches_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
