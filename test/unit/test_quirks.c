@@ -163,11 +163,11 @@ static void a_change_outlives_a_failed_read(void **state)
 
 static void a_half_dead_switch_is_no_duplicate(void **state)
 {
-    meddle("leaf003", (struct meddler){lose_port_info});
+    meddle("spine002", (struct meddler){lose_port_info});
     sm = testbed_start_sm(bed, NULL, NULL);
     AWAIT(testbed_status(sm).subnet_up);
     assert_int_equal(testbed_events(bed, "set-aside", "GUID"), 0);
-    assert_int_equal(testbed_events(bed, "set-aside", "does not answer"), 2);
+    assert_int_equal(testbed_events(bed, "set-aside", "does not answer"), 4);
     assert_int_equal(testbed_port(bed, "leaf004", 1).state, PORT_ACTIVE);
     meddle(NULL, (struct meddler){0});
     testbed_await_up(bed, sm);
