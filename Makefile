@@ -3,6 +3,7 @@
 # make test       runs the tests; SANITIZE=address or SANITIZE=thread picks a checked build
 # make lint       checks format and style; make format rewrites the format
 # make bench      measures Weft beside OpenSM; make fuzz runs libFuzzer
+# make soak       runs two SMs under load and random faults for SOAK_MINUTES
 
 VERSION := 0.1.0
 BUILD := build$(if $(SANITIZE),/$(SANITIZE))

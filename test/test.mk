@@ -8,7 +8,7 @@ SYSTEM_TESTS := $(wildcard test/system/test_*.sh)
 TEST_TOOLS := $(patsubst test/tools/%.c,$(BUILD)/tools/%,$(wildcard test/tools/*.c))
 TEST_PRELOADS := $(patsubst test/%.c,$(BUILD)/%.so,$(wildcard test/preload/*.c))
 
-.PHONY: test script-programs test-programs bench
+.PHONY: test script-programs test-programs bench soak
 
 $(BUILD)/obj/test/%.o: WARNINGS := -Wall
 
@@ -45,3 +45,8 @@ bench: packages-for-test
 	@status=0; for part in $(BENCH); do \
 		BUILD=$(abspath $(BUILD)) bash test/bench/$$part.sh </dev/null || status=1; \
 	done; exit $$status
+
+# SOAK_MINUTES (20) and SEED reach the script through the environment.
+soak: packages-for-test
+	@$(MAKE) script-programs
+	@BUILD=$(abspath $(BUILD)) SANITIZE=$(SANITIZE) test/soak </dev/null
