@@ -61,6 +61,11 @@ measure() {
     echo "smps=$(smp_count "$1.smps" sent)" >>"$1.txt"
 }
 
+# cpu_seconds PID: the CPU time of a running process so far.
+cpu_seconds() {
+    awk -v ticks="$(getconf CLK_TCK)" '{ printf "%.2f", ($14 + $15) / ticks }' "/proc/$1/stat"
+}
+
 # figures KEY: its value in opensm.txt, then in weftsm.txt, in $FIGURES.
 figures() {
     FIGURES=("$(value_of "$1" opensm.txt)" "$(value_of "$1" weftsm.txt)")
