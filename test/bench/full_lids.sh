@@ -29,7 +29,7 @@ table "weftsm with every LID in use, on weftsim" LIDs Switches Seconds "CPU time
 row "$(count lids)" "$(count switches)" "$seconds" "$(cpu_seconds "$(<pid)")" \
     "$(awk '$1 == "VmHWM:" { print int($2 / 1024) }' "/proc/$(<pid)/status")"
 assert_equal "$(count lids)" 49151 "LIDs in use"
-weftsim query --socket socket up
+weftsim query --socket socket active
 links=$(count active_links)
 
 weftsim fault --socket socket restore extra

@@ -11,7 +11,7 @@
 #include "vendor/sim/simulation.h"
 #include "vendor/umad.h"
 
-enum { KEPT_MEMORY = 32 << 20 };
+enum { KEPT_MEMORY = 32 << 20, ARENAS = 4 };
 
 static int open_log(const struct options *options, struct error *error)
 {
@@ -140,6 +140,8 @@ int main(int argc, char **argv)
     /* Keep freed memory: faulting fresh pages in would be much of the time of a repair. */
     mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
     mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
+    /* Each arena keeps its own, so threads that come and go must not spread over many. */
+    mallopt(M_ARENA_MAX, ARENAS);
 
     struct error error;
     struct daemon daemon = {.reload_lock = PTHREAD_MUTEX_INITIALIZER};
