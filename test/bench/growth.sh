@@ -106,7 +106,7 @@ time_size() {
         time_weftctl 1 "route fabric.topo -R $engine"
     done
     weftsim generate "torus:$3,4" --shuffle >fabric.topo
-    torus_config ${3//,/ } >torus.conf
+    torus_config "${3//,/ }" >torus.conf
     time_weftctl 1 'route fabric.topo -R torus-2QoS --torus_config torus.conf'
 }
 

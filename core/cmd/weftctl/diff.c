@@ -27,14 +27,16 @@ struct comparison {
     struct listing *listing;
 };
 
+/* A topology file has all that is compared, and is far quicker to write and read than a dump. */
 static struct fabric *load_live(const struct request *request, struct error *error)
 {
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    int code = client_call(request->control_path, (const char *[]){"dump"}, 1, true, out, error);
+    const char *words[] = {"export", "ibnetdiscover"};
+    int code = client_call(request->control_path, words, ARRAY_SIZE(words), false, out, error);
     fclose(out);
-    struct fabric *fabric = code ? NULL : fabric_read_json("the live fabric", text, error);
+    struct fabric *fabric = code ? NULL : fabric_parse("the live fabric", text, error);
     free(text);
     return fabric;
 }
