@@ -157,7 +157,7 @@ static void print_sweep(FILE *out, const json_t *sweep)
     fputs(" ms\n", out);
 }
 
-static void print_attention(struct request *request, const json_t *list)
+static void print_attention(struct request *request, const json_t *list, bool has_credit_loop)
 {
     static const struct column columns[] = {
         {"kind", "KIND"}, {"port", "WHERE"}, {"text", "WHAT"}, {0}};
@@ -167,7 +167,7 @@ static void print_attention(struct request *request, const json_t *list)
     if (count)
         fprintf(request->out, "\nNeeds attention (%zu):\n", count);
     else
-        fputs("\nNothing needs attention.\n", request->out);
+        fprintf(request->out, "\nNothing%s needs attention.\n", has_credit_loop ? " else" : "");
     struct listing *listing = listing_open(request, columns);
     for (size_t i = 0; i < shown; i++)
         listing_add(listing, json_incref(json_array_get(list, i)));
@@ -209,7 +209,8 @@ static void print_status(struct request *request, const json_t *status)
             member_number(counts, "links"), member_number(counts, "lids"));
     if (json_is_object(json_object_get(status, "last_sweep")))
         print_sweep(out, json_object_get(status, "last_sweep"));
-    print_attention(request, json_object_get(status, "attention"));
+    print_attention(request, json_object_get(status, "attention"),
+                    *member_text(json_object_get(status, "routing"), "credit_loop"));
 }
 
 /* The map is taken after the status, so that it holds all that the status claims. */

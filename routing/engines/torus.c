@@ -192,6 +192,14 @@ static void order_ports(struct torus *torus)
                 places[graph->endports[other].home_port] < places[graph->endports[index].home_port];
 }
 
+static unsigned ring_members(const struct grid *grid, uint32_t at, unsigned axis)
+{
+    unsigned members = 0;
+    for (unsigned position = 0; position < grid->file->radix[axis]; position++)
+        members += grid->switches[grid_move(grid, grid->cells[at], axis, position)] != NO_INDEX;
+    return members;
+}
+
 static int check_rings(const struct torus *torus, struct error *error)
 {
     const struct graph *graph = torus->job->graph;
@@ -199,11 +207,7 @@ static int check_rings(const struct torus *torus, struct error *error)
     for (uint32_t at = 0; at < graph->switch_count; at++)
         for (size_t axis = 0; axis < TORUS_AXES; axis++) {
             const unsigned *reach = &torus->sites[at].reach[2 * axis];
-            unsigned members = 0;
-            for (unsigned position = 0; position < grid->file->radix[axis]; position++)
-                members +=
-                    grid->switches[grid_move(grid, grid->cells[at], axis, position)] != NO_INDEX;
-            if (reach[0] + reach[1] + 1 < members)
+            if (reach[0] + reach[1] + 1 < ring_members(grid, at, axis))
                 return error_set(error, EINVAL, "the %c ring of %s is broken in two",
                                  (int)('x' + axis), node_name(graph->switches[at].node).text);
         }
@@ -232,29 +236,46 @@ static uint32_t choose_root(const struct torus *torus)
     return best & UINT32_MAX;
 }
 
-/* The multicast tree runs out from the root in dimension order, and over no whole ring's dateline.
+/* Adds to the tree the switch next to `at` in a direction, unless that is over a dateline. */
+static uint32_t branch(const struct torus *torus, uint32_t root, uint32_t at, unsigned direction)
+{
+    const struct graph *graph = torus->job->graph;
+    const struct site *site = &torus->sites[at];
+    unsigned axis = direction / 2, radix = torus->grid->file->radix[axis];
+    uint32_t link = first_link(torus, at, direction);
+    bool is_whole = site->reach[direction] == radix;
+    if (link == NO_INDEX || (is_whole && site->position[axis] == (direction % 2 ? 0 : radix - 1)))
+        return NO_INDEX;
+    const struct channel *channel = &graph->channels[link];
+    struct switch_routes *child = routes_at(torus->job->routes, graph, channel->to);
+    if (channel->to == root || child->tree_port)
+        return NO_INDEX;
+    child->tree_port = channel->to_port;
+    return channel->to;
+}
+
+/*
+ * The multicast tree runs out from the root in dimension order. Along a ring that lacks a switch
+ * it would close a credit loop with the detours, so a second round joins that ring's switches from
+ * the side. A third takes any link, for a torus that has no side.
  */
 static void reserve_tree(const struct torus *torus)
 {
     const struct graph *graph = torus->job->graph;
-    uint32_t *queue = NEW_ARRAY(uint32_t, graph->switch_count), count = 1;
-    uint32_t root = queue[0] = choose_root(torus);
-    for (unsigned pass = 0; pass < 2 * TORUS_AXES; pass++)
-        for (uint32_t i = 0; i < count; i++)
-            for (unsigned back = 0; back < 2; back++) {
-                unsigned axis = pass % TORUS_AXES, radix = torus->grid->file->radix[axis];
-                const struct site *site = &torus->sites[queue[i]];
-                uint32_t link = first_link(torus, queue[i], 2 * axis + back);
-                if (link == NO_INDEX || (site->reach[2 * axis + back] == radix &&
-                                         site->position[axis] == (back ? 0 : radix - 1)))
-                    continue;
-                const struct channel *channel = &graph->channels[link];
-                struct switch_routes *child = routes_at(torus->job->routes, graph, channel->to);
-                if (channel->to != root && !child->tree_port) {
-                    child->tree_port = channel->to_port;
-                    queue[count++] = channel->to;
-                }
+    uint32_t *queue = NEW_ARRAY(uint32_t, graph->switch_count + 1), count = 1;
+    queue[0] = choose_root(torus);
+    for (unsigned pass = 0; pass < 3 * TORUS_AXES; pass++)
+        for (uint32_t i = 0; i < count && count < graph->switch_count; i++) {
+            unsigned axis = pass % TORUS_AXES;
+            bool lacks_switch =
+                ring_members(torus->grid, queue[i], axis) < torus->grid->file->radix[axis];
+            if (lacks_switch && pass < 2 * TORUS_AXES)
+                continue;
+            for (unsigned direction = 2 * axis; direction < 2 * axis + 2; direction++) {
+                queue[count] = branch(torus, queue[0], queue[i], direction);
+                count += queue[count] != NO_INDEX;
             }
+        }
     torus->job->routes->has_tree = count == graph->switch_count;
     free(queue);
 }

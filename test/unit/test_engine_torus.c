@@ -73,12 +73,58 @@ static void cut(struct torus *torus, uint32_t from, uint32_t to)
         torus->fabric->origin++;
 }
 
+static bool is_in_tree(const struct routed *routed, uint32_t index)
+{
+    const struct channel *channel = &routed->graph->channels[index];
+    return routes_at(routed->routes, routed->graph, channel->from)->tree_port == channel->port ||
+           routes_at(routed->routes, routed->graph, channel->to)->tree_port == channel->to_port;
+}
+
+static uint32_t lane_of_sl0(const struct routed *routed, const struct turns *turns, unsigned in,
+                            uint32_t out)
+{
+    const struct channel *channel = &routed->graph->channels[out];
+    const struct node *node = routed->graph->switches[channel->from].node;
+    unsigned vl = *routes_sl2vl(routed->routes, node, in, channel->port) >> 4;
+    return out * turns->lanes + vl;
+}
+
+/* Floods the tree on SL 0 onward from a lane, and adds the turns that it takes. */
+static void flood(const struct routed *routed, struct turns *turns, uint32_t lane)
+{
+    const struct channel *in = &routed->graph->channels[lane / turns->lanes];
+    FOR_EACH_EXIT(out, routed->graph, in->to)
+        if (out != in->reverse && is_in_tree(routed, out)) {
+            turns_add(turns, lane, lane_of_sl0(routed, turns, in->to_port, out));
+            flood(routed, turns, lane_of_sl0(routed, turns, in->to_port, out));
+        }
+}
+
+static void assert_multicast_adds_no_loop(const struct routed *routed)
+{
+    const struct graph *graph = routed->graph;
+    struct turns *unicast, *turns = turns_new(graph, 4);
+    verify_routes(&(struct verify_request){graph, routed->routes}, &unicast);
+    for (uint32_t in = 0, lanes = unicast->lanes; in < graph->channel_count * lanes; in++)
+        FOR_EACH_TURN(out, unicast, in)
+            turns_add(turns, in / lanes * 4 + in % lanes, out / lanes * 4 + out % lanes);
+    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+        if (is_in_tree(routed, channel))
+            flood(routed, turns, lane_of_sl0(routed, turns, 0, channel));
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->channel_count * 4);
+    assert_int_equal(turns_sort(turns, order), 0);
+    free(order);
+    turns_free(turns);
+    turns_free(unicast);
+}
+
 static struct routed route_soundly(const struct torus *torus)
 {
     struct routed routed = must_route(torus->fabric, TORUS_FLAGS(torus));
     if (routed.routes->credit_loop)
         fail_msg("%s", routed.routes->credit_loop);
     assert_true(routed.routes->has_tree);
+    assert_multicast_adds_no_loop(&routed);
     return routed;
 }
 
