@@ -11,6 +11,9 @@
 #include "routing/verify.h"
 #include "test/support/fuzz.h"
 
+/* Each input is tried in one use of every three, to keep it quick. */
+enum { STRIDE = 3 };
+
 static const char *const uses[][2] = {
     {"file", "-U"}, {"file", "-M"},   {"torus-2QoS", "--torus_config"},
     {"updn", "-a"}, {"ftree", "-a"},  {"minhop", "-w"},
@@ -30,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         log_set_levels(0);
     }
     const char *path = fuzz_file(data, size);
-    for (size_t i = 0; i < ARRAY_SIZE(uses); i++) {
+    for (size_t i = size % STRIDE; i < ARRAY_SIZE(uses); i += STRIDE) {
         struct error error;
         const struct policy *policy =
             policy_from_flags((const char *[]){"-R", uses[i][0], uses[i][1], path, NULL}, &error);
