@@ -1,15 +1,18 @@
 C_FILES = $(shell find $(SOURCE_FOLDERS) test -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh$$|^\# shellcheck shell' $(SOURCE_FOLDERS) test .ci)
 
-.PHONY: lint lint-all lint-format lint-scripts format
+.PHONY: lint lint-all lint-format lint-includes lint-scripts format
 
 lint: packages-for-lint
 	@$(MAKE) lint-all
 
-lint-all: lint-format lint-scripts $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+lint-all: lint-format lint-includes lint-scripts $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-includes:
+	@test/check-includes
 
 lint-scripts:
 	@shellcheck -x $(SCRIPTS)
