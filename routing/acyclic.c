@@ -1,6 +1,7 @@
 #include "routing/acyclic.h"
 
 #include "core/base/alloc.h"
+#include "core/base/bitset.h"
 
 struct acyclic {
     struct turns *turns;
@@ -51,17 +52,12 @@ bool acyclic_follows_order(const struct acyclic *acyclic, uint32_t in, uint32_t 
     return acyclic->positions[in] < acyclic->positions[out];
 }
 
-static bool has_bit(const uint64_t *set, uint32_t position)
-{
-    return set[position / 64] >> position % 64 & 1;
-}
-
 /* Queues a position if it is wanted and new. A branch here would be too hard to predict. */
 static uint32_t reach(uint64_t *set, uint32_t *queue, uint32_t count, uint32_t position,
                       bool is_wanted)
 {
-    uint64_t is_new = is_wanted & !has_bit(set, position);
-    set[position / 64] |= is_new << position % 64;
+    bool is_new = is_wanted & !bitset_has(set, position);
+    bitset_add_if(set, position, is_new);
     queue[count] = position;
     return count + is_new;
 }
@@ -72,7 +68,7 @@ static bool search_forward(struct acyclic *acyclic, uint32_t in, uint32_t out)
     const struct turns *turns = acyclic->turns;
     uint32_t *queue = acyclic->found, limit = acyclic->positions[in];
     uint32_t count = reach(acyclic->after, queue, 0, acyclic->positions[out], true);
-    for (uint32_t i = 0; i < count && !has_bit(acyclic->after, limit); i++) {
+    for (uint32_t i = 0; i < count && !bitset_has(acyclic->after, limit); i++) {
         uint32_t channel = acyclic->order[queue[i]];
         const uint32_t *next = &acyclic->positions[turns_first_out(turns, channel)];
         for (unsigned word = 0; word < turns->words; word++)
@@ -81,7 +77,7 @@ static bool search_forward(struct acyclic *acyclic, uint32_t in, uint32_t out)
                 count = reach(acyclic->after, queue, count, position, position <= limit);
             }
     }
-    return !has_bit(acyclic->after, limit);
+    return !bitset_has(acyclic->after, limit);
 }
 
 /* Finds what leads to `in` and stands after `out`. */
@@ -95,7 +91,7 @@ static void search_backward(struct acyclic *acyclic, uint32_t in, uint32_t out)
         FOR_EACH_EXIT(back, graph, graph->channels[channel].from) {
             uint32_t earlier = graph->channels[back].reverse;
             uint32_t position = acyclic->positions[earlier];
-            bool turns_here = has_bit(turns_row(acyclic->turns, earlier), exit);
+            bool turns_here = bitset_has(turns_row(acyclic->turns, earlier), exit);
             count = reach(acyclic->before, queue, count, position, turns_here & (position > limit));
         }
     }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "core/base/alloc.h"
+#include "core/base/bitset.h"
 
 /* A stored block starts with a bit for each port that had a channel. One row for each follows. */
 enum { PORT_WORDS = 4 };
@@ -110,7 +111,7 @@ uint32_t turns_sort(const struct turns *turns, uint32_t *order)
                                             &sorted[(size_t)link->to * turns->words], turns->words);
             if (bit == NO_INDEX) {
                 bit = lane - graph->switches[link->from].first_channel * turns->lanes;
-                sorted[(size_t)link->from * turns->words + bit / 64] |= UINT64_C(1) << bit % 64;
+                bitset_add(sorted + (size_t)link->from * turns->words, bit);
                 order[--unsorted] = lane;
                 depth--;
             } else if (is_seen[first + bit]) {
@@ -154,7 +155,7 @@ static void list_ports(const struct graph *graph, uint32_t at, uint64_t *ports)
 {
     memset(ports, 0, PORT_WORDS * sizeof *ports);
     FOR_EACH_EXIT(index, graph, at)
-        ports[graph->channels[index].port / 64] |= UINT64_C(1) << graph->channels[index].port % 64;
+        bitset_add(ports, graph->channels[index].port);
 }
 
 void turns_store(const struct turns *turns, struct routes *routes)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/base/bitset.h"
 #include "routing/routes.h"
 
 struct turns {
@@ -37,19 +38,19 @@ static inline uint32_t turns_first_out(const struct turns *turns, uint32_t in)
 static inline bool turns_has(const struct turns *turns, uint32_t in, uint32_t out)
 {
     unsigned bit = out - turns_first_out(turns, in);
-    return turns_row(turns, in)[bit / 64] >> bit % 64 & 1;
+    return bitset_has(turns_row(turns, in), bit);
 }
 
 static inline void turns_add(struct turns *turns, uint32_t in, uint32_t out)
 {
     unsigned bit = out - turns_first_out(turns, in);
-    turns_row(turns, in)[bit / 64] |= UINT64_C(1) << bit % 64;
+    bitset_add(turns_row(turns, in), bit);
 }
 
 static inline void turns_remove(struct turns *turns, uint32_t in, uint32_t out)
 {
     unsigned bit = out - turns_first_out(turns, in);
-    turns_row(turns, in)[bit / 64] &= ~(UINT64_C(1) << bit % 64);
+    bitset_remove(turns_row(turns, in), bit);
 }
 
 /* The first lane, from `from` on, into which `in` turns; or NO_INDEX. Start from 0. */

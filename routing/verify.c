@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/bitset.h"
 #include "core/base/parallel.h"
 #include "core/base/thread.h"
 #include "core/base/vector.h"
@@ -124,10 +125,8 @@ static void scan_switch(void *context, unsigned worker_number, uint32_t at)
         uint8_t *seen = worker->exit_pairs[graph->channels[in].port];
         uint64_t *row = turns_row(check->turns, in);
         unsigned bit = 0;
-        FOR_EACH_EXIT(out, graph, graph->channels[in].to) {
-            row[bit / 64] |= (uint64_t)seen[graph->channels[out].port] << bit % 64;
-            bit++;
-        }
+        FOR_EACH_EXIT(out, graph, graph->channels[in].to)
+            bitset_add_if(row, bit++, seen[graph->channels[out].port]);
         seen[1] = 0;
     }
 }

@@ -16,6 +16,16 @@ char *text_trim(char *text)
     return text;
 }
 
+char *text_cut(char **rest, const char *separators)
+{
+    return *rest ? text_trim(strsep(rest, separators)) : NULL;
+}
+
+bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 bool text_number(const char *text, uint64_t limit, uint64_t *number)
 {
     if (!isdigit((unsigned char)*text))
@@ -26,6 +36,24 @@ bool text_number(const char *text, uint64_t limit, uint64_t *number)
     if (errno || *end || value > limit)
         return false;
     *number = value;
+    return true;
+}
+
+bool text_guid(const char *text, uint64_t *guid)
+{
+    if (strspn(text, "0123456789abcdefABCDEF") != 16 || text[16])
+        return text_number(text, UINT64_MAX, guid);
+    *guid = strtoull(text, NULL, 16);
+    return true;
+}
+
+bool text_percent(const char *text, double *percent)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || end[*end == '%'] || !(value >= 0 && value <= 100))
+        return false;
+    *percent = value;
     return true;
 }
 

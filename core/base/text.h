@@ -7,9 +7,16 @@
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
+/* Cuts `*rest` at the first of `separators` and returns the trimmed front; NULL when used up. */
+char *text_cut(char **rest, const char *separators);
+bool text_starts_with(const char *text, const char *start);
 
 /* The whole of `text` as a decimal or 0x number of at most `limit`. */
 bool text_number(const char *text, uint64_t limit, uint64_t *number);
+/* The same for a GUID. Sixteen digits are hexadecimal even without 0x, as some tools print them. */
+bool text_guid(const char *text, uint64_t *guid);
+/* The whole of `text` as a number from 0 to 100, with or without a percent sign. */
+bool text_percent(const char *text, double *percent);
 
 /*
  * Copies at most `length` bytes, up to the first NUL, into `out`, which holds length + 1.

@@ -16,23 +16,14 @@
 
 enum match { MATCH_NONE, MATCH_WORD, MATCH_ANY_CASE, MATCH_EXACT };
 
-/* Also reads a GUID as 16 bare digits, or in the groups of four that sysfs shows. */
+/* Also reads a GUID in the groups of four digits that sysfs shows. */
 static bool read_address(const char *text, uint64_t *number)
 {
-    char digits[17];
-    size_t count = 0, length = strlen(text);
-    for (size_t at = 0; at < length && (length == 16 || length == 19); at++) {
-        if (length == 19 && at % 5 == 4 && text[at] == ':')
-            continue;
-        if (!isxdigit((uint8_t)text[at]) || count == 16)
-            return text_number(text, UINT64_MAX, number);
-        digits[count++] = text[at];
-    }
-    if (count != 16)
-        return text_number(text, UINT64_MAX, number);
-    digits[count] = '\0';
-    *number = strtoull(digits, NULL, 16);
-    return true;
+    if (strlen(text) != 19 || text[4] != ':' || text[9] != ':' || text[14] != ':')
+        return text_guid(text, number);
+    char joined[sizeof "0x0123456789abcdef"];
+    snprintf(joined, sizeof joined, "0x%.4s%.4s%.4s%.4s", text, text + 5, text + 10, text + 15);
+    return text_guid(joined, number);
 }
 
 static struct port_ref find_address(const struct map *map, uint64_t number)

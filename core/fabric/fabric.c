@@ -95,9 +95,7 @@ unsigned fabric_first_endport(const struct fabric_node *node)
 uint32_t fabric_find_node(const struct fabric *fabric, const char *name)
 {
     uint64_t guid = 0;
-    bool is_guid = (text_number(name, UINT64_MAX, &guid) && guid) ||
-                   (strlen(name) == 16 && strspn(name, "0123456789abcdefABCDEF") == 16 &&
-                    (guid = strtoull(name, NULL, 16)));
+    bool is_guid = text_guid(name, &guid) && guid;
     uint32_t by_port = FABRIC_NO_NODE, by_description = FABRIC_NO_NODE;
     for (uint32_t index = 0; index < fabric->nodes.count; index++) {
         const struct fabric_node *node = &fabric->nodes.items[index];

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/base/disjoint.h"
 #include "core/base/guid_table.h"
 #include "core/base/random.h"
 #include "core/base/shared.h"
@@ -17,13 +18,9 @@ int fabric_variation_set(struct fabric_variation *variation, const char *flag, c
     } else if (strcmp(flag, "seed") == 0) {
         if (!text_number(value, UINT64_MAX, &variation->seed))
             return error_set(error, EINVAL, "--seed takes a whole number, not \"%s\"", value);
-    } else {
-        char *end;
-        double percent = strtod(value, &end);
-        if (end == value || end[*end == '%'] || !(percent >= 0 && percent <= 100))
-            return error_set(error, EINVAL, "--cut takes a percentage from 0 to 100, not \"%s\"",
-                             value);
-        variation->cut_percent = percent;
+    } else if (!text_percent(value, &variation->cut_percent)) {
+        return error_set(error, EINVAL, "--cut takes a percentage from 0 to 100, not \"%s\"",
+                         value);
     }
     return 0;
 }
@@ -33,13 +30,6 @@ static uint32_t *new_permutation(uint64_t *random, uint32_t count)
     uint32_t *order = NEW_ARRAY(uint32_t, count + 1);
     random_permutation(random, order, count);
     return order;
-}
-
-static uint32_t find_root(uint32_t *parents, uint32_t node)
-{
-    while (parents[node] != node)
-        node = parents[node] = parents[parents[node]];
-    return node;
 }
 
 struct link {
@@ -53,10 +43,10 @@ struct link {
 static void cut_links(struct fabric *fabric, double percent, uint64_t *random)
 {
     VECTOR(struct link) links = {0};
-    uint32_t *parents = NEW_ARRAY(uint32_t, fabric->nodes.count);
+    uint32_t *leaders = NEW_ARRAY(uint32_t, fabric->nodes.count);
     for (uint32_t index = 0; index < fabric->nodes.count; index++) {
         const struct fabric_node *node = &fabric->nodes.items[index];
-        parents[index] = index;
+        leaders[index] = index;
         for (unsigned number = 1; node->type == NODE_SWITCH && number <= node->port_count;
              number++) {
             uint32_t peer = node->ports[number].peer;
@@ -67,9 +57,9 @@ static void cut_links(struct fabric *fabric, double percent, uint64_t *random)
     uint32_t *order = new_permutation(random, links.count);
     for (size_t i = links.count; i-- > 0;) {
         struct link *link = &links.items[order[i]];
-        uint32_t a = find_root(parents, link->node), b = find_root(parents, link->peer);
+        uint32_t a = disjoint_leader(leaders, link->node), b = disjoint_leader(leaders, link->peer);
         link->needed = a != b;
-        parents[a] = b;
+        leaders[a] = b;
     }
     size_t wanted = fmax(1, round(links.count * percent / 100));
     for (size_t i = 0; i < links.count && wanted; i++) {
@@ -80,7 +70,7 @@ static void cut_links(struct fabric *fabric, double percent, uint64_t *random)
         }
     }
     free(order);
-    free(parents);
+    free(leaders);
     VECTOR_FREE(&links);
 }
 

@@ -135,11 +135,6 @@ int source_choose(const struct source *source, const char *what, struct words wo
     return -1;
 }
 
-char *text_cut(char **rest, const char *separators)
-{
-    return *rest ? text_trim(strsep(rest, separators)) : NULL;
-}
-
 const char *text_list_keep(text_list *list, const char *text)
 {
     VECTOR_PUSH(list, xstrdup(text));

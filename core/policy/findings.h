@@ -51,9 +51,6 @@ int words_find(struct words words, const char *word);
 int source_choose(const struct source *source, const char *what, struct words words,
                   const char *word);
 
-/* Cuts `*rest` at the first of `separators` and returns the trimmed front; NULL when used up. */
-char *text_cut(char **rest, const char *separators);
-
 /* Keeps a copy of `text` in the list, and returns it. */
 const char *text_list_keep(text_list *list, const char *text);
 void text_list_free(text_list *list);

@@ -1,6 +1,7 @@
 /* The option table as --help, as an options file and as the reference page. */
 #include <string.h>
 
+#include "core/base/text.h"
 #include "core/policy/option_parse.h"
 
 enum { PAGE_WIDTH = 80 };

@@ -87,12 +87,9 @@ static void print_limit(FILE *out, const void *field)
 
 static bool parse_percent(const struct option_input *input, void *field)
 {
-    char *end;
-    double value = strtod(input->text, &end);
-    if (end == input->text || end[*end == '%'] || !(value >= 0 && value <= 100))
+    if (!text_percent(input->text, field))
         return source_error(input->source, "%s: '%.80s' is not a percentage from 0 to 100",
                             input->row->key, input->text);
-    *(double *)field = value;
     return true;
 }
 

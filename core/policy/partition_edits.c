@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/text.h"
 #include "core/policy/load.h"
 #include "core/policy/partitions.h"
 #include "core/policy/state_files.h"
@@ -16,14 +17,9 @@ struct edit {
 
 typedef VECTOR(struct edit) edit_list;
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 uint64_t edits_revision(const char *edits)
 {
-    return edits && starts_with(edits, EDITS_REVISION)
+    return edits && text_starts_with(edits, EDITS_REVISION)
                ? strtoull(edits + strlen(EDITS_REVISION), NULL, 10)
                : 0;
 }
@@ -40,7 +36,7 @@ static void drop(edit_list *edits, const char *partition)
 {
     size_t kept = 0;
     VECTOR_FOR_EACH(edit, edits)
-        if (!starts_with(edit->line, partition))
+        if (!text_starts_with(edit->line, partition))
             edits->items[kept++] = *edit;
     edits->count = kept;
 }
@@ -49,7 +45,7 @@ static void add_lines(edit_list *edits, char *text)
 {
     for (char *line; (line = strsep(&text, "\n"));) {
         const char *key = strchr(line, '='), *colon = key ? strchr(key, ':') : NULL;
-        if (starts_with(line, EDITS_DROP))
+        if (text_starts_with(line, EDITS_DROP))
             drop(edits, line + strlen(EDITS_DROP));
         else if (colon)
             VECTOR_PUSH(edits,

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/policy/load.h"
 #include "core/policy/node_names.h"
 #include "core/policy/partitions.h"
@@ -117,7 +118,7 @@ char *loader_read_options_file(struct loader *loader, bool must_exist)
     free(text);
     text = NULL;
 
-    if (record && strncmp(record, heading, strlen(heading)) == 0) {
+    if (record && text_starts_with(record, heading)) {
         origin->options_record = text_list_keep(&origin->texts, record);
         text = xstrdup(record + strlen(heading));
         if (!origin->had_options)

@@ -51,12 +51,9 @@ static char *next_word(char **rest)
     return strtok_r(NULL, " \t,", rest);
 }
 
-/* Sixteen digits are hexadecimal even without 0x, as some tools print them. */
-static bool read_guid(char *word, uint64_t *guid)
+static bool read_guid(const char *word, uint64_t *guid)
 {
-    bool is_read = strlen(word) == 16 && !strpbrk(word, "xX") ? scan_hex(&word, guid) && !*word
-                                                              : text_number(word, UINT64_MAX, guid);
-    return is_read && *guid;
+    return text_guid(word, guid) && *guid;
 }
 
 static bool read_entries(const struct list_format *format, char *line, unsigned number,

@@ -11,22 +11,13 @@
  */
 #include <sys/param.h>
 
+#include "core/base/bitset.h"
 #include "core/sweep/steps.h"
 #include "core/wire/field.h"
 #include "routing/live/multicast.h"
 #include "routing/routes.h"
 
 typedef VECTOR(struct planned_smp) smp_list;
-
-static bool has_bit(const uint64_t *words, unsigned bit)
-{
-    return words[bit / 64] >> bit % 64 & 1;
-}
-
-static void set_bit(uint64_t *words, unsigned bit)
-{
-    words[bit / 64] |= UINT64_C(1) << bit % 64;
-}
 
 static unsigned block_capacity(const struct node *node)
 {
@@ -36,7 +27,7 @@ static unsigned block_capacity(const struct node *node)
 
 static bool is_known(const struct sweep *sweep, const struct node *node, unsigned block)
 {
-    return node->mft && has_bit(node_work(sweep, node->id)->mft_blocks_known, block);
+    return node->mft && bitset_has(node_work(sweep, node->id)->mft_blocks_known, block);
 }
 
 static bool is_writable(const struct sweep *sweep, const struct node *node)
@@ -59,12 +50,12 @@ static bool read_unknown_blocks(struct sweep *sweep)
             !is_writable(sweep, node))
             continue;
         for (unsigned block = 0, end = block_capacity(node); block < end; block++) {
-            if (!has_bit(sweep->mft_blocks_used, block) || has_bit(known, block))
+            if (!bitset_has(sweep->mft_blocks_used, block) || bitset_has(known, block))
                 continue;
             for (unsigned position = 0; position < node_mft_positions(node); position++)
                 sweep_get(sweep, &mft_receiver, port_ref(node->id, 0),
                           mft_modifier(block, position));
-            set_bit(known, block);
+            bitset_add(known, block);
             /* What it turns out to hold must be compared with every tree of the block. */
             sweep->stale_mlids.words[block / 2] |= (uint64_t)UINT32_MAX
                                                    << block % 2 * MFT_BLOCK_SIZE;
@@ -128,11 +119,11 @@ bool multicast_prune(struct sweep *sweep, const struct plan *plan)
         return true;
     /* On a fabric that was running, the broadcast groups have trees already. */
     if (sweep->has_adopted)
-        set_bit(sweep->mft_blocks_used, 0);
+        bitset_add(sweep->mft_blocks_used, 0);
     if (!read_unknown_blocks(sweep))
         return false;
     for (unsigned block = 0; block < MFT_BLOCK_COUNT; block++) {
-        if (!has_bit(sweep->mft_blocks_used, block))
+        if (!bitset_has(sweep->mft_blocks_used, block))
             continue;
         FOR_EACH_SWITCH(node, sweep->draft)
             if (is_known(sweep, node, block) && is_writable(sweep, node))
@@ -218,12 +209,12 @@ static bool plan_blocks(struct pass *pass)
         if (!stale_in_block(sweep, block))
             continue;
         find_trees(pass, block);
-        if (has_bit(sweep->mft_blocks_used, block)) {
+        if (bitset_has(sweep->mft_blocks_used, block)) {
             FOR_EACH_SWITCH(node, sweep->draft)
                 if (is_known(sweep, node, block) && is_writable(sweep, node))
                     plan_block(pass, node, block);
         } else if (pass->wanted.count) {
-            set_bit(sweep->mft_blocks_used, block);
+            bitset_add(sweep->mft_blocks_used, block);
             has_new_blocks = true;
         }
     }
@@ -255,7 +246,7 @@ static bool write_trees(struct sweep *sweep, bool *has_new_blocks)
 static bool write_tops(struct sweep *sweep)
 {
     unsigned blocks = MFT_BLOCK_COUNT;
-    while (blocks && !has_bit(sweep->mft_blocks_used, blocks - 1))
+    while (blocks && !bitset_has(sweep->mft_blocks_used, blocks - 1))
         blocks--;
     if (!sweep_options(sweep)->use_mfttop)
         return true;

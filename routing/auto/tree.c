@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/bitset.h"
 #include "core/base/parallel.h"
 #include "routing/auto/trunks.h"
 
@@ -53,7 +54,7 @@ static void find_slow_exits(const struct filling *filling, uint32_t at, struct s
     for (unsigned exit = 0; exit < count; exit++) {
         uint32_t full = fastest[levels_lead_up(filling->levels, &exits[exit])];
         slow->shares[exit] = (float)exits[exit].mbps / full;
-        slow->set[exit / 64] |= (uint64_t)(exits[exit].mbps < full) << exit % 64;
+        bitset_add_if(slow->set, exit, exits[exit].mbps < full);
     }
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/bitset.h"
 #include "core/base/parallel.h"
 #include "core/base/random.h"
 #include "core/wire/field.h"
@@ -126,7 +127,7 @@ static void list_choices(struct hand *hand, uint32_t target)
     for (unsigned place = 0; place < hand->exit_count; place++) {
         unsigned exit = hand->order[place];
         hand->choices[count] = exit;
-        count += set[exit / 64] >> exit % 64 & 1;
+        count += bitset_has(set, exit);
     }
     if (hand->dealer->deal->in_dimension_order) {
         unsigned all = count;

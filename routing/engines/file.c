@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/bitset.h"
 #include "core/base/log.h"
 #include "routing/engines/deal.h"
 #include "routing/engines/engines.h"
@@ -176,7 +177,7 @@ static void add_best_exits(const struct graph *graph, uint32_t at, const uint8_t
     FOR_EACH_EXIT(channel, graph, at) {
         unsigned port = graph->channels[channel].port, exit = graph_exit_index(graph, channel);
         if (least != UINT8_MAX && port < width && hops[port] == least)
-            set[exit / 64] |= UINT64_C(1) << exit % 64;
+            bitset_add(set, exit);
     }
 }
 

@@ -7,19 +7,13 @@
 #include <sys/param.h>
 
 #include "core/base/alloc.h"
+#include "core/base/disjoint.h"
 #include "core/base/thread.h"
-
-static uint32_t leader_of(uint32_t *leaders, uint32_t channel)
-{
-    while (leaders[channel] != channel)
-        channel = leaders[channel] = leaders[leaders[channel]];
-    return channel;
-}
 
 static void unite(uint32_t *leaders, uint32_t a, uint32_t b)
 {
-    a = leader_of(leaders, a);
-    b = leader_of(leaders, b);
+    a = disjoint_leader(leaders, a);
+    b = disjoint_leader(leaders, b);
     leaders[MAX(a, b)] = MIN(a, b);
 }
 
@@ -56,7 +50,7 @@ uint32_t *mesh_dimensions(const struct graph *graph)
         unite_across(graph, leaders, beyond, channel);
     }
     for (uint32_t channel = 0; channel < graph->channel_count; channel++)
-        leaders[channel] = leader_of(leaders, channel);
+        leaders[channel] = disjoint_leader(leaders, channel);
     free(beyond);
     return leaders;
 }

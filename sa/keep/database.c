@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "core/base/file.h"
+#include "core/base/text.h"
 
 #define FIRST_LINE_START "# Weft SA database, format "
 #define FIRST_LINE FIRST_LINE_START "1"
@@ -351,7 +352,7 @@ static int read_lines(struct reader *reader, struct error *error)
     for (const char *line; !code && (line = lines_next(&reader->lines));) {
         if (!strcmp(line, FIRST_LINE))
             reader->is_wefts = true;
-        else if (!strncmp(line, FIRST_LINE_START, strlen(FIRST_LINE_START)))
+        else if (text_starts_with(line, FIRST_LINE_START))
             code = lines_error(&reader->lines, error, "this version of Weft reads only format 1");
         else if (*line == '#')
             has_ended |= !strcmp(line, LAST_LINE);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "core/base/bitset.h"
 #include "sa/selector.h"
 
 void groups_init(struct groups *groups, struct waker waker)
@@ -78,7 +79,7 @@ static void note_event(struct groups *groups, const struct group *group, bool cr
 static void note_members_changed(struct groups *groups, const struct group *group)
 {
     unsigned index = group_parameters(group)->mlid - FIRST_MLID;
-    groups->changed.words[index / 64] |= BIT(index % 64);
+    bitset_add(groups->changed.words, index);
     if (!groups->any_changed)
         groups->waker.wake(groups->waker.context);
     groups->any_changed = true;

@@ -60,6 +60,20 @@ static void test_text_from_the_fabric_is_made_safe(void **state)
     }
 }
 
+static void test_guids_and_percentages_as_people_type_them(void **state)
+{
+    uint64_t guid;
+    assert_true(text_guid("0002c90300000100", &guid) && guid == 0x0002c90300000100);
+    assert_true(text_guid("0002090300000100", &guid) && guid == 0x0002090300000100);
+    assert_true(text_guid("0x2c9", &guid) && guid == 0x2c9);
+    assert_true(text_guid("713", &guid) && guid == 713);
+    assert_false(text_guid("0002c90300000100x", &guid) || text_guid("2c9", &guid));
+    double percent;
+    assert_true(text_percent("2.5%", &percent) && percent == 2.5);
+    assert_false(text_percent("101", &percent) || text_percent("nan", &percent) ||
+                 text_percent("%", &percent) || text_percent("5%%", &percent));
+}
+
 static void test_files_read_as_people_save_them(void **state)
 {
     char *text;
@@ -106,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_guid_table_agrees_with_an_array),
         cmocka_unit_test(test_text_from_the_fabric_is_made_safe),
+        cmocka_unit_test(test_guids_and_percentages_as_people_type_them),
         cmocka_unit_test(test_files_read_as_people_save_them),
         cmocka_unit_test(test_a_draft_copies_only_what_it_changes),
     };
