@@ -1,7 +1,7 @@
 # make install [PREFIX=/usr/local] [DESTDIR=], make uninstall, and make deb. Nothing is started.
 
 LIBS += -lsystemd
-$(BUILD)/obj/core/control/report.o: $(wildcard core/control/report/page.*)
+$(BUILD)/obj/core/control/report.o: $(wildcard core/control/commands/report/page.*)
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
@@ -42,4 +42,4 @@ deb: all
 lint-all: lint-report
 lint-report:
 	@tsc --noEmit --allowJs --strict --noUnusedLocals --target es2020 --typeRoots none \
-		core/control/report/page.js
+		core/control/commands/report/page.js

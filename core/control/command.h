@@ -1,7 +1,7 @@
 /*
  * One command of weftctl. It prints its own answer, as text or as JSON, so the same function
  * serves the control socket and, on a map made from a FABRIC, weftctl with no daemon.
- * Adding one takes a function and a row in command_table.c.
+ * Adding one takes a function and a row in commands/table.c.
  */
 #pragma once
 

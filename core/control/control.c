@@ -8,7 +8,7 @@
 #include "core/base/log.h"
 #include "core/base/thread.h"
 #include "core/control/metrics.h"
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/control/pulse.h"
 #include "core/control/server.h"
 #include "core/control/state.h"

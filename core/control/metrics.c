@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/output.h"
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
 #include "sa/inspect.h"
 

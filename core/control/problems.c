@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/base/journal.h"
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
 
 /* After this long an empty port is taken to be meant so. */

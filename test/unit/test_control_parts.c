@@ -8,9 +8,9 @@
 
 #include "core/base/clock.h"
 #include "core/base/random.h"
-#include "core/control/counters.h"
 #include "core/control/dump.h"
 #include "core/control/lookup.h"
+#include "core/control/perfmgr/counters.h"
 #include "core/fabric/formats.h"
 #include "core/map/draft.h"
 #include "core/map/from_fabric.h"

@@ -1,7 +1,7 @@
 /* The commands that weftctl runs itself, and what they share. */
 #pragma once
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 
 /* Gives the request the map of a FABRIC, in place of a daemon's. Returns 0 or an errno. */
 int offline_prepare(struct request *request, const char *source, struct error *error);

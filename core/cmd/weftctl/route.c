@@ -5,7 +5,7 @@
 #include "core/base/clock.h"
 #include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
-#include "core/control/figures.h"
+#include "core/control/commands/figures.h"
 #include "core/control/output.h"
 #include "core/control/route_dumps.h"
 #include "core/map/draft.h"

@@ -6,7 +6,7 @@
 #include "core/base/file.h"
 #include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
-#include "core/control/figures.h"
+#include "core/control/commands/figures.h"
 #include "core/control/output.h"
 #include "core/map/from_fabric.h"
 #include "routing/engines/file.h"

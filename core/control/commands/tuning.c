@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "core/base/thread.h"
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/pulse.h"
 #include "core/control/state.h"

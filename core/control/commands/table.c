@@ -1,6 +1,6 @@
 #include <limits.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 
 enum {
     ANY_MAP = NEEDS_MAP | TAKES_FABRIC,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/control/state.h"

@@ -4,7 +4,7 @@
  * asked at once. Workers only copy a reply into its slot, and the calling thread does the rest.
  * The slots are a shared block that each request holds, so a late reply is harmless.
  */
-#include "core/control/survey.h"
+#include "core/control/perfmgr/pass.h"
 
 #include <sys/param.h>
 
@@ -25,7 +25,7 @@ enum {
 enum step { STEP_IDLE, STEP_CLASS, STEP_COUNTERS, STEP_EXTENDED, STEP_CLEAR };
 
 struct slot {
-    struct survey *survey;
+    struct pass *pass;
     enum step step;
     struct port_ref port;
     struct mad_address address;
@@ -39,28 +39,28 @@ struct slot {
     uint8_t reply[MAD_SIZE];
 };
 
-struct survey {
+struct pass {
     struct bell bell;
-    const struct survey_job *job;
+    const struct pass_job *job;
     struct port_ref cursor; /* where to look for the next agent */
     unsigned failures;
     struct slot slots[MAX_SLOTS];
 };
 
-static void release(void *survey)
+static void release(void *pass)
 {
-    bell_destroy(&((struct survey *)survey)->bell);
+    bell_destroy(&((struct pass *)pass)->bell);
 }
 
 static void take_reply(void *context, const struct mad *mad)
 {
     struct slot *slot = context;
-    struct survey *survey = slot->survey;
+    struct pass *pass = slot->pass;
     slot->timed_out = mad->status != 0;
     memcpy(slot->reply, mad->bytes, MAD_SIZE);
     slot->answered = true;
-    bell_ring(&survey->bell);
-    shared_unref(survey);
+    bell_ring(&pass->bell);
+    shared_unref(pass);
 }
 
 static void ask(struct slot *slot, enum step step)
@@ -86,9 +86,9 @@ static void ask(struct slot *slot, enum step step)
         field_set(data, IB_PC_COUNTER_SELECT2_F, slot->to_clear >> 16);
     }
     slot->step = step;
-    shared_ref(slot->survey);
-    pipeline_request(slot->survey->job->pipeline, &slot->address, request.bytes, MAD_SIZE,
-                     take_reply, slot);
+    shared_ref(slot->pass);
+    pipeline_request(slot->pass->job->pipeline, &slot->address, request.bytes, MAD_SIZE, take_reply,
+                     slot);
 }
 
 /* Where the SM's own port keeps a partition's key, preferring full membership; or -1. */
@@ -115,16 +115,16 @@ static unsigned next_active_port(const struct node *node, unsigned from)
 /* Starts on the next agent, if any is left. A switch has one, and an adapter one for each port. */
 static void take_next_agent(struct slot *slot)
 {
-    struct survey *survey = slot->survey;
-    const struct map *map = survey->job->map;
+    struct pass *pass = slot->pass;
+    const struct map *map = pass->job->map;
     slot->step = STEP_IDLE;
-    for (; survey->cursor.node < map->node_limit && !*survey->job->cancel;
-         survey->cursor = port_ref(survey->cursor.node + 1, 1)) {
-        const struct node *node = map_node(map, survey->cursor.node);
-        unsigned number = node ? next_active_port(node, survey->cursor.port) : 0;
+    for (; pass->cursor.node < map->node_limit && !*pass->job->cancel;
+         pass->cursor = port_ref(pass->cursor.node + 1, 1)) {
+        const struct node *node = map_node(map, pass->cursor.node);
+        unsigned number = node ? next_active_port(node, pass->cursor.port) : 0;
         if (!number || (node->type == NODE_CA && map->policy->options.perfmgr_ignore_cas))
             continue;
-        survey->cursor.port = node->type == NODE_SWITCH ? MAX_PORTS + 1 : number + 1;
+        pass->cursor.port = node->type == NODE_SWITCH ? MAX_PORTS + 1 : number + 1;
         uint16_t lid = node->ports[node_endport(node, number)].lid;
         slot->port = port_ref(node->id, number);
         slot->redirected = slot->has_failed = false;
@@ -142,7 +142,7 @@ static void take_next_agent(struct slot *slot)
 
 static void take_next_port(struct slot *slot)
 {
-    const struct survey_job *job = slot->survey->job;
+    const struct pass_job *job = slot->pass->job;
     const struct node *node = map_node(job->map, slot->port.node);
     unsigned number = node->type == NODE_SWITCH ? next_active_port(node, slot->port.port + 1) : 0;
     slot->port.port = number;
@@ -155,7 +155,7 @@ static void take_next_port(struct slot *slot)
 /* An agent may send us elsewhere, once. `data` is the ClassPortInfo that says where. */
 static bool follow_redirection(struct slot *slot, const uint8_t *data)
 {
-    const struct map *map = slot->survey->job->map;
+    const struct map *map = slot->pass->job->map;
     unsigned lid = field_get(data, IB_CPI_REDIRECT_LID_F),
              qp = field_get(data, IB_CPI_REDIRECT_QP_F);
     int pkey_index = local_pkey_index(map, field_get(data, IB_CPI_REDIRECT_PKEY_F));
@@ -173,7 +173,7 @@ static bool follow_redirection(struct slot *slot, const uint8_t *data)
 
 static void use_answer(struct slot *slot, const uint8_t *data)
 {
-    const struct survey_job *job = slot->survey->job;
+    const struct pass_job *job = slot->pass->job;
     if (slot->step == STEP_CLASS) {
         unsigned capabilities = field_get(data, IB_CPI_CAPMASK_F);
         slot->support.extended = capabilities & HAS_EXTENDED;
@@ -204,11 +204,11 @@ static void advance(struct slot *slot)
     uint8_t data[IB_PC_DATA_SZ]; /* the next reply may overwrite the slot's copy */
     memcpy(data, slot->reply + IB_PC_DATA_OFFS, sizeof data);
     unsigned status = load16(slot->reply + offsetof(struct umad_hdr, status));
-    bool goes_on = !slot->timed_out && !*slot->survey->job->cancel;
+    bool goes_on = !slot->timed_out && !*slot->pass->job->cancel;
     if (goes_on && !status) {
         use_answer(slot, data);
     } else if (!goes_on || status != STATUS_REDIRECT || !follow_redirection(slot, data)) {
-        slot->survey->failures += !slot->has_failed;
+        slot->pass->failures += !slot->has_failed;
         slot->has_failed = true;
         /* A refusal may concern one port alone. */
         if (goes_on && slot->step != STEP_CLASS)
@@ -218,21 +218,21 @@ static void advance(struct slot *slot)
     }
 }
 
-unsigned survey_run(const struct survey_job *job)
+unsigned pass_run(const struct pass_job *job)
 {
-    struct survey *survey = shared_new(sizeof *survey, release);
-    bell_init(&survey->bell);
-    survey->job = job;
-    survey->cursor = port_ref(1, 1);
+    struct pass *pass = shared_new(sizeof *pass, release);
+    bell_init(&pass->bell);
+    pass->job = job;
+    pass->cursor = port_ref(1, 1);
     unsigned wanted = job->map->policy->options.perfmgr_max_outstanding_queries;
-    struct slot *end = survey->slots + MIN(MAX(wanted, 1), MAX_SLOTS);
-    for (struct slot *slot = survey->slots; slot < end; slot++) {
-        slot->survey = survey;
+    struct slot *end = pass->slots + MIN(MAX(wanted, 1), MAX_SLOTS);
+    for (struct slot *slot = pass->slots; slot < end; slot++) {
+        slot->pass = pass;
         take_next_agent(slot);
     }
     for (int64_t give_up = NEVER; clock_now() < give_up;) {
         bool is_busy = false;
-        for (struct slot *slot = survey->slots; slot < end; slot++) {
+        for (struct slot *slot = pass->slots; slot < end; slot++) {
             if (atomic_exchange(&slot->answered, false))
                 advance(slot);
             is_busy |= slot->step != STEP_IDLE;
@@ -241,9 +241,9 @@ unsigned survey_run(const struct survey_job *job)
             break;
         if (*job->cancel)
             give_up = MIN(give_up, clock_now() + CANCEL_PATIENCE);
-        bell_wait(&survey->bell, clock_now() + CANCEL_CHECK);
+        bell_wait(&pass->bell, clock_now() + CANCEL_CHECK);
     }
-    unsigned failures = survey->failures;
-    shared_unref(survey);
+    unsigned failures = pass->failures;
+    shared_unref(pass);
     return failures;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
 #include "core/policy/policy.h"

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "core/base/journal.h"
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/server.h"
 

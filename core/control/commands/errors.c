@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
 
 enum { DEFAULT_TOP = 20 };

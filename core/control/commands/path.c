@@ -1,10 +1,10 @@
 /* weftctl path: what the SA would answer for two ports, and the way that packets take. */
 #include <errno.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
+#include "core/control/commands/partition_names.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
-#include "core/control/partition_names.h"
 #include "sa/inspect.h"
 
 static void print_path(struct request *request, const json_t *path)

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
+#include "core/control/commands/slurm.h"
 #include "core/control/health.h"
 #include "core/control/output.h"
-#include "core/control/slurm.h"
 #include "core/map/from_fabric.h"
 
 static void write_topology(const struct map *map, FILE *out)

@@ -1,4 +1,4 @@
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include "core/base/journal.h"
 #include "core/base/random.h"
 #include "core/control/output.h"
-#include "core/control/survey.h"
+#include "core/control/perfmgr/pass.h"
 #include "core/control/ticker.h"
 #include "core/policy/policy.h"
 
@@ -122,12 +122,12 @@ static void print_counters(FILE *out, const void *context)
     listing_close(listing, NULL);
 }
 
-static void survey(struct perfmgr *perfmgr)
+static void read_all_ports(struct perfmgr *perfmgr)
 {
     int64_t began = clock_now();
     perfmgr->ports_read = 0;
-    unsigned failures = survey_run(&(struct survey_job){
-        sm_pipeline(perfmgr->sm), perfmgr->map, &perfmgr->cancelled, record, cleared, perfmgr});
+    unsigned failures = pass_run(&(struct pass_job){sm_pipeline(perfmgr->sm), perfmgr->map,
+                                                    &perfmgr->cancelled, record, cleared, perfmgr});
     int64_t now = clock_now();
     pthread_mutex_lock(&perfmgr->lock);
     age_unread_ports(perfmgr, began);
@@ -150,7 +150,7 @@ int perfmgr_pass(struct perfmgr *perfmgr, struct error *error)
     bool may_read =
         status.state == SM_MASTER && status.sweeps && perfmgr->map && perfmgr->map->routes;
     if (may_read)
-        survey(perfmgr);
+        read_all_ports(perfmgr);
     shared_unref(perfmgr->map);
     pthread_mutex_unlock(&perfmgr->pass_lock);
     if (!may_read)

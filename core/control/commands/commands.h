@@ -1,4 +1,4 @@
-/* The function behind each row of command_table.c. */
+/* The function behind each row of table.c. */
 #pragma once
 
 #include "core/control/command.h"
@@ -16,6 +16,6 @@ command_function command_sweep, command_reload, command_rebalance, command_drain
 command_function command_threads, command_stats;
 /* partitions.c */
 command_function command_partition;
-/* Each in the file of its name. */
+/* Each in the file of its name; metrics.c is in the folder above. */
 command_function command_groups, command_path, command_why, command_plan, command_events,
     command_export, command_errors, command_metrics, command_report;

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
 #include "core/control/dump.h"
 #include "core/control/health.h"
 #include "core/control/lookup.h"

@@ -4,7 +4,7 @@
  * a switch have either hosts or switches below it, so one with both becomes two. Only names made of
  * safe characters are written; nothing from the fabric can start a line, a range or a comment.
  */
-#include "core/control/slurm.h"
+#include "core/control/commands/slurm.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 #include "core/base/vector.h"
-#include "core/control/tiers.h"
+#include "core/control/commands/tiers.h"
 
 struct named {
     struct name name;

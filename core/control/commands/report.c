@@ -4,20 +4,20 @@
  */
 #include <string.h>
 
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
+#include "core/control/commands/tiers.h"
 #include "core/control/output.h"
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
-#include "core/control/tiers.h"
 #include "routing/quality.h"
 
 #define EMBED(name, path)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
     extern const char name[] __attribute__((visibility("hidden"))) /* NOLINT */
 
-EMBED(report_page, "core/control/report/page.html");
-EMBED(report_style, "core/control/report/page.css");
-EMBED(report_script, "core/control/report/page.js");
+EMBED(report_page, "core/control/commands/report/page.html");
+EMBED(report_style, "core/control/commands/report/page.css");
+EMBED(report_script, "core/control/commands/report/page.js");
 
 struct report {
     struct request *request;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/base/clock.h"
-#include "core/control/counters.h"
+#include "core/control/perfmgr/counters.h"
 #include "core/map/map.h"
 #include "core/pipeline/pipeline.h"
 
-struct survey_job {
+struct pass_job {
     struct pipeline *pipeline;
     const struct map *map; /* with a policy */
     const atomic_bool *cancel;
@@ -18,4 +18,4 @@ struct survey_job {
 };
 
 /* Reads every Active port, and returns the number of devices that did not answer in full. */
-unsigned survey_run(const struct survey_job *job);
+unsigned pass_run(const struct pass_job *job);

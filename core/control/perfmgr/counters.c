@@ -1,4 +1,4 @@
-#include "core/control/counters.h"
+#include "core/control/perfmgr/counters.h"
 
 #include "core/base/clock.h"
 #include "core/wire/field.h"

@@ -5,8 +5,8 @@
 #include <errno.h>
 
 #include "core/base/thread.h"
-#include "core/control/commands.h"
-#include "core/control/figures.h"
+#include "core/control/commands/commands.h"
+#include "core/control/commands/figures.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/map/draft.h"

@@ -1,4 +1,4 @@
-#include "core/control/partition_names.h"
+#include "core/control/commands/partition_names.h"
 
 #include "core/control/output.h"
 #include "core/policy/policy.h"

@@ -5,11 +5,11 @@
 #include <inttypes.h>
 
 #include "core/base/journal.h"
-#include "core/control/commands.h"
+#include "core/control/commands/commands.h"
+#include "core/control/commands/partition_names.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
-#include "core/control/partition_names.h"
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
 #include "core/policy/policy.h"
 #include "core/wire/field.h"

@@ -1,4 +1,4 @@
-#include "core/control/figures.h"
+#include "core/control/commands/figures.h"
 
 #include "core/control/output.h"
 #include "routing/quality.h"

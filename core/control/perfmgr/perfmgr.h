@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/base/vector.h"
-#include "core/control/counters.h"
+#include "core/control/perfmgr/counters.h"
 #include "core/sweep/sm.h"
 
 struct perfmgr;

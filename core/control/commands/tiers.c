@@ -1,4 +1,4 @@
-#include "core/control/tiers.h"
+#include "core/control/commands/tiers.h"
 
 #include <sys/param.h>
 
