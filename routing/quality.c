@@ -97,7 +97,7 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
                              unsigned threads, unsigned *most_hops)
 {
     unsigned worker_count = graph_workers(graph, threads);
-    struct load_count count = {graph, tables_new(graph, routes),
+    struct load_count count = {graph, switch_tables_new(graph, routes),
                                .workers = NEW_ARRAY(struct load_worker, worker_count)};
     count.far_ends = NEW_ARRAY(uint32_t, graph->channel_count + 1);
     for (uint32_t channel = 0; channel < graph->channel_count; channel++)
@@ -222,7 +222,7 @@ static double measure_bandwidth(const struct quality_request *request)
     const struct graph *graph = request->graph;
     struct trials trials = {
         .request = request,
-        .tables = tables_new(graph, request->routes),
+        .tables = switch_tables_new(graph, request->routes),
         .hosts = NEW_ARRAY(const struct endport *, graph->host_count),
         .means = NEW_ARRAY(double, request->permutations),
     };

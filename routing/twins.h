@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "routing/tables.h"
+#include "routing/switch_tables.h"
 
 /*
  * By LID, for the caller to free: how many LIDs it stands for. That is 0 for one with a lower twin

@@ -425,7 +425,7 @@ struct verdict verify_routes(const struct verify_request *request, struct turns 
     struct check check = {
         .request = request,
         .graph = request->graph,
-        .tables = tables_new(request->graph, request->routes),
+        .tables = switch_tables_new(request->graph, request->routes),
         .worker_count = graph_workers(request->graph, request->threads),
     };
     check.workers = NEW_ARRAY(struct worker, check.worker_count);

@@ -50,7 +50,7 @@ static enum match match_name(const char *description, const char *name)
     return MATCH_NONE;
 }
 
-bool text_mentions(const char *text, const char *name)
+bool mentions_name(const char *text, const char *name)
 {
     return match_name(text, name) != MATCH_NONE;
 }

@@ -12,7 +12,7 @@
 int lookup_port(const struct map *map, const char *text, struct port_ref *found,
                 struct error *error);
 /* Whether `text` holds `name` as whole words, in any case. */
-bool text_mentions(const char *text, const char *name);
+bool mentions_name(const char *text, const char *name);
 /* The same as lookup_port, but gives the port that holds a LID: port 0 of a switch, or an adapter's
  * own. */
 int lookup_endport(const struct map *map, const char *text, struct port_ref *found,

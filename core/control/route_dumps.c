@@ -9,7 +9,7 @@
 #include "core/base/vector.h"
 #include "core/wire/field.h"
 #include "routing/engines/hops.h"
-#include "routing/tables.h"
+#include "routing/switch_tables.h"
 
 struct dump {
     const struct map *map;
@@ -243,7 +243,7 @@ int route_dumps_write(const struct map *map, const char *folder, bool with_unica
 {
     struct graph *graph = graph_build(map);
     struct hops *hops = with_unicast ? hops_new(graph, NULL) : NULL;
-    struct dump dump = {map, graph, hops, tables_new(graph, map->routes)};
+    struct dump dump = {map, graph, hops, switch_tables_new(graph, map->routes)};
     int code = 0;
     for (size_t i = 0; i < ARRAY_SIZE(files) && !code; i++) {
         char *path = xasprintf("%s/%s", folder, files[i].name);

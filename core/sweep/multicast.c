@@ -14,7 +14,7 @@
 #include "core/base/bitset.h"
 #include "core/sweep/steps.h"
 #include "core/wire/field.h"
-#include "routing/live/multicast.h"
+#include "routing/live/group_tree.h"
 #include "routing/routes.h"
 
 typedef VECTOR(struct planned_smp) smp_list;
@@ -141,7 +141,7 @@ struct wanted_block {
 /* Working space for one pass. */
 struct pass {
     struct sweep *sweep;
-    struct multicast *trees;
+    struct group_tree *trees;
     port_refs members;
     uint32_t *slots;                    /* by node id: from 1, where its masks are in `wanted` */
     VECTOR(struct wanted_block) wanted; /* of the switches on the trees of the block in hand */
@@ -167,11 +167,11 @@ static void find_trees(struct pass *pass, unsigned block)
         if (pass->members.count < 2)
             continue;
         if (!pass->trees) {
-            pass->trees = multicast_new(sweep->draft, sweep->draft->routes);
+            pass->trees = group_tree_new(sweep->draft, sweep->draft->routes);
             pass->slots = NEW_ARRAY(uint32_t, sweep->draft->node_limit);
         }
-        const multicast_switches *tree =
-            multicast_join(pass->trees, pass->members.items, pass->members.count);
+        const tree_switches *tree =
+            group_tree_join(pass->trees, pass->members.items, pass->members.count);
         VECTOR_FOR_EACH(part, tree) {
             if (!pass->slots[part->node]) {
                 VECTOR_PUSH(&pass->wanted, (struct wanted_block){.id = part->node});
@@ -225,7 +225,7 @@ static bool write_trees(struct sweep *sweep, bool *has_new_blocks)
 {
     struct pass pass = {.sweep = sweep};
     *has_new_blocks = plan_blocks(&pass);
-    multicast_free(pass.trees);
+    group_tree_free(pass.trees);
     free(pass.slots);
     VECTOR_FREE(&pass.members);
     VECTOR_FREE(&pass.wanted);

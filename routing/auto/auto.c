@@ -11,8 +11,8 @@
 #include <sys/param.h>
 
 #include "core/base/alloc.h"
-#include "routing/auto/orders.h"
 #include "routing/auto/peaks.h"
+#include "routing/auto/switch_orders.h"
 #include "routing/auto/tree.h"
 #include "routing/balance.h"
 #include "routing/quality.h"

@@ -105,7 +105,7 @@ static int copy_tables(const struct fit *fit, struct routes *routes, struct erro
     return 0;
 }
 
-int tables_from_file(const struct table_file *file, const struct graph *graph,
+int routes_from_file(const struct table_file *file, const struct graph *graph,
                      struct routes *routes, struct error *error)
 {
     struct fit fit = fit_new(file, graph);

@@ -9,5 +9,5 @@
  * the LID that the port has now. Switches and ports that the fabric lacks are logged and skipped.
  * Returns EINVAL, naming the line, for an exit that a switch does not have.
  */
-int tables_from_file(const struct table_file *file, const struct graph *graph,
+int routes_from_file(const struct table_file *file, const struct graph *graph,
                      struct routes *routes, struct error *error);

@@ -14,7 +14,7 @@ enum { MOST_LEVELS = 8 };
 
 static struct graph *view_of_compute_nodes(const struct engine_job *job)
 {
-    struct graph *view = view_new(job->graph);
+    struct graph *view = graph_view_new(job->graph);
     bool lists_compute_nodes = job_files(job)->lists[FILE_COMPUTE_NODES].path;
     uint32_t *compute = listed_endports(job, FILE_COMPUTE_NODES);
     uint32_t *io = listed_endports(job, FILE_IO_NODES);
@@ -87,7 +87,7 @@ static int route(const struct engine_job *job, struct error *error)
     struct levels *levels = find_levels(job, view, error);
     int code = levels ? route_on_levels(&on_view, levels, error) : EINVAL;
     levels_free(levels);
-    view_free(view);
+    graph_view_free(view);
     return code;
 }
 

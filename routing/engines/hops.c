@@ -10,7 +10,7 @@
 
 #include "core/base/alloc.h"
 #include "core/base/thread.h"
-#include "routing/auto/orders.h"
+#include "routing/auto/switch_orders.h"
 
 enum { VECTOR_LENGTH = 8 };
 typedef int16_t lengths __attribute__((vector_size(VECTOR_LENGTH * sizeof(int16_t))));

@@ -6,7 +6,7 @@
 
 #include "routing/acyclic.h"
 #include "routing/engines/settings.h"
-#include "routing/tables.h"
+#include "routing/switch_tables.h"
 
 enum { MOST_LAYERS = 15 };
 
@@ -42,7 +42,7 @@ static struct layers layers_new(const struct engine_job *job, unsigned limit)
     const struct graph *graph = job->graph;
     struct layers layers = {
         .graph = graph,
-        .tables = tables_new(graph, job->routes),
+        .tables = switch_tables_new(graph, job->routes),
         .limit = limit,
         .bases = NEW_ARRAY(uint32_t, graph->channel_count),
         .path = NEW_ARRAY(struct turn, 2 * (size_t)graph->switch_count),

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "routing/auto/orders.h"
+#include "routing/auto/switch_orders.h"
 #include "routing/balance.h"
 #include "routing/engines/engines.h"
 #include "routing/engines/layers.h"
@@ -21,7 +21,7 @@ static void route_layer(const struct engine_job *job, const uint32_t *homes, uin
                         unsigned layer)
 {
     const struct graph *graph = job->graph;
-    struct graph *view = view_new(graph);
+    struct graph *view = graph_view_new(graph);
     for (uint32_t index = 0; index < graph->endport_count; index++)
         view->endports[index].lid_count = 0;
     for (uint32_t at = 0; at < graph->switch_count; at++)
@@ -44,7 +44,7 @@ static void route_layer(const struct engine_job *job, const uint32_t *homes, uin
         ranking_reserve_tree(ranking, graph, job->routes);
     ranking_free(ranking);
     free(order);
-    view_free(view);
+    graph_view_free(view);
 }
 
 /* Each layer takes the free switches nearest to the one that is farthest from the first layer. */

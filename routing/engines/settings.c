@@ -119,7 +119,7 @@ void report_unknown_guids(const struct graph *graph, const struct routing_files 
     }
 }
 
-struct graph *view_new(const struct graph *graph)
+struct graph *graph_view_new(const struct graph *graph)
 {
     struct graph *view = xmemdup(graph, sizeof *graph);
     view->switches = xmemdup(graph->switches, graph->switch_count * sizeof *graph->switches);
@@ -127,7 +127,7 @@ struct graph *view_new(const struct graph *graph)
     return view;
 }
 
-void view_free(struct graph *view)
+void graph_view_free(struct graph *view)
 {
     if (!view)
         return;

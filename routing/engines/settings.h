@@ -32,5 +32,5 @@ void report_unknown_guids(const struct graph *graph, const struct routing_files 
  * A copy of a graph that shares all but its switches and endports, so that an engine can be shown
  * some of the hosts as bearing no load, or as having no LIDs.
  */
-struct graph *view_new(const struct graph *graph);
-void view_free(struct graph *view);
+struct graph *graph_view_new(const struct graph *graph);
+void graph_view_free(struct graph *view);

@@ -15,7 +15,7 @@ static void balance_apart(const struct engine_job *job, enum guid_file_kind kind
 {
     if (!job_files(job)->lists[kind].path || engine_is_cancelled(job))
         return;
-    struct graph *view = view_new(job->graph);
+    struct graph *view = graph_view_new(job->graph);
     uint32_t *listed = listed_endports(job, kind);
     for (uint32_t index = 0; index < view->endport_count; index++)
         if (!listed[index])
@@ -25,7 +25,7 @@ static void balance_apart(const struct engine_job *job, enum guid_file_kind kind
     balance_routes(&on_view,
                    &(struct balance_plan){.passes = 1, .keep_start = true, .shortest = true});
     free(listed);
-    view_free(view);
+    graph_view_free(view);
 }
 
 static int route_sssp(const struct engine_job *job, struct error *error)

@@ -134,7 +134,7 @@ void improve(struct repair *repair, const struct routes *model)
     const struct graph *graph = repair->graph;
     struct improvement improvement = {
         .column = column_new(repair),
-        .model = tables_new(graph, model),
+        .model = switch_tables_new(graph, model),
         .floors = NEW_ARRAY(float, graph->channel_count),
         .is_involved = NEW_ARRAY(bool, graph->lid_limit),
     };

@@ -9,7 +9,7 @@
 
 #include "core/base/vector.h"
 #include "routing/live/guard.h"
-#include "routing/tables.h"
+#include "routing/switch_tables.h"
 
 struct hole {
     uint32_t lid, at;

@@ -10,7 +10,7 @@
 #include "core/base/random.h"
 #include "core/map/draft.h"
 #include "core/map/from_fabric.h"
-#include "routing/live/multicast.h"
+#include "routing/live/group_tree.h"
 #include "routing/live/plan.h"
 #include "test/support/judge.h"
 
@@ -371,9 +371,9 @@ static void grow_multicast(struct running *running, const struct graph *graph)
     struct port_ref *members = NEW_ARRAY(struct port_ref, graph->endport_count);
     for (uint32_t index = 0; index < graph->endport_count; index++)
         members[index] = graph->endports[index].ref;
-    struct multicast *multicast = multicast_new(running->map, running->routes);
+    struct group_tree *multicast = group_tree_new(running->map, running->routes);
     uint32_t link_ends = 0;
-    const multicast_switches *tree = multicast_join(multicast, members, graph->endport_count);
+    const tree_switches *tree = group_tree_join(multicast, members, graph->endport_count);
     VECTOR_FOR_EACH(item, tree) {
         const struct node *node = map_node(running->map, item->node);
         FOR_EACH_PORT(port, node)
@@ -384,7 +384,7 @@ static void grow_multicast(struct running *running, const struct graph *graph)
             }
     }
     assert_int_equal(link_ends, 2 * (graph->switch_count - 1));
-    multicast_free(multicast);
+    group_tree_free(multicast);
     free(members);
 }
 

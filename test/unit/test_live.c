@@ -7,7 +7,7 @@
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
-#include "routing/live/multicast.h"
+#include "routing/live/group_tree.h"
 #include "routing/live/plan.h"
 #include "routing/quality.h"
 #include "test/support/judge.h"
@@ -350,7 +350,7 @@ static void empty_tables_are_not_adopted(void **state)
     running_free(running);
 }
 
-static const uint16_t *find_masks(const multicast_switches *tree, uint32_t id)
+static const uint16_t *find_masks(const tree_switches *tree, uint32_t id)
 {
     VECTOR_FOR_EACH(item, tree)
         if (item->node == id)
@@ -360,7 +360,7 @@ static const uint16_t *find_masks(const multicast_switches *tree, uint32_t id)
 }
 
 /* Counts the copies that reach each adapter. Each switch must pass the packet on. */
-static unsigned flood(const struct map *map, const multicast_switches *tree, struct port_ref in,
+static unsigned flood(const struct map *map, const tree_switches *tree, struct port_ref in,
                       unsigned *copies)
 {
     const struct node *node = map_node(map, in.node);
@@ -383,7 +383,7 @@ static void a_group_reaches_its_members_once_and_nobody_else(void **state)
 {
     struct running *running = start("random:30,4,20", 9);
     const struct map *map = running->map;
-    struct multicast *multicast = multicast_new(map, running->routes);
+    struct group_tree *multicast = group_tree_new(map, running->routes);
     for (unsigned group = 0; group < 200; group++) {
         unsigned *wanted = NEW_ARRAY(unsigned, map->node_limit);
         unsigned *copies = NEW_ARRAY(unsigned, map->node_limit);
@@ -397,17 +397,17 @@ static void a_group_reaches_its_members_once_and_nobody_else(void **state)
                 members[count++] = port_ref(node->id, 1);
             }
         }
-        const multicast_switches *tree = multicast_join(multicast, members, count);
+        const tree_switches *tree = group_tree_join(multicast, members, count);
         copies[members[0].node] = 1;
         assert_int_equal(flood(map, tree, map_port(map, members[0])->peer, copies), tree->count);
         assert_memory_equal(copies, wanted, map->node_limit * sizeof *copies);
 
         members[1] = members[0];
-        assert_int_equal(multicast_join(multicast, members, 2)->count, 0);
+        assert_int_equal(group_tree_join(multicast, members, 2)->count, 0);
         free(wanted);
         free(copies);
     }
-    multicast_free(multicast);
+    group_tree_free(multicast);
     running_free(running);
 }
 

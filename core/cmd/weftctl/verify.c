@@ -67,7 +67,7 @@ static int read_table_file(const char *path, const struct graph *graph, struct r
                            struct error *error)
 {
     const struct table_file *file = table_file_load(path, error);
-    int code = file ? tables_from_file(file, graph, routes, error) : EINVAL;
+    int code = file ? routes_from_file(file, graph, routes, error) : EINVAL;
     shared_unref(file);
     return code;
 }

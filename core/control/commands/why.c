@@ -305,7 +305,7 @@ static int explain_absence(const char *name, struct error *error)
 {
     struct journal_entry *events = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
     for (size_t at = journal_read(0, events, JOURNAL_CAPACITY); at--;) {
-        if (strcmp(events[at].kind, "link-down") != 0 || !text_mentions(events[at].text, name))
+        if (strcmp(events[at].kind, "link-down") != 0 || !mentions_name(events[at].text, name))
             continue;
         error_set(error, ENOENT, "%s is not in the subnet; %s ago, %s", name,
                   duration_text((time(NULL) - events[at].time.tv_sec + 1) * SECOND).text,

@@ -1,4 +1,4 @@
-#include "routing/tables.h"
+#include "routing/switch_tables.h"
 
 static void release(void *block)
 {
@@ -7,7 +7,7 @@ static void release(void *block)
         shared_unref(tables[at].lft);
 }
 
-const struct switch_table *tables_new(const struct graph *graph, const struct routes *routes)
+const struct switch_table *switch_tables_new(const struct graph *graph, const struct routes *routes)
 {
     struct switch_table *tables = shared_new(graph->switch_count * sizeof *tables, release);
     for (uint32_t at = 0; at < graph->switch_count; at++) {

@@ -10,7 +10,8 @@ struct switch_table {
 };
 
 /* One for each switch. It is a shared block, and holds on to the tables as they are now. */
-const struct switch_table *tables_new(const struct graph *graph, const struct routes *routes);
+const struct switch_table *switch_tables_new(const struct graph *graph,
+                                             const struct routes *routes);
 
 /* The channel on which a switch sends a LID, or NO_INDEX if it delivers or drops it. */
 static inline uint32_t table_channel(const struct switch_table *table, unsigned lid)

@@ -1,4 +1,4 @@
-#include "routing/auto/orders.h"
+#include "routing/auto/switch_orders.h"
 
 #include <string.h>
 
