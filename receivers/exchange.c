@@ -1,7 +1,5 @@
 #include "receivers/exchange.h"
 
-#include <string.h>
-
 #include "receivers/receivers.h"
 
 enum { SEND_BATCH = 64 };

@@ -1,7 +1,5 @@
 #include "receivers/notice.h"
 
-#include <inttypes.h>
-
 #include "core/base/journal.h"
 #include "core/base/random.h"
 #include "core/wire/field.h"

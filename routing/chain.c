@@ -1,5 +1,4 @@
-/* Tries the engines that were asked for in turn, and then auto, and says why any was passed over.
- */
+/* Tries the engines that were asked for, and then auto, and says why any was passed over. */
 #include <errno.h>
 #include <string.h>
 

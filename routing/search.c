@@ -8,7 +8,6 @@
  */
 #include "routing/search.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "core/base/vector.h"

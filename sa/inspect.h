@@ -71,7 +71,7 @@ struct sa_hop {
 
 struct sa_path {
     const char *failure; /* NULL, or why there is no path; the hops then show how far it got */
-    uint16_t source_lid, destination_lid, pkey;
+    uint16_t destination_lid, pkey;
     uint8_t mtu, rate, life, sl; /* SA codes, as a PathRecord would give them */
     bool reversible;
     char sl_rule[160]; /* what chose the SL, such as: partition "storage" */

@@ -232,7 +232,6 @@ void sa_explain_path(const struct map *map, struct port_ref source, struct port_
         .life = UNCONSTRAINED,
     };
     struct path found = {0};
-    path->source_lid = from->lid;
     path->destination_lid = to->lid;
     path->failure = path_find(map, &query, from->lid, to->lid, &found, path);
     path->pkey = found.pkey;

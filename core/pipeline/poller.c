@@ -1,11 +1,11 @@
 #include "core/pipeline/poller.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "core/base/log.h"
 #include "core/base/thread.h"
 #include "core/base/vector.h"
-#include "core/wire/field.h"
 
 enum { SEND_BATCH = 16, SUCCESSES_PER_WIDENING = 16 };
 

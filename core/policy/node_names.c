@@ -1,7 +1,5 @@
 #include "core/policy/node_names.h"
 
-#include <string.h>
-
 #include "core/base/text.h"
 #include "core/policy/policy.h"
 

@@ -1,7 +1,6 @@
 #include "core/policy/option_foreign.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 #include "core/base/text.h"
 

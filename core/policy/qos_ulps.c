@@ -1,5 +1,4 @@
 /* The qos-ulps section: lines of the form  ULP[, CRITERION VALUES] : SL */
-#include <string.h>
 
 #include "core/base/text.h"
 #include "core/policy/qos_policy.h"

@@ -8,7 +8,6 @@
 #include "core/base/file.h"
 #include "core/base/shared.h"
 #include "core/base/text.h"
-#include "core/fabric/scan.h"
 
 struct list_format {
     size_t option;

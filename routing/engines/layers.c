@@ -1,7 +1,6 @@
 #include "routing/engines/layers.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "routing/acyclic.h"

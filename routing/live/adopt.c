@@ -123,7 +123,7 @@ static bool names_an_engine(const struct policy *policy)
 
 const struct routes *routes_adopt(const struct map *map, struct change *change, struct error *error)
 {
-    *change = (struct change){.tree_changed = true};
+    *change = (struct change){0};
     struct graph *graph = graph_build(map);
 
     /* SLs cannot be read from the tables, and a credit loop that was asked for is not to mend. */

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "core/base/random.h"
 #include "routing/live/block.h"
 #include "routing/live/upkeep.h"
 
@@ -35,24 +34,6 @@ uint64_t change_count_entries(const uint8_t *a, const uint8_t *b)
     return count;
 }
 
-/* The same for the same set of links, whichever switch is the root. */
-static uint64_t hash_tree(const struct routes *routes)
-{
-    const struct upkeep *upkeep = routes->upkeep;
-    const struct graph *graph = upkeep->graph;
-    uint64_t sum = 0;
-    for (uint32_t at = 0; at < graph->switch_count; at++) {
-        unsigned port = routes->switches[upkeep->switches[at].id].tree_port;
-        if (!port)
-            continue;
-        const struct channel *link =
-            &graph->channels[graph->port_channels[graph->switches[at].first_port + port]];
-        sum += hash64(hash64(upkeep->switches[at].guid) + port) +
-               hash64(hash64(upkeep->switches[link->to].guid) + link->to_port);
-    }
-    return sum;
-}
-
 void change_measure(struct change *change, enum change_scope scope, const struct routes *before,
                     const struct routes *after)
 {
@@ -65,7 +46,6 @@ void change_measure(struct change *change, enum change_scope scope, const struct
             was == NO_INDEX ? NULL : before->switches[before->upkeep->switches[was].id].lft,
             after->switches[own->id].lft);
     }
-    change->tree_changed = !before || hash_tree(before) != hash_tree(after);
     change->scope = change->entries || !before ? scope : CHANGE_NONE;
 }
 

@@ -4,8 +4,7 @@
 #include "routing/live/live.h"
 #include "routing/routes.h"
 
-/* Fills in `entries` and `tree_changed`, and the scope. Both routings have upkeep; `before` may be
- * NULL. */
+/* Fills in `entries` and the scope. Both routings have upkeep; `before` may be NULL. */
 void change_measure(struct change *change, enum change_scope scope, const struct routes *before,
                     const struct routes *after);
 

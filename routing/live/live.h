@@ -20,7 +20,6 @@ enum change_scope {
 struct change {
     enum change_scope scope;
     uint64_t entries;   /* how many table entries differ from before */
-    bool tree_changed;  /* the multicast spanning tree gained or lost a link */
     bool should_settle; /* something arrived: call routes_settle after the hold-down */
     char reason[400];   /* a sentence for the log, or empty */
 };

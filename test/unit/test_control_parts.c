@@ -12,7 +12,6 @@
 #include "core/control/lookup.h"
 #include "core/control/perfmgr/counters.h"
 #include "core/fabric/formats.h"
-#include "core/map/draft.h"
 #include "core/map/from_fabric.h"
 #include "core/wire/field.h"
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "test/support/ring_rig.h"
+#include "test/support/scratch.h"
 
 #define PLAIN ((struct sim_settings){0})
 #define NODE_INFO UMAD_SM_ATTR_NODE_INFO
@@ -212,13 +213,7 @@ static void quirks_change_what_a_device_does(void **state)
 
 static int run_script(struct rig *rig, const char *text, struct error *error)
 {
-    char path[] = "/tmp/weft-script-XXXXXX";
-    int file = mkstemp(path);
-    assert_int_equal(write(file, text, strlen(text)), strlen(text));
-    close(file);
-    int failure = sim_script(rig->sim, path, error);
-    unlink(path);
-    return failure;
+    return sim_script(rig->sim, scratch_file("script", "%s", text), error);
 }
 
 static void scripts_are_checked_whole_and_run_on_time(void **state)

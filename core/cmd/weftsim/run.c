@@ -1,5 +1,4 @@
 /* The commands that build a fabric: generate and run. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
