@@ -117,7 +117,7 @@ int reply_message(struct request *request, const char *format, ...)
 
 struct listing {
     struct request *request;
-    const struct column *columns;
+    const struct heading *columns;
     size_t row_count;
     /* For people: the text of every cell, each ending in NUL, kept until the widths are known. */
     FILE *cells;
@@ -125,7 +125,7 @@ struct listing {
     size_t size;
 };
 
-struct listing *listing_open(struct request *request, const struct column *columns)
+struct listing *listing_open(struct request *request, const struct heading *columns)
 {
     struct listing *listing = NEW(struct listing);
     listing->request = request;
@@ -135,7 +135,7 @@ struct listing *listing_open(struct request *request, const struct column *colum
         return listing;
     }
     listing->cells = open_memstream(&listing->text, &listing->size);
-    for (const struct column *column = columns; column->key; column++)
+    for (const struct heading *column = columns; column->key; column++)
         fwrite(column->title, 1, strlen(column->title) + 1, listing->cells);
     return listing;
 }
@@ -143,7 +143,7 @@ struct listing *listing_open(struct request *request, const struct column *colum
 void listing_add(struct listing *listing, json_t *row)
 {
     if (listing->cells) {
-        for (const struct column *column = listing->columns; column->key; column++) {
+        for (const struct heading *column = listing->columns; column->key; column++) {
             print_value(listing->request, listing->cells, json_object_get(row, column->key));
             putc_unlocked('\0', listing->cells);
         }
@@ -200,7 +200,7 @@ int listing_close(struct listing *listing, const char *if_empty)
     return 0;
 }
 
-void print_table(struct request *request, const struct column *columns, const json_t *rows)
+void print_table(struct request *request, const struct heading *columns, const json_t *rows)
 {
     struct listing *listing = listing_open(request, columns);
     for (size_t index = 0; index < json_array_size(rows); index++)

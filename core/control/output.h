@@ -21,19 +21,20 @@ int reply_value(struct request *request, const char *key, json_t *value);
 int reply_message(struct request *request, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* The last one has no key. A row may have other members, which only JSON shows. */
-struct column {
+/* A column of a table. The last one has no key. A row may have other members, which only JSON
+ * shows. */
+struct heading {
     const char *key, *title;
 };
 
 /* A list of any length. Its rows are never all held as JSON values. */
 struct listing;
 
-struct listing *listing_open(struct request *request, const struct column *columns);
+struct listing *listing_open(struct request *request, const struct heading *columns);
 /* Drops the reference to the row. */
 void listing_add(struct listing *listing, json_t *row);
 /* Finishes and frees the list; people see `if_empty` when it has no rows. Returns 0. */
 int listing_close(struct listing *listing, const char *if_empty);
 
 /* Prints an array of objects as a table for people. */
-void print_table(struct request *request, const struct column *columns, const json_t *rows);
+void print_table(struct request *request, const struct heading *columns, const json_t *rows);

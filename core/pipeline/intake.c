@@ -43,7 +43,7 @@ static void deliver(struct pipeline *pipeline, const struct mad *mad, enum lane 
 }
 
 static void deliver_answer(struct pipeline *pipeline, const struct mad *mad,
-                           const struct request *request, struct job_list *jobs)
+                           const struct own_request *request, struct job_list *jobs)
 {
     struct binding owner = {
         .meter = pipeline->request_meter, .handler = request->done, .context = request->context};
@@ -54,7 +54,7 @@ void intake_expire_requests(void *context)
 {
     struct pipeline *pipeline = context;
     struct job_list jobs = STAILQ_HEAD_INITIALIZER(jobs);
-    struct request request;
+    struct own_request request;
     int64_t next;
     while (requests_take_overdue(&pipeline->requests, &request, &next)) {
         struct mad mad = {
@@ -99,7 +99,7 @@ static bool sort_mad(struct pipeline *pipeline, const struct mad *mad, struct ba
 
     batch->is_pressing = true;
     if (mad->status || has_reply_method) {
-        struct request request;
+        struct own_request request;
         bool is_awaited = requests_take(&pipeline->requests, &mad->header, &request);
         if (is_awaited)
             deliver_answer(pipeline, mad, &request, &batch->jobs);

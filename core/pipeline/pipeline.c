@@ -100,7 +100,7 @@ void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const 
 void pipeline_request(struct pipeline *pipeline, const struct mad_address *to, const void *message,
                       size_t length, mad_handler *done, void *context)
 {
-    struct request request = {.done = done, .context = context};
+    struct own_request request = {.done = done, .context = context};
     memcpy(&request.header, message, sizeof request.header);
     unsigned timeout_ms = pipeline->timeout_ms, retries = pipeline->retries;
     if (request.header.mgmt_class == UMAD_CLASS_SUBN_ADM)

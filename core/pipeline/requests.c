@@ -7,7 +7,7 @@
 
 struct pending_request {
     TAILQ_ENTRY(pending_request) link;
-    struct request request;
+    struct own_request request;
 };
 
 /* The kernel replaces the upper half of a TID, so the class takes its place in the key. */
@@ -22,7 +22,8 @@ void requests_init(struct requests *requests)
     TAILQ_INIT(&requests->by_age);
 }
 
-static void take(struct requests *requests, struct pending_request *pending, struct request *taken)
+static void take(struct requests *requests, struct pending_request *pending,
+                 struct own_request *taken)
 {
     *taken = pending->request;
     guid_table_remove(&requests->by_tid, key_of(&taken->header));
@@ -32,13 +33,13 @@ static void take(struct requests *requests, struct pending_request *pending, str
 
 void requests_destroy(struct requests *requests)
 {
-    struct request dropped;
+    struct own_request dropped;
     while (!TAILQ_EMPTY(&requests->by_age))
         take(requests, TAILQ_FIRST(&requests->by_age), &dropped);
     shared_unref(requests->by_tid);
 }
 
-void requests_add(struct requests *requests, struct request *request)
+void requests_add(struct requests *requests, struct own_request *request)
 {
     pthread_mutex_lock(&requests->lock);
     request->header.tid = htobe64(++requests->last_tid);
@@ -51,7 +52,8 @@ void requests_add(struct requests *requests, struct request *request)
     pthread_mutex_unlock(&requests->lock);
 }
 
-bool requests_take(struct requests *requests, const struct umad_hdr *header, struct request *taken)
+bool requests_take(struct requests *requests, const struct umad_hdr *header,
+                   struct own_request *taken)
 {
     uint64_t pending;
     pthread_mutex_lock(&requests->lock);
@@ -62,7 +64,7 @@ bool requests_take(struct requests *requests, const struct umad_hdr *header, str
     return found;
 }
 
-bool requests_take_overdue(struct requests *requests, struct request *taken, int64_t *next)
+bool requests_take_overdue(struct requests *requests, struct own_request *taken, int64_t *next)
 {
     pthread_mutex_lock(&requests->lock);
     struct pending_request *oldest = TAILQ_FIRST(&requests->by_age);

@@ -5,7 +5,7 @@
 #include "core/base/guid_table.h"
 #include "core/pipeline/pipeline.h"
 
-struct request {
+struct own_request {
     mad_handler *done;
     void *context;
     struct umad_hdr header;
@@ -25,8 +25,9 @@ void requests_init(struct requests *requests);
 void requests_destroy(struct requests *requests);
 
 /* Gives the request's header a TID, and remembers the request unless `done` is NULL. */
-void requests_add(struct requests *requests, struct request *request);
+void requests_add(struct requests *requests, struct own_request *request);
 /* Takes out the request that a reply or a returned header belongs to. */
-bool requests_take(struct requests *requests, const struct umad_hdr *header, struct request *taken);
+bool requests_take(struct requests *requests, const struct umad_hdr *header,
+                   struct own_request *taken);
 /* Takes out the oldest request if it is overdue; otherwise `next` is when it will be. */
-bool requests_take_overdue(struct requests *requests, struct request *taken, int64_t *next);
+bool requests_take_overdue(struct requests *requests, struct own_request *taken, int64_t *next);

@@ -1,3 +1,4 @@
+/* Topologies: the shapes, the file readers and the writer. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

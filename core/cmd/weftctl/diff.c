@@ -161,7 +161,7 @@ static void walk(struct comparison *comparison, const struct side *side, const s
 
 int command_diff(struct request *request, struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"change", "CHANGE"}, {"from", "FROM"}, {"to", "TO"}, {"was", "WAS"}, {"now", "NOW"}, {0},
     };
     struct comparison comparison = {0};

@@ -38,7 +38,7 @@ static void print_help(FILE *out)
         out);
     arguments_help(out);
     fputs("\nTopics:\n", out);
-    query_help(out);
+    queries_help(out);
     fputs("\nFaults:\n", out);
     sim_command_help(out);
 }

@@ -46,7 +46,7 @@ static int run_on(struct simulation *simulation, const struct arguments *argumen
     if (!arguments->referee && !arguments->strict && !arguments->settings.sim.check_loops)
         return status;
     sim_lock(sim);
-    bool faulted = query_answer(simulation, "findings", stderr, error) != 0;
+    bool faulted = queries_answer(simulation, "findings", stderr, error) != 0;
     sim_unlock(sim);
     return status == 0 && faulted && arguments->strict ? STATUS_FALSE : status;
 }

@@ -36,7 +36,7 @@ static json_t *describe(const struct request *request, struct port_ref ref,
 /* Lists every port of `only`, or with no such node those that have counted any error. */
 static int list_ports(struct request *request, struct port_ref only, uint64_t top)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"port", "COUNTED AT"}, {"peer", "FAR END"},      {"errors_per_minute", "PER MINUTE"},
         {"errors", "ERRORS"},   {"counters", "COUNTERS"}, {0},
     };

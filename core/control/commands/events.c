@@ -33,7 +33,7 @@ static void print_events(struct request *request, struct listing *listing, uint6
 
 int command_events(struct request *request, struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"time", "TIME"}, {"kind", "KIND"}, {"text", "EVENT"}, {0}};
     const char *last_text = request_option(request, "last"),
                *after_text = request_option(request, "after");

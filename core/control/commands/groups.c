@@ -11,7 +11,7 @@
 
 static int list_groups(struct request *request, const sa_group_list *groups)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"mlid", "MLID"},
         {"mgid", "MGID"},
         {"pkey", "P_KEY"},
@@ -54,7 +54,7 @@ static json_t *describe_member(const struct map *map, const struct sa_group *gro
 static int list_members(struct request *request, const sa_group_list *groups, const char *name,
                         struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"mgid", "MGID"},
         {"port", "MEMBER"},
         {"guid", "GUID"},

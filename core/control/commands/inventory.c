@@ -24,7 +24,7 @@ static json_t *describe_node(const struct node *node)
 
 int command_nodes(struct request *request, struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"guid", "GUID"},
         {"type", "TYPE"},
         {"lids", "LID"},
@@ -58,7 +58,7 @@ static json_t *describe_link(const struct map *map, struct port_ref end)
 
 int command_links(struct request *request, struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"from", "FROM"},         {"to", "TO"},   {"state", "STATE"},     {"rate", "RATE"},
         {"capability", "CAN DO"}, {"mtu", "MTU"}, {"trouble", "TROUBLE"}, {0},
     };

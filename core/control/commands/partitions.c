@@ -83,11 +83,11 @@ static const char *shortfall(const struct map *map, struct port_ref ref, uint16_
 
 static int list_members(struct job *job)
 {
-    static const struct column columns[] = {{"port", "PORT"},
-                                            {"port_guid", "PORT GUID"},
-                                            {"membership", "MEMBERSHIP"},
-                                            {"problem", "PROBLEM"},
-                                            {0}};
+    static const struct heading columns[] = {{"port", "PORT"},
+                                             {"port_guid", "PORT GUID"},
+                                             {"membership", "MEMBERSHIP"},
+                                             {"problem", "PROBLEM"},
+                                             {0}};
     static const char *const names[] = {"none", "limited", "full", "both"};
     struct listing *listing = listing_open(job->request, columns);
     struct wanted_pkeys wanted = {0};
@@ -111,7 +111,7 @@ static int list_members(struct job *job)
 
 static int list(struct job *job)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"name", "NAME"}, {"pkey", "P_KEY"},    {"full", "FULL"},     {"limited", "LIMITED"},
         {"sl", "SL"},     {"groups", "GROUPS"}, {"source", "SOURCE"}, {0}};
     if (request_argument(job->request, 1))

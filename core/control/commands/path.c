@@ -9,7 +9,7 @@
 
 static void print_path(struct request *request, const json_t *path)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"hop", "HOP"}, {"from", "FROM"}, {"to", "TO"}, {"rate", "RATE"}, {"mtu", "MTU"}, {0},
     };
     FILE *out = request->out;

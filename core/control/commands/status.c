@@ -159,7 +159,7 @@ static void print_sweep(FILE *out, const json_t *sweep)
 
 static void print_attention(struct request *request, const json_t *list, bool has_credit_loop)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"kind", "KIND"}, {"port", "WHERE"}, {"text", "WHAT"}, {0}};
     size_t count = json_array_size(list);
     size_t shown =
@@ -257,7 +257,7 @@ static json_t *describe_sm(const struct map *map, const struct peer_sm *sm, bool
 
 int command_sms(struct request *request, struct error *error)
 {
-    static const struct column columns[] = {
+    static const struct heading columns[] = {
         {"port_guid", "PORT GUID"}, {"port", "WHERE"}, {"state", "STATE"},
         {"priority", "PRIORITY"},   {"note", "NOTE"},  {0},
     };

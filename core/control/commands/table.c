@@ -1,3 +1,4 @@
+/* The commands that the daemon serves, in the order of the help. */
 #include <limits.h>
 
 #include "core/control/commands/commands.h"

@@ -72,7 +72,7 @@ static json_t *advise(const struct pipeline_stats *stats, double load, unsigned 
 
 static void print_stats(struct request *request, const json_t *stats)
 {
-    static const struct column receivers[] = {
+    static const struct heading receivers[] = {
         {"name", "RECEIVER"},
         {"count", "COUNT"},
         {"mean_wait_us", "WAIT us"},
@@ -80,7 +80,7 @@ static void print_stats(struct request *request, const json_t *stats)
         {"mean_service_us", "SERVICE us"},
         {0},
     };
-    static const struct column workers[] = {
+    static const struct heading workers[] = {
         {"worker", "WORKER"}, {"count", "COUNT"}, {"load_percent", "RECENT LOAD %"}, {0}};
     const json_t *smps = json_object_get(stats, "smps"), *sa = json_object_get(stats, "sa");
     print_table(request, receivers, json_object_get(stats, "receivers"));
