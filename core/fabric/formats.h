@@ -25,5 +25,7 @@ bool shape_is_named(const char *text);
 /* Builds a shape such as fattree:36,3. `seed` drives the random ones. Returns NULL on failure. */
 struct fabric *shape_generate(const char *text, uint64_t seed, struct error *error);
 
-/* Reads the text of a JSON dump. `path` is for messages. Returns NULL on failure. */
+/* Reads the text of a file of any kind, cutting it up. `path` is for messages. NULL on failure. */
+struct fabric *fabric_parse(const char *path, char *text, struct error *error);
+/* The same for a JSON dump. */
 struct fabric *fabric_read_json(const char *path, const char *text, struct error *error);

@@ -21,8 +21,7 @@ static void remove_escape_sequences(char *text)
     *out = '\0';
 }
 
-/* Cuts the text up. `path` is for messages. */
-static struct fabric *parse_any_format(const char *path, char *text, struct error *error)
+struct fabric *fabric_parse(const char *path, char *text, struct error *error)
 {
     if (text[strspn(text, " \t\n")] == '{')
         return fabric_read_json(path, text, error);
@@ -41,7 +40,7 @@ struct fabric *fabric_load(const char *source, const struct fabric_variation *va
     if (shape_is_named(source) && access(source, F_OK) != 0)
         fabric = shape_generate(source, variation ? variation->seed : 0, error);
     else if (file_read_text(source, &text, error) == 0)
-        fabric = parse_any_format(source, text, error);
+        fabric = fabric_parse(source, text, error);
     free(text);
     if (fabric && variation)
         fabric_vary(fabric, variation);

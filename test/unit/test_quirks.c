@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "core/control/perfmgr.h"
+#include "core/control/perfmgr/perfmgr.h"
 #include "core/wire/field.h"
 #include "test/support/testbed.h"
 
