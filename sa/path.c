@@ -1,5 +1,6 @@
 #include "sa/path.h"
 
+#include <byteswap.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -8,17 +9,22 @@
 
 enum { TAVOR_DEVICE = 23108, TAVOR_MTU = 3 };
 
-/* What the ports along one direction of a path allow. */
-struct allowance {
+/* One direction of a path, with what the ports so far allow. */
+struct walk {
+    struct port_ref at, destination;
+    unsigned lid, hops;
+    bool has_ended;
+    const char *failure;
     uint8_t mtu, rate;
     uint16_t dropped_sls;
+    struct sa_path *trace;
 };
 
-static void cross_port(struct allowance *allowance, const struct port *port)
+static void cross_port(struct walk *walk, const struct port *port)
 {
-    allowance->mtu = MIN(allowance->mtu, port->mtu);
-    if (port->rate_code != allowance->rate)
-        allowance->rate = quantity_min(QUANTITY_RATE, allowance->rate, port->rate_code);
+    walk->mtu = MIN(walk->mtu, port->mtu);
+    if (port->rate_code != walk->rate)
+        walk->rate = quantity_min(QUANTITY_RATE, walk->rate, port->rate_code);
 }
 
 static uint16_t dropped_sls(const struct port *exit, unsigned row)
@@ -35,50 +41,79 @@ static uint16_t dropped_sls(const struct port *exit, unsigned row)
     return sls;
 }
 
-/* Both ends of a cable run at one rate and MTU, so only the ports that send are read. */
-static const char *walk(const struct map *map, struct port_ref source, struct port_ref destination,
-                        unsigned lid, struct allowance *allowance, struct sa_path *trace)
+static struct walk start_walk(const struct map *map, struct port_ref source,
+                              struct port_ref destination, unsigned lid)
 {
     const struct port *last = map_port(map, destination);
-    *allowance = (struct allowance){.mtu = last->mtu, .rate = last->rate_code};
-    cross_port(allowance, map_port(map, source));
-
-    struct port_ref at = source;
-    for (unsigned hops = 0; hops <= MAX_HOPS; hops++) {
-        const struct node *node = map->nodes[at.node];
-        bool is_switch = node->type == NODE_SWITCH;
-        if (!is_switch && port_ref_equal(at, destination))
-            return NULL;
-        if (!is_switch && hops)
-            return "the route ends at another port";
-        unsigned number = is_switch ? node_exit(node, lid) : at.port;
-        if (!number)
-            return at.node == destination.node ? NULL : "the route ends at another switch";
-        if (number > node->port_count)
-            return "a switch has no route to the destination";
-        const struct port *exit = &node->ports[number];
-        if (!exit->peer.node)
-            return "the route leaves by a port with no link";
-
-        cross_port(allowance, exit);
-        if (exit->sl2vl)
-            allowance->dropped_sls |= dropped_sls(exit, is_switch ? at.port : 0);
-        if (trace)
-            trace->hops[trace->hop_count++] =
-                (struct sa_hop){port_ref(at.node, number), exit->peer};
-        at = exit->peer;
-    }
-    return "the route is a loop";
+    struct walk walk = {source, destination, lid, .mtu = last->mtu, .rate = last->rate_code};
+    cross_port(&walk, map_port(map, source));
+    return walk;
 }
 
-/* The lowest partition that the ends share and the level allows, as the source holds it; or 0. */
+static void end_walk(struct walk *walk, const char *failure)
+{
+    walk->has_ended = true;
+    walk->failure = failure;
+}
+
+/* Both ends of a cable run at one rate and MTU, so only the port that sends is read. */
+static inline void cross_cable(struct walk *walk, const struct node *node, unsigned number)
+{
+    const struct port *exit = &node->ports[number];
+    if (!exit->peer.node) {
+        end_walk(walk, "the route leaves by a port with no link");
+        return;
+    }
+    cross_port(walk, exit);
+    if (exit->sl2vl)
+        walk->dropped_sls |= dropped_sls(exit, node->type == NODE_SWITCH ? walk->at.port : 0);
+    if (walk->trace)
+        walk->trace->hops[walk->trace->hop_count++] =
+            (struct sa_hop){port_ref(node->id, number), exit->peer};
+    walk->at = exit->peer;
+    walk->hops++;
+}
+
+static inline void step(const struct map *map, struct walk *walk)
+{
+    const struct node *node = map->nodes[walk->at.node];
+    bool is_switch = map->types[walk->at.node] == NODE_SWITCH;
+    unsigned number = is_switch ? node_exit(node, walk->lid) : walk->at.port;
+    if (is_switch ? !number : walk->hops || port_ref_equal(walk->at, walk->destination)) {
+        bool has_arrived = port_ref_equal(port_ref(walk->at.node, number), walk->destination);
+        end_walk(walk, has_arrived ? NULL : "the route ends at another port");
+    } else if (number > node->port_count) {
+        end_walk(walk, "a switch has no route to the destination");
+    } else if (walk->hops > MAX_HOPS) {
+        end_walk(walk, "the route is a loop");
+    } else {
+        cross_cable(walk, node, number);
+    }
+}
+
+/* A step mostly waits for memory, so the two directions take turns and wait together. */
+static void walk_both_ways(const struct map *map, struct walk *out, struct walk *back)
+{
+    while (!out->has_ended || !back->has_ended) {
+        if (!out->has_ended)
+            step(map, out);
+        if (!back->has_ended)
+            step(map, back);
+    }
+}
+
+/*
+ * A partition that the ends share and the level allows, as the source holds it; or 0. The order is
+ * by low byte and then by high byte, so that paths keep the keys that OpenSM gave them.
+ */
 static uint16_t common_key(const struct port *source, const struct port *destination,
                            const struct qos_level *level)
 {
     uint16_t best = 0;
     for (size_t i = 0, count = port_pkey_count(source); i < count; i++) {
         uint16_t key = source->pkeys[i] & PKEY_BASE;
-        if (key && (!best || key < best) && ports_share_partition(source, destination, key) &&
+        if (key && (!best || bswap_16(key) < bswap_16(best)) &&
+            ports_share_partition(source, destination, key) &&
             (!level || qos_level_allows_pkey(level, key)))
             best = key;
     }
@@ -180,8 +215,11 @@ const char *path_find(const struct map *map, const struct path_query *query, uns
                       unsigned destination_lid, struct path *path, struct sa_path *trace)
 {
     struct port_ref source = query->qos.source, destination = query->qos.destination;
-    struct allowance out, back;
-    const char *failure = walk(map, source, destination, destination_lid, &out, trace);
+    struct walk out = start_walk(map, source, destination, destination_lid);
+    struct walk back = start_walk(map, destination, source, source_lid);
+    out.trace = trace;
+    walk_both_ways(map, &out, &back);
+    const char *failure = out.failure;
     if (failure)
         return failure;
     const struct qos_level *level =
@@ -192,8 +230,7 @@ const char *path_find(const struct map *map, const struct path_query *query, uns
     if (out.dropped_sls >> path->sl & 1)
         return "a port on the way drops that SL";
 
-    path->reversible = !walk(map, destination, source, source_lid, &back, NULL) &&
-                       !(back.dropped_sls >> path->sl & 1);
+    path->reversible = !back.failure && !(back.dropped_sls >> path->sl & 1);
     if (query->must_reverse && !path->reversible)
         return "there is no way back";
     /* A connection uses one MTU in both directions, which may take different cables. */
