@@ -22,13 +22,13 @@ static const struct record_type *find_type(uint16_t attribute)
     return &unknown_record;
 }
 
-static bool is_standby(const struct sa *sa, uint64_t port_guid)
+static bool may_take_over(const struct sa *sa, uint64_t port_guid)
 {
     bool found = false;
     rcu_enter();
     const struct sa_known_sm *sms = rcu_load(&sa->known_sms);
     for (size_t i = 0; i < shared_size(sms) / sizeof *sms; i++)
-        found |= sms[i].port_guid == port_guid && sms[i].state == SM_STANDBY;
+        found |= sms[i].port_guid == port_guid && sms[i].state != SM_MASTER;
     rcu_leave();
     return found;
 }
@@ -43,7 +43,7 @@ static bool identify_requester(struct request *request)
     if (!request->requester || (key && key != request->options->sa_key))
         return false;
     request->trusted = key != 0;
-    request->sees_all = request->trusted && is_standby(request->sa, request->requester->guid);
+    request->sees_all = request->trusted && may_take_over(request->sa, request->requester->guid);
     return true;
 }
 

@@ -76,7 +76,8 @@ struct span match_ports(const struct request *request, uint64_t component, unsig
                         const struct node *node, unsigned endport)
 {
     struct span ports = endport_span(node, endport);
-    if (!request_has(request, component) || (!value && node->type != NODE_SWITCH))
+    bool means_itself = !value && node->type != NODE_SWITCH && request_has(request, BY_LID);
+    if (!request_has(request, component) || means_itself)
         return ports;
     return (struct span){MAX(value, ports.first), MIN(value + 1, ports.end)};
 }

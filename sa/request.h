@@ -40,7 +40,7 @@ struct request {
     const struct options *options;
     const struct port *requester;
     bool trusted;  /* it gave the SA key */
-    bool sees_all; /* it is also a standby SM, which mirrors the registries */
+    bool sees_all; /* it is also another SM, which may be mirroring the registries */
     uint8_t method;
     uint64_t mask;
     const uint8_t *record;
@@ -110,7 +110,7 @@ void visit_endport(struct request *request, struct port_ref ref, endport_visitor
 enum sa_status visit_endports(struct request *request, endport_visitor *visit);
 /* The ports that an endport speaks for: all those of a switch, or else itself. */
 struct span endport_span(const struct node *node, unsigned number);
-/* Those of them that a component leaves. As in an SMP, port 0 of an adapter means the port itself.
+/* Those of them that a component leaves. With the LID of an adapter, port 0 means the port itself.
  */
 struct span match_ports(const struct request *request, uint64_t component, unsigned value,
                         const struct node *node, unsigned endport);
