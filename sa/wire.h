@@ -95,6 +95,9 @@ enum {
 
 enum { INFORM_RECORD_ENUM = 16, INFORM_RECORD_INFO = 24, INFORM_RECORD_SIZE = 60 };
 
+/* By this reserved component a mirror asks Weft to leave out the ports that have no alias. */
+enum { GUID_RECORD_ALIASES_ONLY = BIT(2) };
+
 enum { GUID_RECORD_BLOCK = 2, GUID_RECORD_GUIDS = 8, GUID_RECORD_SIZE = 72 };
 
 enum {

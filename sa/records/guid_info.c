@@ -27,8 +27,8 @@ static void offer(struct request *request, const struct node *node, unsigned end
     const struct port *port = &node->ports[endport];
     uint64_t guids[MAX_PORT_GUIDS];
     sa_read_port_guids(request->sa, port->guid, guids);
-    /* A mirror has no use for ports without aliases, which are nearly all of them. */
-    if (request->sees_all && !request->mask && !memcmp(guids + 1, no_aliases, sizeof no_aliases))
+    if (request->sees_all && request_has(request, GUID_RECORD_ALIASES_ONLY) &&
+        !memcmp(guids + 1, no_aliases, sizeof no_aliases))
         return;
     struct span blocks = match_span(request, BY_BLOCK, request->record[GUID_RECORD_BLOCK],
                                     howmany(guid_capacity(port), GUID_BLOCK_SIZE));
