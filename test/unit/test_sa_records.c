@@ -333,7 +333,7 @@ static void only_programmed_paths_are_offered(void **state)
     vls[1] = 0xef;
     served_publish(served, draft);
     name_ends(served, record, 2, 3);
-    for (uint8_t sl = 0; sl < SL_COUNT; sl++) {
+    for (unsigned sl = 0; sl < SL_COUNT; sl++) {
         record[PATH_CLASS_AND_SL + 1] = sl;
         assert_int_equal(served_count(served, 2, PATH, BY_GIDS | PATH_BY_SL, record, PATH_SIZE),
                          sl != 3);
