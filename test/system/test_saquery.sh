@@ -34,6 +34,7 @@ records() {
         case $2 in
         CPI) sed 's/mask\.0x2602/mask.0x2600/; s/mask 2\.0x0000B5E8/mask 2.0x0002B5E8/' ;;
         SMIR) sed 's/ActCount\.[0-9]*//' ;;
+        PIR) sed 's/LocalPort:\.[0-9]*//' ;; # on a switch, the port by which the SMP came
         SWIR) sed 's/MulticastFDBTop.*//' ;;
         LFTR) sed -E 's/(\|\t[0-9]+\t)[1-4]\b/\1some/g' ;;
         MFTR) sed -E 's/(0xc[0-9a-f]{3})\s+0x[0-9a-f]{4}/\1/g; s/LID\.[0-9]+//' | sort -u ;;
