@@ -117,7 +117,8 @@ void sa_start_serving(struct sa *sa)
     inherit(sa, map);
     sa_configure_groups(sa, map);
     sa->serving = true;
-    sa->saver = saver_start(sa);
+    if (!sa->saver)
+        sa->saver = saver_start(sa);
     shared_unref(map);
 }
 
@@ -125,8 +126,7 @@ void sa_stop_serving(struct sa *sa)
 {
     if (!atomic_exchange(&sa->serving, false))
         return;
-    saver_stop(sa->saver);
-    sa->saver = NULL;
+    sa->terms_ended++;
     sa->last_served = snapshot_take(sa, DEFAULT_GID_PREFIX);
     empty_registries(sa);
 }

@@ -49,7 +49,8 @@ void role_start_over(struct sm *sm, const char *cause)
     sweep_forget_fabric(&sm->sweep);
     sm->election.peers.count = 0;
     sm->awaited_master = 0;
-    sm->subnet_up = sm->was_paused = false;
+    sm->subnet_up = false;
+    sm->was_paused = false;
     sm->agenda.is_full = true;
     sm->agenda.cause[0] = '\0';
     sweeper_schedule(sm, "%s", cause);

@@ -75,7 +75,13 @@ static int save(const struct sa *sa, const struct map *map, struct error *error)
     const char *dump_folder = options->sa_db_dump ? options->dump_files_dir : NULL;
     if (!options->cache_dir && !dump_folder)
         return 0;
-    struct snapshot *snapshot = snapshot_take(sa, options->subnet_prefix);
+    /* Between terms the registries are empty, and must not replace the file. */
+    unsigned term = sa->terms_ended;
+    struct snapshot *snapshot = sa->serving ? snapshot_take(sa, options->subnet_prefix) : NULL;
+    if (!snapshot || sa->terms_ended != term) {
+        snapshot_free(snapshot);
+        return 0;
+    }
     struct content content = {snapshot, map};
     int dump_code = state_file_print(dump_folder, DUMP_FILE, write_content, &content, error);
     int code = state_file_print(options->cache_dir, OWN_FILE, write_content, &content, error);

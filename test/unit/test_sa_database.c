@@ -82,6 +82,10 @@ static void a_restart_keeps_everything(void **state)
     assert_true(!stat(path, &status) && (status.st_mode & 0777) == 0600);
     served = start();
     assert_int_equal(digest(served), before);
+    sa_stop_serving(served->sa);
+    served_free(served);
+    served = start();
+    assert_int_equal(digest(served), before);
     served_free(served);
 }
 
