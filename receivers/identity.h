@@ -9,6 +9,11 @@
 struct identity {
     uint64_t port_guid;
     _Atomic enum sm_state state;
+    /*
+     * While Discovering, it shows as not active. A master gives way to a better SM at first sight,
+     * so one that has yet to copy the master's SA must not be seen.
+     */
+    atomic_bool is_hidden;
     atomic_uint priority, activity;
     _Atomic uint64_t sm_key, m_key; /* as configured */
     /* What the local port showed when it was last read. */

@@ -125,6 +125,11 @@ void election_poll(struct sweep *sweep, struct election *election)
     follow_is_sm_bits(sweep, election);
     if (sweep->role == SM_MASTER && election->peers.count && may_have_been_replaced(sweep))
         election_mark_all_due(election);
+    election_ask_due(sweep, election);
+}
+
+void election_ask_due(struct sweep *sweep, struct election *election)
+{
     VECTOR_FOR_EACH(peer, &election->peers) {
         if (!peer->is_due)
             continue;
@@ -159,7 +164,7 @@ bool election_send(struct sweep *sweep, const struct peer *peer, enum sm_control
     return accepted;
 }
 
-void election_prod(struct sweep *sweep, const struct peer *peer)
+bool election_prod(struct sweep *sweep, const struct peer *peer)
 {
     const struct map *map = sweep->draft;
     const struct port *own = map_port(map, map->local);
@@ -185,6 +190,8 @@ void election_prod(struct sweep *sweep, const struct peer *peer)
     /* The flag for "other local changes", and which one. */
     notice[15] = 1;
     store16(notice + 20, CHANGED_SM_PRIORITY);
-    if (own_lid && trap.address.lid)
-        pipeline_reply(sweep->identity->pipeline, &trap, &trap.smp, sizeof trap.smp);
+    if (!own_lid || !trap.address.lid)
+        return false;
+    pipeline_reply(sweep->identity->pipeline, &trap, &trap.smp, sizeof trap.smp);
+    return true;
 }

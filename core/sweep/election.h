@@ -15,6 +15,8 @@ struct election {
 
 /* Follows the IsSM bits of the touched nodes, and asks those SMs and the ones that are due. */
 void election_poll(struct sweep *sweep, struct election *election);
+/* Asks only those that are due. */
+void election_ask_due(struct sweep *sweep, struct election *election);
 void election_mark_all_due(struct election *election);
 
 struct peer *election_find(const struct election *election, uint64_t port_guid);
@@ -31,5 +33,6 @@ bool election_names_other_sm(const struct sweep *sweep, const struct port *endpo
 /* Sends a Set of SMInfo in which we claim `state`. True if it was accepted. */
 bool election_send(struct sweep *sweep, const struct peer *peer, enum sm_control control,
                    enum sm_state state);
-/* Sends trap 144, since not every adapter reports a new SM or priority by itself. */
-void election_prod(struct sweep *sweep, const struct peer *peer);
+/* Sends trap 144, since not every adapter reports a new SM or priority by itself. False if either
+ * port has no LID. */
+bool election_prod(struct sweep *sweep, const struct peer *peer);

@@ -27,8 +27,9 @@ struct standby {
     uint8_t master_switch_port;
     int64_t silent_since; /* of that master, or 0 */
     int64_t poll_at, slow_poll_at;
-    unsigned searches; /* polls in a row that found no master */
-    uint64_t sought;   /* the last better standby for whose sake the fabric was read again */
+    bool is_introduced; /* the master has been told of us */
+    unsigned searches;  /* polls in a row that found no master */
+    uint64_t sought;    /* the last better standby for whose sake the fabric was read again */
     unsigned ports_in_init, ports_stuck_in_init;
 };
 
@@ -91,6 +92,8 @@ void sweeper_schedule(struct sm *sm, const char *format, ...) __attribute__((for
 bool sweeper_converge(struct sm *sm);
 
 /* roles.c */
+/* Looks at the local port, for a sign of another master. */
+void role_begin(struct sm *sm);
 /* False if another party changed the state first. */
 bool role_change(struct sm *sm, enum sm_state role);
 /* Follows a change of state that another SM or the watchdog made. */
@@ -111,9 +114,11 @@ int64_t standby_turn(struct sm *sm);
 bool standby_master_may_live(const struct sm *sm);
 
 /* successor.c */
+/* Reads the PortInfo of the local port, and nothing else. */
+const struct port *successor_read_own_port(struct sweep *sweep);
 /* Keeps a copy of the master's SA from now on. NULL stops, and keeps the last copy. */
 void successor_mirror(struct sm *sm, const struct peer *master);
-/* Waits a short while for a fresh copy. A master hands over as soon as it sees a better standby. */
+/* Waits a short while for a fresh copy, ahead of a handover. */
 void successor_copy_now(struct sm *sm, const struct peer *master);
 /* Asks the master's SA for its standbys. The answer comes as a rumour. */
 void successor_ask_for_rivals(struct sm *sm, const struct peer *master);

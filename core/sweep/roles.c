@@ -3,18 +3,21 @@
 
 #include "core/base/journal.h"
 #include "core/sweep/manager.h"
-#include "core/sweep/steps.h"
+#include "core/sweep/probe.h"
 #include "core/sweep/survey.h"
 #include "core/wire/field.h"
 #include "sa/sa.h"
 
 #define UNDECIDED_PEER_INTERVAL (SECOND / 4)
+#define UNDECIDED_PEER_PATIENCE (2 * SECOND)
 
 static void assume(struct sm *sm, enum sm_state role)
 {
     if (role == sm->sweep.role)
         return;
     sm->sweep.role = role;
+    if (role != SM_DISCOVERING)
+        sm->identity.is_hidden = false;
     sm->subnet_up = false;
     sm->awaited_master = 0;
     sm->balance_advice[0] = '\0';
@@ -35,6 +38,17 @@ static void assume(struct sm *sm, enum sm_state role)
                                          : "NOT-ACTIVE");
 }
 
+void role_begin(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    if (sweep->role != SM_DISCOVERING || sweep_options(sweep)->once)
+        return;
+    const struct port *own = probe_find_local(sweep) ? successor_read_own_port(sweep) : NULL;
+    sm->identity.is_hidden =
+        own && own->state == PORT_ACTIVE &&
+        field_get(own->info, IB_PORT_SMLID_F) != field_get(own->info, IB_PORT_LID_F);
+}
+
 bool role_change(struct sm *sm, enum sm_state role)
 {
     enum sm_state expected = sm->sweep.role;
@@ -48,6 +62,8 @@ void role_start_over(struct sm *sm, const char *cause)
 {
     sweep_forget_fabric(&sm->sweep);
     sm->election.peers.count = 0;
+    if (sm->local_port_is_down)
+        sm->identity.is_hidden = true;
     sm->awaited_master = 0;
     sm->subnet_up = false;
     sm->was_paused = false;
@@ -100,6 +116,7 @@ bool role_hand_over(struct sm *sm, const struct peer *successor)
         return false;
     }
     assume(sm, SM_STANDBY);
+    sm->standby.is_introduced = true;
     standby_begin(sm, guid);
     return true;
 }
@@ -132,13 +149,13 @@ static void stand_by(struct sm *sm, const struct peer *master, const struct peer
         return;
     }
     if (master && !election_outranks_us(&sm->sweep, master)) {
-        lids_observe(&sm->sweep);
+        sm->identity.is_hidden = true;
         successor_copy_now(sm, master);
     }
+    const struct peer *leader = master ? master : better;
+    sm->standby.is_introduced = false;
     if (role_change(sm, SM_STANDBY))
-        standby_begin(sm, master   ? master->sm.port_guid
-                          : better ? better->sm.port_guid
-                                   : sm->standby.master);
+        standby_begin(sm, leader ? leader->sm.port_guid : sm->standby.master);
 }
 
 static bool elect_as_candidate(struct sm *sm, const struct peer *master, const struct peer *better)
@@ -196,7 +213,7 @@ static bool elect_as_master(struct sm *sm, const struct peer *master, const stru
         await_handover(sm, master);
         return false;
     }
-    if (master || (better && better->sm.state == SM_STANDBY)) {
+    if (master || better) {
         bool is_other_master = master != NULL;
         if (role_hand_over(sm, master ? master : better))
             return false;
@@ -208,25 +225,59 @@ static bool elect_as_master(struct sm *sm, const struct peer *master, const stru
         role_start_over(sm, "the end of a second master");
         return false;
     }
-    if (better)
+    /* It may yet become master too. */
+    if (election_best(&sm->election, SM_DISCOVERING))
         sm->agenda.retry_at = clock_now() + UNDECIDED_PEER_INTERVAL;
     return true;
+}
+
+struct rivals {
+    const struct peer *master, *better; /* the second is a standby, or discovering */
+};
+
+static struct rivals find_rivals(const struct sm *sm)
+{
+    const struct sweep *sweep = &sm->sweep;
+    if (sweep_options(sweep)->ignore_other_sm || sweep_options(sweep)->dry_run)
+        return (struct rivals){0};
+    const struct peer *better = election_best(&sm->election, SM_STANDBY);
+    if (!election_outranks_us(sweep, better))
+        better = election_best(&sm->election, SM_DISCOVERING);
+    return (struct rivals){election_best(&sm->election, SM_MASTER),
+                           election_outranks_us(sweep, better) ? better : NULL};
+}
+
+/*
+ * Before a candidate claims the subnet. Of two SMs that show themselves and then ask, at least one
+ * sees the other. A worse one that is discovering may have passed our port before we started, so
+ * it gets a moment to decide.
+ */
+static struct rivals confirm_no_rivals(struct sm *sm)
+{
+    struct sweep *sweep = &sm->sweep;
+    if (atomic_exchange(&sm->identity.is_hidden, false))
+        election_mark_all_due(&sm->election);
+    for (int64_t end = clock_now() + UNDECIDED_PEER_PATIENCE;;) {
+        election_ask_due(sweep, &sm->election);
+        struct rivals rivals = find_rivals(sm);
+        if (rivals.master || rivals.better || !election_best(&sm->election, SM_DISCOVERING) ||
+            clock_now() >= end || sweep_is_cancelled(sweep))
+            return rivals;
+        bell_wait(&sm->bell, clock_now() + UNDECIDED_PEER_INTERVAL / 4);
+        VECTOR_FOR_EACH(peer, &sm->election.peers)
+            peer->is_due = peer->sm.state == SM_DISCOVERING;
+    }
 }
 
 bool role_elect(struct sm *sm)
 {
     struct sweep *sweep = &sm->sweep;
-    const struct peer *master = NULL, *better = NULL;
-    if (!sweep_options(sweep)->ignore_other_sm && !sweep_options(sweep)->dry_run) {
-        master = election_best(&sm->election, SM_MASTER);
-        better = election_best(&sm->election, SM_STANDBY);
-        if (!election_outranks_us(sweep, better))
-            better = election_best(&sm->election, SM_DISCOVERING);
-        if (!election_outranks_us(sweep, better))
-            better = NULL;
-    }
-    bool has_won = sweep->role == SM_MASTER ? elect_as_master(sm, master, better)
-                                            : elect_as_candidate(sm, master, better);
+    struct rivals rivals = find_rivals(sm);
+    if (sweep->role != SM_MASTER && !rivals.master && !rivals.better)
+        rivals = confirm_no_rivals(sm);
+    bool has_won = !sweep_is_cancelled(sweep) &&
+                   (sweep->role == SM_MASTER ? elect_as_master : elect_as_candidate)(
+                       sm, rivals.master, rivals.better);
     if (has_won)
         clear_port_changes(sweep);
     return has_won;

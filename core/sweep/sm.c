@@ -42,6 +42,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
 
     sm->identity = (struct identity){.port_guid = transport->port_guid,
                                      .state = options->sm_inactive ? SM_NOT_ACTIVE : SM_DISCOVERING,
+                                     .is_hidden = true,
                                      .pipeline = sm->pipeline,
                                      .maps = &sm->maps,
                                      .inbox = &sm->inbox};

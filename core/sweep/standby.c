@@ -117,6 +117,14 @@ static bool observe(struct sm *sm)
     return !sweep_is_cancelled(sweep);
 }
 
+/* A trap needs both LIDs, and a new host may not have its own yet. */
+static void introduce(struct sm *sm, const struct peer *master)
+{
+    const struct port *own = map_port(sm->sweep.draft, sm->sweep.draft->local);
+    if (!sm->standby.is_introduced && own->state == PORT_ACTIVE)
+        sm->standby.is_introduced = election_prod(&sm->sweep, master);
+}
+
 void standby_begin(struct sm *sm, uint64_t watched)
 {
     struct sweep *sweep = &sm->sweep;
@@ -132,7 +140,7 @@ void standby_begin(struct sm *sm, uint64_t watched)
     const struct peer *peer = election_find(&sm->election, watched);
     if (peer && peer->sm.state == SM_MASTER) {
         note_master(sm, peer);
-        election_prod(sweep, peer);
+        introduce(sm, peer);
     }
 }
 
@@ -245,6 +253,7 @@ static void follow_master(struct sm *sm, const struct peer *master, bool is_slow
 {
     bool is_next = !standby_ahead(sm);
     note_master(sm, master);
+    introduce(sm, master);
     successor_mirror(sm, is_next ? master : NULL);
     if (!is_slow_poll)
         return;

@@ -3,6 +3,7 @@
  * SA whether a better standby has started since, which nothing else would tell it.
  */
 #include "core/sweep/manager.h"
+#include "core/sweep/steps.h"
 #include "core/sweep/survey.h"
 #include "sa/inspect.h"
 #include "sa/state.h"
@@ -20,6 +21,22 @@ static uint16_t lid_of(const struct sweep *sweep, const struct peer *peer)
     return map_port(sweep->draft, map_find_port(sweep->draft, peer->sm.port_guid))->lid;
 }
 
+static void commit_blaming_nobody(struct sweep *sweep)
+{
+    sweep_commit(sweep);
+    sweep_begin_round(sweep);
+    sweep->suspects.count = 0;
+}
+
+const struct port *successor_read_own_port(struct sweep *sweep)
+{
+    struct port_ref local = sweep->draft->local;
+    sweep_get(sweep, &port_info_receiver, local,
+              port_info_modifier(map_node(sweep->draft, local.node), local.port));
+    commit_blaming_nobody(sweep);
+    return map_port(sweep->draft, local);
+}
+
 /* The SA is addressed by the index of the default partition, which the master chose. */
 static void read_own_partitions(struct sweep *sweep)
 {
@@ -28,8 +45,7 @@ static void read_own_partitions(struct sweep *sweep)
     for (unsigned block = 0; block * PKEY_BLOCK_SIZE < node_pkey_capacity(node, local.port);
          block++)
         sweep_get(sweep, &pkey_receiver, local, pkey_modifier(node, local.port, block));
-    sweep_commit(sweep);
-    sweep->suspects.count = 0;
+    commit_blaming_nobody(sweep);
 }
 
 void successor_mirror(struct sm *sm, const struct peer *master)
@@ -48,21 +64,33 @@ static uint64_t copies_made(const struct sm *sm)
     return counters.mirror_copies;
 }
 
+/* Lets a moment pass. False, at once, if the time is up. */
+static bool linger(struct sweep *sweep, int64_t end)
+{
+    if (clock_now() >= end || sweep_is_cancelled(sweep))
+        return false;
+    bell_wait(&sweep->bell, clock_now() + COPY_CHECK_INTERVAL);
+    return true;
+}
+
 void successor_copy_now(struct sm *sm, const struct peer *master)
 {
     struct sweep *sweep = &sm->sweep;
-    if (!lid_of(sweep, master))
-        return;
+    int64_t end = clock_now() + COPY_PATIENCE;
+    while (successor_read_own_port(sweep)->state != PORT_ACTIVE)
+        if (!linger(sweep, end))
+            return;
+    lids_observe(sweep);
     successor_mirror(sm, NULL);
-    election_prod(sweep, master);
-    for (int64_t end = clock_now() + INTRODUCTION_TIME; clock_now() < end;)
-        bell_wait(&sweep->bell, end);
+    if (!election_prod(sweep, master))
+        return;
+    for (end = clock_now() + INTRODUCTION_TIME; linger(sweep, end);)
+        continue;
 
     uint64_t before = copies_made(sm);
     successor_mirror(sm, master);
-    for (int64_t end = clock_now() + COPY_PATIENCE;
-         clock_now() < end && copies_made(sm) == before && !sweep_is_cancelled(sweep);)
-        bell_wait(&sweep->bell, clock_now() + COPY_CHECK_INTERVAL);
+    for (end = clock_now() + COPY_PATIENCE; copies_made(sm) == before && linger(sweep, end);)
+        continue;
 }
 
 /* On a worker: notes the worst of the standbys that outrank us. */

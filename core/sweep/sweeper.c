@@ -330,6 +330,7 @@ static int64_t take_turn(struct sm *sm)
 void sweeper_run(void *context)
 {
     struct sm *sm = context;
+    role_begin(sm);
     while (!sm->sweep.stopping) {
         thread_busy("sweeping");
         int64_t next = take_turn(sm), offer_at = edits_offer(sm);
