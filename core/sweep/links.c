@@ -114,7 +114,8 @@ static void advance(struct sweep *sweep, const port_list *ports, enum port_state
         if (port->state != state - 1 || (peer && peer->state < port->state) ||
             !belongs_up(sweep, node, ref->port))
             continue;
-        if (peer && (peer->mtu != port->mtu || peer->vls != port->vls))
+        if (peer && (peer->mtu != port->mtu || peer->vls != port->vls) &&
+            !sweep_options(sweep)->dry_run)
             sweep_blame(sweep, *ref);
         else
             port_settings_plan_state(sweep, *ref, state);

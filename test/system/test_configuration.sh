@@ -22,7 +22,7 @@ on_a_live_fabric() {
 
     start sm.log weftsm -P partitions.conf -f stdout
     wait_for_line sm.log 'SUBNET UP'
-    SIM_HOST=node00008 weftsm --dry-run -P partitions.conf >plan.txt 2>log.txt
+    SIM_HOST='node00008 HCA-1' weftsm --dry-run -P partitions.conf >plan.txt 2>log.txt
     assert_contains plan.txt 'SMLid 1 -> '
 
     weftctl partition create blue --ipoib --mtu 4096 --rate 100Gb >/dev/null
