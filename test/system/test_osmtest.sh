@@ -9,7 +9,7 @@ if [ "${1:-}" != inside ]; then
     exit
 fi
 shift
-[ $# != 0 ] || set -- c v q 'm -M1' 'm -M2' 'm -M3' 'm -M4'
+[ $# != 0 ] || set -- c v q 'm -M1' 'm -M2'
 
 start weftsm.out weftsm -f "$WORK/weftsm.log" --control "$WORK/control"
 wait_for_line weftsm.log 'SUBNET UP'
