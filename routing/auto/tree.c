@@ -11,6 +11,7 @@
 
 #include "core/base/bitset.h"
 #include "core/base/parallel.h"
+#include "core/base/random.h"
 #include "routing/auto/trunks.h"
 
 enum { MOST_WORDS = howmany(MAX_PORTS, 64) };
@@ -77,6 +78,30 @@ static unsigned spare_slow_exit(struct slow_exits *slow, unsigned exit, const ui
     return exit;
 }
 
+/*
+ * Like switches take the links up in turn, so that together they load them evenly. Those whose link
+ * is no choice take the others in turn. Returns `otherwise` if no link up is a choice.
+ */
+static unsigned spread_exit(const struct filling *filling, uint32_t at, const uint64_t *choices,
+                            unsigned lid, unsigned otherwise)
+{
+    const struct trunks *trunks = filling->trunks;
+    const uint8_t *ups = &trunks->up_exits[filling->job->graph->switches[at].first_channel];
+    unsigned count = trunks->up_counts[at], turn = trunks->places[at] + (uint16_t)hash64(lid);
+    if (!count)
+        return otherwise;
+    unsigned exit = ups[turn % count];
+    if (choices[exit / 64] >> exit % 64 & 1)
+        return exit;
+    uint8_t others[MAX_PORTS];
+    unsigned other_count = 0;
+    for (unsigned i = 0; i < count; i++) {
+        others[other_count] = ups[i];
+        other_count += choices[ups[i] / 64] >> ups[i] % 64 & 1;
+    }
+    return other_count ? others[turn / count % other_count] : otherwise;
+}
+
 /* Always inlined, so that the usual case of one word is compiled without its loops. */
 static inline __attribute__((always_inline)) void fill_table(const struct filling *filling,
                                                              uint32_t at, unsigned words)
@@ -109,6 +134,8 @@ static inline __attribute__((always_inline)) void fill_table(const struct fillin
         unsigned exit = next_exit(to_both, words, turns[trunk->top]);
         if (trunk->home != at)
             turns[trunk->top] = exit + 1;
+        if (trunk->is_spread)
+            exit = spread_exit(filling, at, to_both, trunk->lid, exit);
         if (slow.set[words == 1 ? 0 : exit / 64] >> exit % 64 & 1)
             exit = spare_slow_exit(&slow, exit, to_home, words, &fast_turn);
         lft[trunk->lid] = ports[exit];

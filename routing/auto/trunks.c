@@ -12,6 +12,9 @@
 
 enum { LIDS_KEPT_APART = 8 };
 
+/* A share that is this close under a whole number of trunks counts as that number. */
+#define NEARLY_WHOLE 0.1
+
 /* A channel, with what it is sorted by. */
 struct way {
     uint32_t channel;
@@ -23,10 +26,10 @@ struct planner {
     const struct levels *levels;
     const struct distances *distances;
     struct trunks *trunks;
-    struct way *ways; /* for each switch from its first_channel on: up first, then the others */
-    uint8_t *up_counts;
+    struct way *ways;  /* for each switch from its first_channel on: up first, then the others */
     uint32_t *summits; /* by switch: the first of the switches above it that have no parent */
     uint32_t *link_trunks, *switch_trunks;
+    uint32_t *quotas; /* by channel down: the most trunks that it takes */
     VECTOR(uint32_t) homes;
     uint16_t *first_parents; /* by LID: the switch above its home on its trunk */
 };
@@ -52,13 +55,15 @@ static void sort_ways(struct planner *planner, uint32_t at)
                 parallel += graph->channels[other].to == next;
             key = parallel << 32 | (uint64_t)planner->summits[next] << 16 | next;
             summit = MIN(summit, planner->summits[next]);
-            planner->up_counts[at]++;
+            planner->trunks->up_counts[at]++;
         }
         planner->ways[index] = (struct way){index, key};
     }
     planner->summits[at] = summit == NO_INDEX ? at : summit;
     qsort(&planner->ways[first], graph->switches[at].channel_count, sizeof(struct way),
           compare_ways);
+    FOR_EACH_EXIT(index, graph, at)
+        planner->trunks->up_exits[index] = planner->ways[index].channel - first;
 }
 
 static void list_homes(struct planner *planner, uint32_t at, bool *listed)
@@ -75,6 +80,32 @@ static void list_homes(struct planner *planner, uint32_t at, bool *listed)
     }
 }
 
+/* Shares a switch's trunks among its links up, in whole numbers, and passes them on. */
+static void set_quotas(struct planner *planner, uint32_t at, double *arriving)
+{
+    const struct graph *graph = planner->graph;
+    const struct way *ways = &planner->ways[graph->switches[at].first_channel];
+    double trunks = arriving[at] + graph->switches[at].host_count, capacity = 0;
+    for (unsigned i = 0; i < planner->trunks->up_counts[at]; i++)
+        capacity += graph->channels[ways[i].channel].mbps;
+    for (unsigned i = 0; i < planner->trunks->up_counts[at]; i++) {
+        const struct channel *up = &graph->channels[ways[i].channel];
+        double share = trunks * up->mbps / capacity;
+        uint32_t quota = MAX(share + NEARLY_WHOLE, 1);
+        planner->quotas[up->reverse] = planner->levels->is_regular ? UINT32_MAX : quota;
+        arriving[up->to] += MIN(share, quota);
+    }
+}
+
+static void number_places(struct planner *planner)
+{
+    uint32_t count = 0;
+    for (int height = planner->levels->top; count < planner->homes.count; height--)
+        VECTOR_FOR_EACH(at, &planner->homes)
+            if (planner->levels->heights[*at] == height)
+                planner->trunks->places[*at] = count++;
+}
+
 static void survey(struct planner *planner)
 {
     const struct graph *graph = planner->graph;
@@ -88,6 +119,11 @@ static void survey(struct planner *planner)
         sort_ways(planner, downward[i]);
     for (uint32_t i = 0; i < count; i++)
         list_homes(planner, downward[i], listed);
+    number_places(planner);
+    double *arriving = NEW_ARRAY(double, count);
+    while (count--)
+        set_quotas(planner, downward[count], arriving);
+    free(arriving);
     free(listed);
     free(downward);
 }
@@ -108,7 +144,7 @@ static uint32_t choose_link(const struct planner *planner, struct trunk trunk, u
 {
     const struct graph *graph = planner->graph;
     const struct way *ways = &planner->ways[graph->switches[at].first_channel];
-    unsigned count = planner->up_counts[at], best_repeats = UINT_MAX;
+    unsigned count = planner->trunks->up_counts[at], best_repeats = UINT_MAX;
     uint32_t best = NO_INDEX;
     for (unsigned i = 0; i < count; i++) {
         uint32_t down = graph->channels[ways[(i + offset) % count].channel].reverse;
@@ -132,9 +168,13 @@ static uint32_t choose_link(const struct planner *planner, struct trunk trunk, u
 
 static void add_trunk(struct planner *planner, const struct endport *host, unsigned offset)
 {
-    struct trunk trunk = {host->lid + offset, host->home, host->home};
+    struct trunk trunk = {host->lid + offset, host->home, host->home, false};
+    planner->first_parents[trunk.lid] = host->home;
     for (uint32_t down; (down = choose_link(planner, trunk, offset, trunk.top)) != NO_INDEX;) {
         uint32_t parent = planner->graph->channels[down].from;
+        trunk.is_spread = planner->link_trunks[down] >= planner->quotas[down];
+        if (trunk.is_spread)
+            break;
         if (trunk.top == trunk.home)
             planner->first_parents[trunk.lid] = parent;
         trunk.top = parent;
@@ -167,7 +207,7 @@ static void add_other_lids(struct trunks *trunks, const struct graph *graph)
         const struct endport *endport = &graph->endports[index];
         for (unsigned i = 0; endport->kind != ENDPORT_HOST && i < endport->lid_count; i++)
             VECTOR_PUSH(&trunks->lids,
-                        (struct trunk){endport->lid + i, endport->home, endport->home});
+                        (struct trunk){endport->lid + i, endport->home, endport->home, false});
     }
 }
 
@@ -180,18 +220,21 @@ struct trunks *trunks_plan(const struct levels *levels, const struct distances *
         .distances = distances,
         .trunks = NEW(struct trunks),
         .ways = NEW_ARRAY(struct way, graph->channel_count),
-        .up_counts = NEW_ARRAY(uint8_t, graph->switch_count),
+        .quotas = NEW_ARRAY(uint32_t, graph->channel_count),
         .summits = NEW_ARRAY(uint32_t, graph->switch_count),
         .link_trunks = NEW_ARRAY(uint32_t, graph->channel_count),
         .switch_trunks = NEW_ARRAY(uint32_t, graph->switch_count),
         .first_parents = NEW_ARRAY(uint16_t, graph->lid_limit),
     };
+    planner.trunks->up_exits = NEW_ARRAY(uint8_t, graph->channel_count);
+    planner.trunks->up_counts = NEW_ARRAY(uint8_t, graph->switch_count);
+    planner.trunks->places = NEW_ARRAY(uint32_t, graph->switch_count);
     survey(&planner);
     for (unsigned offset = 0; add_host_lids(&planner, offset);)
         offset++;
     add_other_lids(planner.trunks, graph);
     free(planner.ways);
-    free(planner.up_counts);
+    free(planner.quotas);
     free(planner.summits);
     free(planner.link_trunks);
     free(planner.switch_trunks);
@@ -206,5 +249,8 @@ void trunks_free(struct trunks *trunks)
         return;
     VECTOR_FREE(&trunks->lids);
     VECTOR_FREE(&trunks->links);
+    free(trunks->up_exits);
+    free(trunks->up_counts);
+    free(trunks->places);
     free(trunks);
 }

@@ -270,10 +270,10 @@ static void assert_promise(const struct promise *promise, uint64_t seed)
 static void shapes_keep_their_quality(void **state)
 {
     static const struct promise promises[] = {
-        {"fattree:24,3", 0, 0.508, 3444, 20},    {"fattree:24,3", 2, 0.485, 6900, 20},
+        {"fattree:24,3", 0, 0.508, 3444, 20},    {"fattree:24,3", 2, 0.485, 4700, 20},
         {"fattree:8,4", 5, 0.43, 1600, 20},      {"torus:8,8,8,4", 0, 0.11, 50000, 10},
         {"dragonfly:8,4,4", 0, 0.405, 3000, 20}, {"random:256,12,8", 0, 0.315, 6000, 20},
-        {"hyperx:8,8,4", 10, 0.6, 400, 20},
+        {"hyperx:8,8,4", 10, 0.6, 400, 20},      {"fattree:32,3", 0.04, 0.495, 8900, 5},
     };
     for (size_t i = 0; i < ARRAY_SIZE(promises); i++)
         assert_promise(&promises[i], i + 1);
