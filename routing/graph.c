@@ -164,11 +164,32 @@ static void add_ports(struct graph *graph, const struct survey *survey, uint32_t
     here->host_count = graph->host_count - hosts_before;
 }
 
+/* Adapters lie all over memory, so those of the next switch are fetched while one is worked on. */
+static inline __attribute__((always_inline)) void
+prefetch_adapters(const struct graph *graph, const struct survey *survey, uint32_t at)
+{
+    const struct graph_switch *here = &graph->switches[at];
+    FOR_EACH_PORT(number, here->node) {
+        struct port_ref peer = survey->cables[here->first_port + number].peer;
+        if (peer.node == NO_NODE || is_switch(survey, peer.node))
+            continue;
+        const struct node *node = graph->map->nodes[peer.node];
+        __builtin_prefetch(node);
+        __builtin_prefetch(node->raw_description);
+        __builtin_prefetch(&node->ports[0].trouble);
+        __builtin_prefetch(&node->ports[peer.port].guid);
+        __builtin_prefetch(&node->ports[peer.port].trouble);
+    }
+}
+
 static void add_switched_subnet(struct graph *graph, const struct survey *survey, uint32_t first)
 {
     find_switches(graph, survey, first);
-    for (uint32_t at = 0; at < graph->switch_count; at++)
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        if (at + 1 < graph->switch_count)
+            prefetch_adapters(graph, survey, at + 1);
         add_ports(graph, survey, at);
+    }
     for (uint32_t index = 0; index < graph->channel_count; index++) {
         struct channel *channel = &graph->channels[index];
         channel->reverse =

@@ -165,6 +165,13 @@ static bool reroute(struct sweep *sweep)
         snprintf(sweep->obstacle, sizeof sweep->obstacle, "no routes: %s", error.text);
         return false;
     }
+    const struct routes *step = routes_step_aside(sweep->draft->routes, sweep->draft, &change);
+    if (step) {
+        shared_unref(routes);
+        routes = step;
+        snprintf(change.reason, sizeof change.reason,
+                 "some routes step aside first, to make way for the drain");
+    }
     report(sweep, &change);
     if (sweep->goal == GOAL_REBALANCE || !sweep->topology_changed)
         sweep->goal = GOAL_REPAIR;
@@ -173,7 +180,7 @@ static bool reroute(struct sweep *sweep)
     bool is_written = write_tables(sweep, routes);
     draft_set_routes(sweep->draft, routes);
     shared_unref(routes);
-    sweep->topology_changed = !is_written;
+    sweep->topology_changed = !is_written || step;
     return is_written;
 }
 

@@ -19,9 +19,11 @@ enum change_scope {
 
 struct change {
     enum change_scope scope;
-    uint64_t entries;   /* how many table entries differ from before */
-    bool should_settle; /* something arrived: call routes_settle after the hold-down */
-    char reason[400];   /* a sentence for the log, or empty */
+    uint64_t entries;     /* how many table entries differ from before */
+    uint64_t interrupted; /* for a drain: what plan_interrupted will say */
+    bool is_drain;        /* routes leave a link that still works */
+    bool should_settle;   /* something arrived: call routes_settle after the hold-down */
+    char reason[400];     /* a sentence for the log, or empty */
 };
 
 /*
@@ -30,6 +32,14 @@ struct change {
  */
 const struct routes *routes_update(const struct routes *previous, const struct map *map,
                                    struct change *change, struct error *error);
+
+/*
+ * For the `change` that routes_update has just given, if that is a drain that interrupts routes:
+ * routes to write instead, which interrupt none and after which a new update interrupts fewer.
+ * NULL if there is no need, or none are found.
+ */
+const struct routes *routes_step_aside(const struct routes *previous, const struct map *map,
+                                       const struct change *change);
 
 /*
  * The balance of a cold start, by moving few routes, or none if that gains nothing. `current` must

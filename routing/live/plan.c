@@ -9,6 +9,7 @@
 
 #include "core/map/draft.h"
 #include "routing/live/transition.h"
+#include "routing/live/upkeep.h"
 
 enum phase { PHASE_NEW, PHASE_EMPTYING, PHASE_FIRST_STAGE, PHASE_LATER_STAGES };
 
@@ -19,6 +20,7 @@ struct writer {
 struct plan {
     struct map *map; /* a copy in which no link is held out of use */
     struct graph *graph;
+    bool borrows_graph; /* all of it but the switches is that of the routes */
     struct transition transition;
     uint32_t *live_channels;
     bool *is_live;         /* by switch: it has a link to another that carries traffic */
@@ -30,15 +32,35 @@ struct plan {
     size_t turn;
 };
 
-static void forget_trouble(struct map *map)
+/* Clears from a copy of the map the trouble of every switch port. False if there was none. */
+static bool forget_trouble(struct map *copy, const struct map *map)
 {
-    for (uint32_t id = 1; id < map->node_limit; id++) {
-        if (!map->nodes[id] || map->nodes[id]->type != NODE_SWITCH)
-            continue;
-        for (unsigned number = 0; number <= map->nodes[id]->port_count; number++)
-            if (map->nodes[id]->ports[number].trouble)
-                draft_edit_port(map, port_ref(id, number))->trouble = TROUBLE_NONE;
-    }
+    bool found = false;
+    FOR_EACH_SWITCH(node, map)
+        for (unsigned number = 0; number <= node->port_count; number++)
+            if (node->ports[number].trouble) {
+                draft_edit_port(copy, port_ref(node->id, number))->trouble = TROUBLE_NONE;
+                found = true;
+            }
+    return found;
+}
+
+/* The graph that the routes were made for, with its switches pointing into this map. */
+static struct graph *borrow_graph(const struct upkeep *upkeep, const struct map *map)
+{
+    struct graph *graph = xmemdup(upkeep->graph, sizeof *graph);
+    graph->map = map;
+    graph->switches = xmemdup(graph->switches, graph->switch_count * sizeof *graph->switches);
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        graph->switches[at].node = map->nodes[upkeep->switches[at].id];
+    return graph;
+}
+
+static void free_graph(struct plan *plan)
+{
+    if (plan->borrows_graph)
+        *plan->graph = (struct graph){.switches = plan->graph->switches};
+    graph_free(plan->graph);
 }
 
 static void find_live_channels(struct plan *plan)
@@ -136,8 +158,9 @@ struct plan *plan_new(const struct map *map, const struct routes *routes)
 {
     struct plan *plan = NEW(struct plan);
     plan->map = draft_from(map);
-    forget_trouble(plan->map);
-    const struct graph *graph = plan->graph = graph_build(plan->map);
+    plan->borrows_graph = !forget_trouble(plan->map, map) && routes->upkeep;
+    const struct graph *graph = plan->graph =
+        plan->borrows_graph ? borrow_graph(routes->upkeep, plan->map) : graph_build(plan->map);
     plan->is_live = NEW_ARRAY(bool, graph->switch_count);
     plan->keeps_multicast = NEW_ARRAY(bool, graph->channel_count);
     plan->transition = (struct transition){
@@ -162,7 +185,7 @@ void plan_free(struct plan *plan)
     if (!plan)
         return;
     transition_destroy(&plan->transition);
-    graph_free(plan->graph);
+    free_graph(plan);
     shared_unref(plan->map);
     free(plan->live_channels);
     free(plan->is_live);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/random.h"
+
 enum {
     ROOTS_TO_TRY = 12,
     WORK_PER_ROOT = 30 * 1000 * 1000,
@@ -12,6 +14,7 @@ struct growth {
     struct repair *repair;
     uint32_t *order, count; /* the switches that are joined to the root */
     bool *is_joined;
+    unsigned variant; /* unless 0, it picks the few links that may be added */
 };
 
 static void join(struct growth *growth, uint32_t at, uint32_t parent)
@@ -43,21 +46,28 @@ static bool has_faster_twin(const struct graph *graph, uint32_t channel)
     return false;
 }
 
+static bool is_passed_over(const struct growth *growth, uint32_t channel)
+{
+    return growth->variant && hash64((uint64_t)growth->variant << 32 | channel) % 4;
+}
+
 static void branch_out(struct growth *growth, uint32_t at, bool fastest_only)
 {
     const struct graph *graph = growth->repair->graph;
     FOR_EACH_EXIT(channel, graph, at)
-        if (!growth->is_joined[graph->channels[channel].to] &&
+        if (!growth->is_joined[graph->channels[channel].to] && !is_passed_over(growth, channel) &&
             !(fastest_only && has_faster_twin(graph, channel)) &&
             guard_add_tree_link(growth->repair->guard, channel))
             absorb(growth, graph->channels[channel].to, graph->channels[channel].reverse);
 }
 
-bool spanning_grow(struct repair *repair, uint32_t root)
+static bool grow(struct repair *repair, uint32_t root, unsigned variant)
 {
     uint32_t count = repair->graph->switch_count;
-    struct growth growth = {
-        .repair = repair, .order = NEW_ARRAY(uint32_t, count), .is_joined = NEW_ARRAY(bool, count)};
+    struct growth growth = {.repair = repair,
+                            .order = NEW_ARRAY(uint32_t, count),
+                            .is_joined = NEW_ARRAY(bool, count),
+                            .variant = variant};
     absorb(&growth, root, NO_INDEX);
     uint64_t wasted = 0;
     for (uint32_t i = 0; i < growth.count && growth.count < count && wasted < WORK_PER_ROOT; i++) {
@@ -71,6 +81,11 @@ bool spanning_grow(struct repair *repair, uint32_t root)
     free(growth.order);
     free(growth.is_joined);
     return growth.count == count;
+}
+
+bool spanning_grow(struct repair *repair, uint32_t root)
+{
+    return (repair->variant && grow(repair, root, repair->variant)) || grow(repair, root, 0);
 }
 
 /* In a fat tree only a leaf will do: a tree from a spine turns upward in many leaves. */

@@ -7,6 +7,7 @@
 
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
+#include "routing/live/drain.h"
 #include "routing/live/improve.h"
 #include "routing/live/mend.h"
 #include "routing/live/reroute.h"
@@ -25,6 +26,7 @@ struct update {
     struct turns *turns; /* until the guard takes them */
     bool *is_new;        /* by channel */
     bool lost, gained, renumbered, has_new_lids;
+    bool failed; /* a link that was lost carries no traffic any more */
 };
 
 static struct routes *inherit_tables(struct update *update, const struct graph *graph)
@@ -48,7 +50,11 @@ static struct routes *inherit_tables(struct update *update, const struct graph *
 
 static void lose_channel(struct update *update, uint32_t at, uint32_t old_channel)
 {
-    repair_close_port(&update->repair, at, update->old->graph->channels[old_channel].port);
+    const struct node *node = update->repair.graph->switches[at].node;
+    unsigned port = update->old->graph->channels[old_channel].port;
+    repair_close_port(&update->repair, at, port);
+    update->failed |= port > node->port_count || node->ports[port].state != PORT_ACTIVE ||
+                      !node->ports[port].peer.node;
     update->lost = true;
 }
 
@@ -182,8 +188,23 @@ static bool bring_up_to_date(struct update *update)
     return !needs_work || repair_locally(update);
 }
 
-const struct routes *update_locally(const struct routes *previous, const struct map *map,
-                                    const struct routes *model, struct change *change)
+/* A drain is not followed by settling, which might interrupt what the drain has spared. */
+static void describe(const struct update *update, struct change *change)
+{
+    bool widened = update->repair.widened;
+    change_measure(change, widened ? CHANGE_WIDENED : CHANGE_LOCAL, update->previous,
+                   update->repair.routes);
+    change->is_drain = update->lost && !update->failed;
+    change->should_settle = (update->gained && !update->old->steps_aside) ||
+                            (widened && !change->is_drain) ||
+                            (update->has_new_lids && change->entries);
+    if (widened)
+        change_explain(change, "working routes were moved too, to keep clear of credit loops");
+}
+
+static const struct routes *run_update(const struct routes *previous, const struct map *map,
+                                       const struct routes *model, unsigned variant,
+                                       struct change *change)
 {
     struct graph *graph = graph_build(map);
     struct update update = {
@@ -195,6 +216,7 @@ const struct routes *update_locally(const struct routes *previous, const struct 
     };
     struct routes *routes = inherit_tables(&update, graph);
     repair_init(&update.repair, graph, routes, update.old->table_size);
+    update.repair.variant = variant;
     bool done = bring_up_to_date(&update);
     if (done) {
         struct upkeep *upkeep = upkeep_attach(routes, graph, update.repair.loads);
@@ -203,12 +225,7 @@ const struct routes *update_locally(const struct routes *previous, const struct 
         upkeep->is_settled = model || (update.old->is_settled && is_same_graph(&update));
         if (!model)
             upkeep->baseline = shared_ref(update.old->baseline ? update.old->baseline : previous);
-        change_measure(change, update.repair.widened ? CHANGE_WIDENED : CHANGE_LOCAL, previous,
-                       routes);
-        change->should_settle =
-            update.gained || update.repair.widened || (update.has_new_lids && change->entries);
-        if (update.repair.widened)
-            change_explain(change, "working routes were moved too, to keep clear of credit loops");
+        describe(&update, change);
     }
     turns_free(update.turns);
     repair_destroy(&update.repair);
@@ -219,6 +236,18 @@ const struct routes *update_locally(const struct routes *previous, const struct 
     shared_unref(routes);
     graph_free(graph);
     return NULL;
+}
+
+const struct routes *update_locally(const struct routes *previous, const struct map *map,
+                                    const struct routes *model, struct change *change)
+{
+    return run_update(previous, map, model, 0, change);
+}
+
+const struct routes *update_variant(const struct routes *previous, const struct map *map,
+                                    unsigned variant, struct change *change)
+{
+    return run_update(previous, map, NULL, variant, change);
 }
 
 const struct routes *routes_rebalance(const struct routes *current, const struct map *map,
@@ -239,7 +268,7 @@ const struct routes *routes_update(const struct routes *previous, const struct m
     const struct routes *routes =
         previous && previous->upkeep ? update_locally(previous, map, NULL, change) : NULL;
     if (routes)
-        return routes;
+        return change->is_drain ? drain_choose(previous, map, routes, change) : routes;
     routes = routes_rebalance(previous, map, change, error);
     if (routes && previous && routes_can_be_repaired(previous) && change->entries)
         change_explain(change, "so much has changed that all routes were computed again");

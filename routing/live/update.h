@@ -9,3 +9,7 @@
  */
 const struct routes *update_locally(const struct routes *previous, const struct map *map,
                                     const struct routes *model, struct change *change);
+
+/* The same with no model. Each variant but 0 mends the spanning tree with other links. */
+const struct routes *update_variant(const struct routes *previous, const struct map *map,
+                                    unsigned variant, struct change *change);

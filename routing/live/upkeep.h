@@ -16,6 +16,7 @@ struct upkeep {
 
     /* The last routes that were computed or adopted, or NULL if these are they. */
     const struct routes *baseline;
+    unsigned steps_aside; /* not 0 if the routes are a step on the way to a drain */
     bool foreign;
     bool is_settled; /* they were computed or improved for this very graph */
 };

@@ -137,8 +137,20 @@ void running_discover(struct running *running)
 void running_update(struct running *running)
 {
     running_discover(running);
-    running_write(running, routes_update(running->routes, running->map, &running->change, NULL),
-                  UINT64_MAX);
+    for (uint64_t in_steps = 0;; in_steps += running->interrupted) {
+        const struct routes *routes =
+            routes_update(running->routes, running->map, &running->change, NULL);
+        const struct routes *step =
+            routes_step_aside(running->routes, running->map, &running->change);
+        if (!step) {
+            running_write(running, routes, UINT64_MAX);
+            running->interrupted += in_steps;
+            return;
+        }
+        shared_unref(routes);
+        running_write(running, step, UINT64_MAX);
+        draft_set_routes(running->map, step);
+    }
 }
 
 void running_settle(struct running *running)

@@ -12,6 +12,7 @@
 #include "core/map/draft.h"
 #include "routing/live/group_tree.h"
 #include "routing/live/plan.h"
+#include "routing/live/upkeep.h"
 #include "test/support/judge.h"
 
 static bool *multicast_ports(const struct running *running, const struct node *node)
@@ -160,8 +161,10 @@ static void finish(struct running *running, const struct graph *graph)
         shared_unref(node->lft);
         node->lft = (uint8_t *)wanted;
     }
-    grow_multicast(running, graph);
-    arm_links(running->map, graph);
+    if (!running->routes->upkeep->steps_aside) {
+        grow_multicast(running, graph);
+        arm_links(running->map, graph);
+    }
     if (!running->allows_loops)
         assert_no_loop(running);
     for (unsigned lid = 0; lid < graph->lid_limit; lid++)

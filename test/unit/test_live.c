@@ -133,6 +133,35 @@ static void draining_a_tree_loses_no_packet(void **state)
     running_free(running);
 }
 
+/* Some of these need another repair than the first, and some need routes to step aside. */
+static void draining_other_shapes_loses_no_packet(void **state)
+{
+    static const char *const shapes[] = {"torus:6,6,1,1", "dragonfly:4,2,1", "random:30,4,1",
+                                         "torus:8,1,1,1"};
+    for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+        struct running *running = start(shapes[i], i + 1);
+        const struct routes *cold = shared_ref(running->routes);
+        struct map *whole = draft_from(running->map);
+        FOR_EACH_SWITCH(node, whole) {
+            unsigned port = routes_switch(cold, node)->tree_port;
+            if (!port)
+                continue;
+            running_hold_out(running, port_ref(node->id, port), TROUBLE_DRAINED);
+            running->judges_writes = true;
+            running_update(running);
+            assert_int_equal(running->interrupted, 0);
+            assert_false(running->change.should_settle);
+            running->judges_writes = false;
+            running_end_faults(running);
+            running_discover(running);
+            running_write(running, shared_ref(cold), UINT64_MAX);
+        }
+        shared_unref(whole);
+        shared_unref(cold);
+        running_free(running);
+    }
+}
+
 static uint32_t last_host(const struct map *map)
 {
     uint32_t id = map->node_limit - 1;
@@ -417,6 +446,7 @@ int main(void)
         cmocka_unit_test(a_cut_moves_only_routes_that_crossed_it_and_settling_undoes_it),
         cmocka_unit_test(a_cut_spreads_its_load),
         cmocka_unit_test(draining_a_tree_loses_no_packet),
+        cmocka_unit_test(draining_other_shapes_loses_no_packet),
         cmocka_unit_test(a_host_costs_an_entry_a_switch_once),
         cmocka_unit_test(a_new_link_is_used_without_moving_much),
         cmocka_unit_test(a_cold_start_writes_each_block_once_taking_switches_in_turn),

@@ -295,6 +295,22 @@ static void test_drain_and_undrain(void **state)
     assert_int_equal(entries_through("leaf009", 6), before);
 }
 
+static void test_a_ring_is_drained_in_steps(void **state)
+{
+    bed = testbed_new("torus:8,1,1,1", NULL);
+    sm = testbed_start_sm(bed, NULL, NULL);
+    testbed_await_up(bed, sm);
+    for (char name[] = "switch-0-0-0"; name[7] < '8'; name[7]++) {
+        assert_int_equal(order(ORDER_DRAIN, name, 2), 0);
+        assert_int_equal(entries_through(name, 2), 0);
+        testbed_await_up(bed, sm);
+        assert_int_equal(order(ORDER_UNDRAIN, name, 2), 0);
+        testbed_await_up(bed, sm);
+    }
+    assert_true(testbed_events(bed, "routing", "step aside") > 0);
+    testbed_free(bed);
+}
+
 /* The fault lands after each number of steps in turn, and so in every phase of a slow sweep. */
 static void test_faults_in_mid_sweep(void **state)
 {
@@ -331,6 +347,7 @@ int main(int argc, char **argv)
         ON_A_TREE(test_a_link_with_endless_errors_is_avoided_then_disabled),
         ON_A_TREE(test_a_new_name_is_read_and_made_safe),
         ON_A_TREE(test_drain_and_undrain),
+        cmocka_unit_test(test_a_ring_is_drained_in_steps),
         cmocka_unit_test(test_faults_in_mid_sweep),
     };
     if (argc > 1)

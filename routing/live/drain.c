@@ -1,0 +1,208 @@
+/*
+ * A drained link carries traffic until its last route has left, so old and new routes can block
+ * each other. That mostly comes of the link that replaces it in the spanning tree. So plans are
+ * rehearsed, for repairs that mend the tree in different ways.
+ *
+ * If none is lossless, too much depends on the link to move at once. Taking the routes off another
+ * link nearby, for a moment, moves a part of it first.
+ */
+#include "routing/live/drain.h"
+
+#include <sys/param.h>
+
+#include "core/base/alloc.h"
+#include "core/map/draft.h"
+#include "routing/live/plan.h"
+#include "routing/live/update.h"
+#include "routing/live/upkeep.h"
+
+enum {
+    MOST_VARIANTS = 24,
+    VARIANTS_FOR_A_STEP = 6,
+    MOST_SWITCHES_TO_TRY = 24,
+    MOST_STEPS = 8,
+    ENTRIES_TO_TRY = 1 << 25, /* in the tables of all the repairs that one search makes */
+};
+
+struct trial {
+    const struct routes *routes;
+    struct change change;
+};
+
+static uint64_t affordable_repairs(const struct routes *routes)
+{
+    const struct graph *graph = routes->upkeep->graph;
+    return ENTRIES_TO_TRY / ((uint64_t)graph->switch_count * graph->lid_limit);
+}
+
+/* The entries that a plan would interrupt, counted until there are `enough`. */
+static uint64_t rehearse(const struct map *map, const struct routes *routes, uint64_t enough)
+{
+    struct plan *plan = plan_new(map, routes);
+    while (plan_interrupted(plan) < enough && plan_next_stage(plan))
+        continue;
+    uint64_t interrupted = plan_interrupted(plan);
+    plan_free(plan);
+    return interrupted;
+}
+
+/* Replaces `best` by any variant that interrupts less. Returns how many repairs it made. */
+static unsigned try_variants(const struct routes *previous, const struct map *map, unsigned first,
+                             unsigned end, struct trial *best)
+{
+    unsigned variant = first;
+    for (; variant < end && best->change.interrupted; variant++) {
+        struct trial trial = {0};
+        trial.routes = update_variant(previous, map, variant, &trial.change);
+        uint64_t least = best->change.interrupted;
+        trial.change.interrupted = trial.routes ? rehearse(map, trial.routes, least) : least;
+        if (trial.change.interrupted < least) {
+            shared_unref(best->routes);
+            *best = trial;
+        } else {
+            shared_unref(trial.routes);
+        }
+    }
+    return variant - first;
+}
+
+const struct routes *drain_choose(const struct routes *previous, const struct map *map,
+                                  const struct routes *first, struct change *change)
+{
+    struct trial best = {first, *change};
+    best.change.interrupted = rehearse(map, first, UINT64_MAX);
+    try_variants(previous, map, 1, MIN(affordable_repairs(first), MOST_VARIANTS), &best);
+    *change = best.change;
+    return best.routes;
+}
+
+/* A port of one of the old switches, in a map that may number them afresh or lack that one. */
+static struct port_ref old_port(const struct map *map, const struct upkeep *upkeep, uint32_t at,
+                                unsigned port)
+{
+    const struct node *node = map_find_node(map, upkeep->switches[at].guid);
+    return port_ref(node ? node->id : NO_NODE, port);
+}
+
+/* Ends a drain that the port has. False if it has none. */
+static bool undrain(struct map *map, struct port_ref end)
+{
+    const struct port *port = map_port(map, end);
+    if (!port || port->trouble != TROUBLE_DRAINED)
+        return false;
+    draft_edit_port(map, end)->trouble = TROUBLE_NONE;
+    return true;
+}
+
+/* Puts back into use what the routes were made for, and lists the switches at which it does. */
+static uint32_t undrain_all(struct map *map, const struct upkeep *upkeep, uint32_t *places)
+{
+    uint32_t count = 0;
+    for (uint32_t at = 0; at < upkeep->graph->switch_count; at++) {
+        bool was_drained = undrain(map, old_port(map, upkeep, at, 0));
+        FOR_EACH_EXIT(channel, upkeep->graph, at)
+            was_drained |=
+                undrain(map, old_port(map, upkeep, at, upkeep->graph->channels[channel].port));
+        if (was_drained)
+            places[count++] = at;
+    }
+    return count;
+}
+
+/* The map as it will be once the switches hold these routes. */
+static struct map *map_holding(const struct map *map, const struct routes *routes)
+{
+    struct map *later = draft_from(map);
+    FOR_EACH_SWITCH(node, map) {
+        const uint8_t *lft = routes_lft(routes, node);
+        if (!lft || lft == node->lft)
+            continue;
+        draft_edit_node(later, node->id)->lft = shared_ref(lft);
+        shared_unref(node->lft);
+    }
+    draft_set_routes(later, routes);
+    return later;
+}
+
+struct stepping {
+    const struct routes *previous;
+    const struct map *map;
+    struct map *undrained;
+    int64_t repairs_left;
+    const struct routes *best;
+    uint64_t least; /* the entries that the drain interrupts after the best step */
+};
+
+static void try_step(struct stepping *stepping, struct port_ref end)
+{
+    struct map *without = draft_from(stepping->undrained);
+    draft_edit_port(without, end)->trouble = TROUBLE_DRAINED;
+    struct trial step = {.change.interrupted = 1}, rest = {.change.interrupted = stepping->least};
+    stepping->repairs_left -=
+        try_variants(stepping->previous, without, 0, VARIANTS_FOR_A_STEP, &step);
+    if (step.routes && step.routes->upkeep->graph->switch_count >=
+                           stepping->previous->upkeep->graph->switch_count) {
+        struct map *later = map_holding(stepping->map, step.routes);
+        stepping->repairs_left -= try_variants(step.routes, later, 0, VARIANTS_FOR_A_STEP, &rest);
+        shared_unref(later);
+    }
+    if (rest.routes) {
+        shared_unref(stepping->best);
+        stepping->best = shared_ref(step.routes);
+        stepping->least = rest.change.interrupted;
+    }
+    shared_unref(rest.routes);
+    shared_unref(step.routes);
+    shared_unref(without);
+}
+
+/* Tries the link from one of the old switches to its parent in the tree, or its other links. */
+static void try_links(struct stepping *stepping, uint32_t at, bool to_parent)
+{
+    const struct upkeep *upkeep = stepping->previous->upkeep;
+    unsigned tree_port = stepping->previous->switches[upkeep->switches[at].id].tree_port;
+    FOR_EACH_EXIT(channel, upkeep->graph, at) {
+        unsigned port = upkeep->graph->channels[channel].port;
+        struct port_ref end = old_port(stepping->map, upkeep, at, port);
+        if (stepping->least && stepping->repairs_left > 0 && (port == tree_port) == to_parent &&
+            map_port(stepping->map, end) && map_link_is_usable(stepping->map, end))
+            try_step(stepping, end);
+    }
+}
+
+/* The links of the tree come first, and among them those nearest to the drain. */
+static void try_steps(struct stepping *stepping)
+{
+    const struct upkeep *upkeep = stepping->previous->upkeep;
+    const struct graph *graph = upkeep->graph;
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->switch_count);
+    uint32_t *hops = NEW_ARRAY(uint32_t, graph->switch_count);
+    uint32_t drains = undrain_all(stepping->undrained, upkeep, order);
+    graph_search(graph, order, drains, hops);
+    uint32_t count = drains ? MIN(graph->switch_count, MOST_SWITCHES_TO_TRY) : 0;
+    for (uint32_t i = 0; i < count; i++)
+        try_links(stepping, order[i], true);
+    for (uint32_t i = 0; i < count && !stepping->best; i++)
+        try_links(stepping, order[i], false);
+    free(order);
+    free(hops);
+}
+
+const struct routes *routes_step_aside(const struct routes *previous, const struct map *map,
+                                       const struct change *change)
+{
+    if (!change->interrupted || previous->upkeep->steps_aside >= MOST_STEPS)
+        return NULL;
+    struct stepping stepping = {
+        .previous = previous,
+        .map = map,
+        .undrained = draft_from(map),
+        .repairs_left = (int64_t)affordable_repairs(previous),
+        .least = change->interrupted,
+    };
+    try_steps(&stepping);
+    shared_unref(stepping.undrained);
+    if (stepping.best) /* nobody else has seen it yet */
+        ((struct upkeep *)stepping.best->upkeep)->steps_aside = previous->upkeep->steps_aside + 1;
+    return stepping.best;
+}
