@@ -178,8 +178,11 @@ static bool elect_as_candidate(struct sm *sm, const struct peer *master, const s
     return true;
 }
 
-/* Whether a master that has come and gone unseen has left its LID on our own port. */
-static bool was_overwritten(const struct sm *sm)
+/*
+ * Whether another master may have come and gone unseen: our own link has been down, or that
+ * master's LID is on our port or on one of our switches. A host's word is not enough.
+ */
+static bool may_have_been_overwritten(const struct sm *sm)
 {
     const struct sweep *sweep = &sm->sweep;
     /* Starting over would only begin a fight with a master that takes no part in elections. */
@@ -187,7 +190,13 @@ static bool was_overwritten(const struct sm *sm)
         if (peer->sm.state == SM_MASTER)
             return false;
     const struct port *own = map_port(sweep->draft, sweep->draft->local);
-    return !sweep->is_first && own->lid && election_names_other_sm(sweep, own);
+    if (sweep->is_first || !own->lid)
+        return false;
+    FOR_EACH_TOUCHED(node, sweep)
+        if (node->type == NODE_SWITCH && node->ports[0].lid && !node->ports[0].trouble &&
+            election_names_other_sm(sweep, &node->ports[0]))
+            return true;
+    return own->state == PORT_INIT || election_names_other_sm(sweep, own);
 }
 
 static void await_handover(struct sm *sm, const struct peer *master)
@@ -220,9 +229,10 @@ static bool elect_as_master(struct sm *sm, const struct peer *master, const stru
         sm->agenda.retry_at = clock_now() + SECOND;
         return !is_other_master;
     }
-    if (sm->awaited_master || was_overwritten(sm)) {
+    if (sm->awaited_master || may_have_been_overwritten(sm)) {
         /* Whatever the other master wrote meanwhile is unknown. */
-        role_start_over(sm, "the end of a second master");
+        role_start_over(sm, sm->awaited_master ? "the end of a second master"
+                                               : "a spell out of touch with the subnet");
         return false;
     }
     /* It may yet become master too. */

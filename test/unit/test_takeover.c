@@ -155,6 +155,16 @@ static void a_master_learns_that_it_was_replaced_for_a_moment(void **state)
     assert_int_equal(host_port(bed, 6).sm_lid, host_port(bed, 1).lid);
 }
 
+static void it_learns_that_when_its_link_was_down_and_the_other_is_gone(void **state)
+{
+    testbed_fault(bed, "cut leaf001[1]");
+    AWAIT(testbed_status(standby).subnet_up);
+    testbed_stop_sm(bed, standby);
+    testbed_fault(bed, "restore leaf001[1]");
+    testbed_pass(3 * SECOND);
+    assert_int_equal(host_port(bed, 6).sm_lid, host_port(bed, 1).lid);
+}
+
 static void a_master_undoes_the_work_of_one_that_came_and_went(void **state)
 {
     struct gag gag;
@@ -194,6 +204,19 @@ static void a_takeover_keeps_groups_and_their_trees(void **state)
     assert_same_groups(&before, standby);
     assert_int_equal(sim_counters(bed->sim).mft_entries_changed, counters.mft_entries_changed);
     assert_int_equal(sim_counters(bed->sim).reregistrations - counters.reregistrations, 8);
+}
+
+/* Hosts that hear nothing of the new master do not join again, so only the copy can know them. */
+static void a_better_sm_copies_the_groups_before_it_is_handed_the_subnet(void **state)
+{
+    sa_group_list before = sa_list_groups(sm_sa(master->sm), true);
+    testbed_fault(bed, "quirk all no-sm-event");
+    uint64_t joins = hosts().joins;
+    struct test_sm *better =
+        testbed_start_sm(bed, HOST(5), "-p", "9", "-P", partitions(), "--no_clients_rereg", NULL);
+    await_sole_master(bed, better);
+    assert_int_equal(hosts().joins, joins);
+    assert_same_groups(&before, better);
 }
 
 static void only_the_next_in_line_keeps_a_copy(void **state)
@@ -296,8 +319,10 @@ int main(int argc, char **argv)
         TEST(so_does_a_silent_adapter),
         TEST(so_does_a_standby_that_may_have_taken_over_unseen),
         TEST(a_master_learns_that_it_was_replaced_for_a_moment),
+        TEST(it_learns_that_when_its_link_was_down_and_the_other_is_gone),
         TEST(a_master_undoes_the_work_of_one_that_came_and_went),
         TEST(a_takeover_keeps_groups_and_their_trees),
+        TEST(a_better_sm_copies_the_groups_before_it_is_handed_the_subnet),
         TEST(only_the_next_in_line_keeps_a_copy),
         TEST(a_standby_warns_when_ports_stay_in_init),
         TEST(a_stuck_master_answers_and_then_gives_up),
