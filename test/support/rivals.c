@@ -112,6 +112,7 @@ bool sa_answers(struct testbed *bed, unsigned from)
 
 static bool swallow_sm_info(struct sim_listener *listener, const struct sim_packet *packet)
 {
+    (void)listener;
     const struct umad_hdr *header = (const void *)packet->message;
     return mad_class_is_smp(header->mgmt_class) && !(header->method & UMAD_METHOD_RESP_MASK) &&
            be16toh(header->attr_id) == UMAD_SM_ATTR_SM_INFO;

@@ -22,8 +22,10 @@ static atomic_int syncs_left; /* then the disk is full; negative for no limit */
 static struct bell disk_bell;
 
 /* Takes the place of the C library's, for this program. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc reserves its name. */
 int fsync(int descriptor)
 {
+    (void)descriptor;
     while (disk == DISK_HANGS)
         bell_wait(&disk_bell, clock_now() + SECOND);
     if (syncs_left >= 0 && syncs_left-- == 0)
