@@ -13,13 +13,14 @@ IBSIM_RUNS=0
 # loaded as it is; anything else goes through Weft's writer, which puts a host first.
 ibsim_start() {
     ibsim_stop
-    rm -f console ibsim.log guid2lid guid2mkey neighbors
+    rm -f console ibsim.log guid2lid guid2mkey neighbors sa_db
     if [ $# = 1 ] && [ -f "$1" ] && grep -qE '^(Switch|Ca|Hca)\s' "$1"; then
         [ "$1" -ef fabric.topo ] || cat "$1" >fabric.topo
     else
         write_fabric "$@" >fabric.new
         mv fabric.new fabric.topo
     fi
+    avoid_block_boundary
     local limits
     read -ra limits < <(awk '/^(Switch|Ca|Hca|Rt)[ \t]/ { nodes++; ports += $2 + 1 }
         /^Switch/ { switches++ }
@@ -90,4 +91,13 @@ check_wire() {
     on_ibsim ibnetdiscover -o 16 >wire.topo 2>wire.log || fail "ibnetdiscover failed" wire.log
     on_ibsim iblinkinfo -o 16 -l >wire.links 2>wire.log || fail "iblinkinfo failed" wire.log
     on_ibsim dump_fts -n 2>wire.log | wire_check "$@" wire.topo wire.links
+}
+
+# dump_fts leaves out the highest LID if that is a multiple of 64, so one host is put above it.
+avoid_block_boundary() {
+    awk '/^Switch/ { lids++ } /^(Switch|Ca|Hca|Rt)/ { in_switch = /^Switch/ }
+        /^\[/ && !in_switch { lids++; split($1, parts, /[()]/) }
+        END { guid = "0x" substr("0000000000000000", length(parts[2]) + 1) parts[2]
+              if (lids % 64 == 0) printf "%s 0x%04x 0x%04x\n\n", guid, lids + 1, lids + 1 }' \
+        fabric.topo >guid2lid
 }

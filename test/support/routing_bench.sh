@@ -11,16 +11,6 @@ start_fabric() {
     [[ $1 = *:* ]] || words=("$SHARED/fabrics/$1.topo")
     [[ $1 = *:* || -f ${words[0]} ]] || return 1
     ibsim_start "${words[@]}"
-    avoid_block_boundary
-}
-
-# dump_fts leaves out the highest LID if that is a multiple of 64, so one host is put above it.
-avoid_block_boundary() {
-    awk '/^Switch/ { lids++ } /^(Switch|Ca|Hca|Rt)/ { in_switch = /^Switch/ }
-        /^\[/ && !in_switch { lids++; split($1, parts, /[()]/) }
-        END { guid = "0x" substr("0000000000000000", length(parts[2]) + 1) parts[2]
-              if (lids % 64 == 0) printf "%s 0x%04x 0x%04x\n\n", guid, lids + 1, lids + 1 }' \
-        fabric.topo >guid2lid
 }
 
 # Sets $COMMAND to a cold start by opensm or weftsm, with any further flags.
