@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "core/base/file.h"
+#include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
 #include "core/map/draft.h"
@@ -115,6 +116,20 @@ static void test_a_draft_copies_only_what_it_changes(void **state)
     fabric_free(fabric);
 }
 
+static void test_the_log_starts_again_at_its_size_limit(void **state)
+{
+    struct log_settings settings = {.path = scratch_file("limited.log", "%2000s", "old"),
+                                    .size_limit = 1000};
+    assert_int_equal(log_open(&settings, NULL), 0);
+    log_info("a\nforged line");
+    log_close();
+    char *text;
+    assert_int_equal(file_read_text(settings.path, &text, NULL), 0);
+    assert_null(strstr(text, "old"));
+    assert_non_null(strstr(text, " a?forged line\n"));
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +137,7 @@ int main(void)
         cmocka_unit_test(test_text_from_the_fabric_is_made_safe),
         cmocka_unit_test(test_guids_and_percentages_as_people_type_them),
         cmocka_unit_test(test_files_read_as_people_save_them),
+        cmocka_unit_test(test_the_log_starts_again_at_its_size_limit),
         cmocka_unit_test(test_a_draft_copies_only_what_it_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
