@@ -38,7 +38,7 @@ struct routes *engine_run(const struct engine *engine, const struct graph *graph
                           const struct routes_request *request, struct error *error)
 {
     struct engine_job job = {graph, request->policy, request->threads, request->cancel,
-                             routes_new(graph)};
+                             routes_new_in_parallel(graph, request->threads)};
     snprintf(job.routes->engine, sizeof job.routes->engine, "%s", engine->name);
     if (!graph->switch_count)
         return job.routes;

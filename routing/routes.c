@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/parallel.h"
+
 static void release(void *block)
 {
     struct routes *routes = block;
@@ -31,12 +33,28 @@ static struct routes *new_without_tables(const struct graph *graph)
     return routes;
 }
 
+struct new_tables {
+    struct routes *routes;
+    const struct graph *graph;
+};
+
+static void add_table(void *context, unsigned worker, uint32_t at)
+{
+    (void)worker;
+    const struct new_tables *tables = context;
+    routes_edit_lft(tables->routes, tables->graph, at);
+}
+
+struct routes *routes_new_in_parallel(const struct graph *graph, unsigned threads)
+{
+    struct new_tables tables = {new_without_tables(graph), graph};
+    parallel_for(graph_workers(graph, threads), graph->switch_count, add_table, &tables);
+    return tables.routes;
+}
+
 struct routes *routes_new(const struct graph *graph)
 {
-    struct routes *routes = new_without_tables(graph);
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        routes_edit_lft(routes, graph, at);
-    return routes;
+    return routes_new_in_parallel(graph, 1);
 }
 
 struct routes *routes_from_switches(const struct graph *graph)

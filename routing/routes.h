@@ -53,6 +53,8 @@ struct routes *routes_compute(const struct routes_request *request, struct error
 
 /* Tables for the switches of the graph, with no route in them yet. */
 struct routes *routes_new(const struct graph *graph);
+/* The same on several threads: the page faults of large tables cost as much as filling them. */
+struct routes *routes_new_in_parallel(const struct graph *graph, unsigned threads);
 /* The tables that the graph's switches were found to hold. They may be short or NULL. */
 struct routes *routes_from_switches(const struct graph *graph);
 /* An editable copy for the switches of a later graph. It shares every table; new switches have

@@ -215,6 +215,8 @@ bool sweeper_converge(struct sm *sm)
     sm->agenda.is_full = sm->agenda.has_work = false;
     sm->agenda.cause[0] = '\0';
     status_publish(sm);
+    if (!sweep_options(sweep)->once)
+        routes_prepare_for_repair(sweep->published);
     judge_adopted_routes(sm);
     return true;
 }

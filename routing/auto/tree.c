@@ -123,22 +123,24 @@ static inline __attribute__((always_inline)) void fill_table(const struct fillin
         exit = exit + 1 == here->channel_count ? 0 : exit + 1;
     }
 
-    const struct trunk *trunk = filling->trunks->lids.items;
-    for (const struct trunk *end = trunk + filling->trunks->lids.count; trunk < end; trunk++) {
-        const uint64_t *to_home = &sets[trunk->home * words], *to_top = &sets[trunk->top * words];
+    bool may_be_slow = words > 1 || slow.set[0];
+    const struct trunk *next = filling->trunks->lids.items;
+    for (const struct trunk *end = next + filling->trunks->lids.count; next < end; next++) {
+        struct trunk trunk = *next; /* or each byte that is stored would have it read again */
+        const uint64_t *to_home = &sets[trunk.home * words], *to_top = &sets[trunk.top * words];
         uint64_t to_both[MOST_WORDS], any = 0;
         for (unsigned word = 0; word < words; word++)
             any |= to_both[word] = to_home[word] & to_top[word];
         for (unsigned word = 0; word < words; word++)
             to_both[word] = any ? to_both[word] : to_home[word];
-        unsigned exit = next_exit(to_both, words, turns[trunk->top]);
-        if (trunk->home != at)
-            turns[trunk->top] = exit + 1;
-        if (trunk->is_spread)
-            exit = spread_exit(filling, at, to_both, trunk->lid, exit);
-        if (slow.set[words == 1 ? 0 : exit / 64] >> exit % 64 & 1)
+        unsigned exit = next_exit(to_both, words, turns[trunk.top]);
+        if (trunk.home != at)
+            turns[trunk.top] = exit + 1;
+        if (__builtin_expect(trunk.is_spread, false))
+            exit = spread_exit(filling, at, to_both, trunk.lid, exit);
+        if (__builtin_expect(may_be_slow, false) && slow.set[exit / 64] >> exit % 64 & 1)
             exit = spare_slow_exit(&slow, exit, to_home, words, &fast_turn);
-        lft[trunk->lid] = ports[exit];
+        lft[trunk.lid] = ports[exit];
     }
     free(sets);
     free(turns);

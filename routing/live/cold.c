@@ -59,6 +59,6 @@ const struct routes *cold_routes(const struct map *map, struct error *error)
         prepare(&repair);
         repair_destroy(&repair);
     }
-    upkeep_attach(routes, graph, upkeep_measure_loads(graph, routes))->is_settled = true;
+    upkeep_attach(routes, graph, NULL)->is_settled = true;
     return routes;
 }

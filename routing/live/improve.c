@@ -138,10 +138,11 @@ void improve(struct repair *repair, const struct routes *model)
         .floors = NEW_ARRAY(float, graph->channel_count),
         .is_involved = NEW_ARRAY(bool, graph->lid_limit),
     };
+    const float *model_loads = upkeep_loads(model, upkeep_threads(graph->map));
     for (uint32_t channel = 0; channel < graph->channel_count; channel++) {
-        improvement.ceiling = MAX(improvement.ceiling, model->upkeep->loads[channel]);
+        improvement.ceiling = MAX(improvement.ceiling, model_loads[channel]);
         if (repair->loads[channel] == 0)
-            improvement.floors[channel] = model->upkeep->loads[channel];
+            improvement.floors[channel] = model_loads[channel];
     }
     /* A move may be undone, so no turn may be dropped as stale. */
     repair->spared = repair->guard->turns;

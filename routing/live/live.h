@@ -56,6 +56,9 @@ const struct routes *routes_rebalance(const struct routes *current, const struct
 const struct routes *routes_adopt(const struct map *map, struct change *change,
                                   struct error *error);
 
+/* Does for the map's routes what their first repair would have to do first. Call it when idle. */
+void routes_prepare_for_repair(const struct map *map);
+
 /* Whether the routes come from another manager's tables, and have not been rebalanced since. */
 bool routes_are_foreign(const struct routes *routes);
 

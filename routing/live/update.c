@@ -20,6 +20,7 @@ enum { PATIENCE = 100 * 1000 * 1000 };
 struct update {
     const struct routes *previous;
     const struct upkeep *old;
+    const float *old_loads;
     const struct routes *model;
     struct repair repair;
     uint32_t *was;       /* by switch: its place in the old graph, or NO_INDEX */
@@ -87,7 +88,7 @@ static void compare_channels(struct update *update, uint32_t at)
         if (old < end && before->channels[old].port == link->port &&
             before->channels[old].to == update->was[link->to] &&
             before->channels[old].to_port == link->to_port)
-            update->repair.loads[channel] = update->old->loads[old++];
+            update->repair.loads[channel] = update->old_loads[old++];
         else
             gain_channel(update, channel);
     }
@@ -177,6 +178,7 @@ static bool bring_up_to_date(struct update *update)
     if (!graph->switch_count || !update->old->graph->switch_count)
         return false;
     update->repair.loads = NEW_ARRAY(float, graph->channel_count);
+    update->old_loads = upkeep_loads(update->previous, upkeep_threads(graph->map));
     update->turns = turns_load(graph, update->repair.routes);
     for (uint32_t at = 0; at < graph->switch_count; at++)
         compare_channels(update, at);

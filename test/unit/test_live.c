@@ -113,6 +113,21 @@ static void a_cut_spreads_its_load(void **state)
     running_free(running);
 }
 
+static void a_repair_is_the_same_whenever_loads_are_counted(void **state)
+{
+    struct running *early = start("fattree:8,3", 2), *late = start("fattree:8,3", 2);
+    draft_set_routes(early->map, early->routes);
+    routes_prepare_for_repair(early->map);
+    struct port_ref link = running_any_link(early);
+    running_cut(early, link, true);
+    running_cut(late, link, true);
+    running_update(early);
+    running_update(late);
+    assert_same_tables(early->map, late->map);
+    running_free(early);
+    running_free(late);
+}
+
 static void draining_a_tree_loses_no_packet(void **state)
 {
     struct running *running = start("fattree:4,3", 3);
@@ -445,6 +460,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_moves_only_routes_that_crossed_it_and_settling_undoes_it),
         cmocka_unit_test(a_cut_spreads_its_load),
+        cmocka_unit_test(a_repair_is_the_same_whenever_loads_are_counted),
         cmocka_unit_test(draining_a_tree_loses_no_packet),
         cmocka_unit_test(draining_other_shapes_loses_no_packet),
         cmocka_unit_test(a_host_costs_an_entry_a_switch_once),
