@@ -20,7 +20,7 @@
 #include "core/base/vector.h"
 #include "routing/twins.h"
 
-enum { SL_COUNT = 16, DROPPING_VL = 15, PORT_VALUES = 256 };
+enum { PORT_VALUES = 256 };
 
 enum fate { FATE_UNKNOWN, FATE_ON_PATH, FATE_DELIVERED, FATE_LOST, FATE_LOOPS };
 
@@ -151,11 +151,6 @@ static bool scan_tables(struct check *check)
     return good;
 }
 
-static unsigned nibble(const uint8_t *sl2vl, unsigned sl)
-{
-    return sl2vl[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf;
-}
-
 /* Enough lanes for every VL that the SL of some path maps to. */
 static unsigned count_lanes(const struct graph *graph, const struct routes *routes)
 {
@@ -170,7 +165,7 @@ static unsigned count_lanes(const struct graph *graph, const struct routes *rout
         for (unsigned in = 0; in <= node->port_count; in++) {
             const uint8_t *sl2vl = routes_sl2vl(routes, node, in, graph->channels[index].port);
             for (unsigned rest = sls; rest; rest &= rest - 1)
-                lanes = MAX(lanes, nibble(sl2vl, __builtin_ctz(rest)) % DROPPING_VL + 1);
+                lanes = MAX(lanes, sl2vl_get(sl2vl, __builtin_ctz(rest)) % DROP_VL + 1);
         }
     }
     return lanes;
@@ -185,8 +180,8 @@ static bool follow_lanes(const struct check *check, struct worker *worker, uint3
     for (uint32_t index; (index = table_channel(&check->tables[at], lid)) != NO_INDEX;) {
         const struct channel *channel = &graph->channels[index];
         const struct node *node = graph->switches[at].node;
-        unsigned vl = nibble(routes_sl2vl(check->request->routes, node, in, channel->port), sl);
-        if (vl == DROPPING_VL)
+        unsigned vl = sl2vl_get(routes_sl2vl(check->request->routes, node, in, channel->port), sl);
+        if (vl == DROP_VL)
             return false;
         uint32_t lane = index * worker->turns->lanes + vl, *seen = &worker->lane_sls[lane];
         if (before != NO_INDEX)

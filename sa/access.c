@@ -2,12 +2,8 @@
 
 uint16_t port_partition_key(const struct port *port, uint16_t pkey)
 {
-    uint16_t found = 0;
-    size_t count = pkey & PKEY_BASE ? port_pkey_count(port) : 0;
-    for (size_t i = 0; i < count && !(found & PKEY_FULL); i++)
-        if (!((port->pkeys[i] ^ pkey) & PKEY_BASE))
-            found = port->pkeys[i];
-    return found;
+    int index = port_pkey_index(port, pkey);
+    return index < 0 ? 0 : port->pkeys[index];
 }
 
 bool ports_share_partition(const struct port *a, const struct port *b, uint16_t pkey)

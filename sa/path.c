@@ -7,7 +7,7 @@
 #include "routing/routes.h"
 #include "sa/access.h"
 
-enum { TAVOR_DEVICE = 23108, TAVOR_MTU = 3 };
+enum { TAVOR_DEVICE = 23108, TAVOR_MTU = MTU_1024 };
 
 /* One direction of a path, with what the ports so far allow. */
 struct walk {

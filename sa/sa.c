@@ -135,9 +135,8 @@ struct mad_address sa_default_address(const struct map *map, uint16_t lid)
 {
     struct mad_address address = {.qp = 1, .lid = lid, .sl = map->policy->options.sm_sl};
     const struct port *local = map_port(map, map->local);
-    uint16_t key = local ? port_partition_key(local, DEFAULT_PKEY) : 0;
-    while (key && local->pkeys[address.pkey_index] != key)
-        address.pkey_index++;
+    if (local)
+        address.pkey_index = MAX(port_pkey_index(local, DEFAULT_PKEY), 0);
     return address;
 }
 

@@ -2,15 +2,13 @@
 
 #include "core/wire/rate.h"
 
-enum { LARGEST_MTU = 5 };
-
 /* Rises with what the code stands for; 0 if the code is not defined. */
 static uint32_t magnitude(enum quantity quantity, uint8_t code)
 {
     if (quantity == QUANTITY_RATE)
         return rate_code_mbps(code);
     if (quantity == QUANTITY_MTU)
-        return code <= LARGEST_MTU ? code : 0;
+        return code <= MTU_4096 ? code : 0;
     return code + 1;
 }
 

@@ -57,11 +57,8 @@ static inline bool gid_is_multicast(const uint8_t *gid)
 /* The header of a request that the SA itself sends. */
 static inline struct umad_sa_packet sa_packet(uint8_t method, uint16_t attribute)
 {
-    return (struct umad_sa_packet){.mad_hdr = {.base_version = UMAD_BASE_VERSION,
-                                               .mgmt_class = UMAD_CLASS_SUBN_ADM,
-                                               .class_version = UMAD_SA_CLASS_VERSION,
-                                               .method = method,
-                                               .attr_id = htobe16(attribute)}};
+    return (struct umad_sa_packet){
+        .mad_hdr = request_header(UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, method, attribute)};
 }
 
 /* Byte offsets and sizes. */
@@ -97,6 +94,13 @@ enum { INFORM_RECORD_ENUM = 16, INFORM_RECORD_INFO = 24, INFORM_RECORD_SIZE = 60
 
 /* By this reserved component a mirror asks Weft to leave out the ports that have no alias. */
 enum { GUID_RECORD_ALIASES_ONLY = BIT(2) };
+
+enum {
+    SM_RECORD_GUID = 4,
+    SM_RECORD_ACTIVITY = 20,
+    SM_RECORD_PRIORITY_AND_STATE = 24,
+    SM_RECORD_SIZE = 25,
+};
 
 enum { GUID_RECORD_BLOCK = 2, GUID_RECORD_GUIDS = 8, GUID_RECORD_SIZE = 72 };
 

@@ -22,10 +22,10 @@ enum log_level {
 };
 
 struct log_settings {
-    const char *path;    /* or "stdout" or "stderr" */
-    const char *prefix;  /* for lines sent to syslog; may be NULL */
-    bool truncate;       /* start with an empty file */
-    uint64_t size_limit; /* in bytes; past it the file starts again. 0 for none */
+    const char *path;              /* or "stdout" or "stderr" */
+    const char *prefix;            /* for lines sent to syslog; may be NULL */
+    bool truncate;                 /* start with an empty file */
+    uint64_t size_limit;           /* in bytes; past it the file starts again. 0 for none */
     bool use_syslog, use_terminal; /* for copies of the lines at LEVEL_SYSTEM */
 };
 
@@ -49,7 +49,6 @@ void log_write(enum log_level level, const char *label, const char *format, ...)
 /* The arguments are not evaluated when the level is off. */
 #define LOG_AT(level, label, ...)                                                                  \
     (log_enabled(level) ? log_write(level, label, __VA_ARGS__) : (void)0)
-#define log_system(...) LOG_AT(LEVEL_SYSTEM, "", __VA_ARGS__)
 #define log_error(...) LOG_AT(LEVEL_ERROR, "error: ", __VA_ARGS__)
 #define log_warning(...) LOG_AT(LEVEL_ERROR, "warning: ", __VA_ARGS__)
 #define log_info(...) LOG_AT(LEVEL_INFO, "", __VA_ARGS__)

@@ -7,8 +7,6 @@
 #include "core/base/shared.h"
 #include "core/fabric/formats.h"
 
-enum { MAX_LMC = 7 };
-
 uint64_t assembly_key(const char *text, uint64_t number)
 {
     uint64_t key = hash64(number + 1);

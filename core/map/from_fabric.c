@@ -10,8 +10,6 @@
 #include "core/wire/field.h"
 
 enum {
-    MTU_4096 = 5,
-    VLS_8 = 4,
     PKEY_CAPACITY = 128,
     MFT_CAPACITY = 16383,
     PORT_CAPABILITIES = CAP_TRAPS | CAP_SL_MAPPING | CAP_EXTENDED_SPEEDS | CAP_MASK2,
@@ -20,7 +18,6 @@ enum {
 
 static void store_rate(uint8_t *info, struct link_rate rate)
 {
-    enum { SPEED_EXT2_BYTE = 56, XDR_ACTIVE_SUPPORTED_ENABLED = 1 << 5 | 1 << 3 | 1 };
     static const enum MAD_FIELDS fields[][3] = {
         {IB_PORT_LINK_WIDTH_ACTIVE_F, IB_PORT_LINK_SPEED_ACTIVE_F, IB_PORT_LINK_SPEED_EXT_ACTIVE_F},
         {IB_PORT_LINK_WIDTH_ENABLED_F, IB_PORT_LINK_SPEED_ENABLED_F,
@@ -35,7 +32,7 @@ static void store_rate(uint8_t *info, struct link_rate rate)
             field_set(info, fields[i][2], 1U << (MIN(rate.speed, SPEED_NDR) - SPEED_FDR));
     }
     if (rate.speed == SPEED_XDR)
-        info[SPEED_EXT2_BYTE] = XDR_ACTIVE_SUPPORTED_ENABLED;
+        info[SPEED_EXT2_BYTE] = XDR_ACTIVE | XDR_SUPPORTED | XDR_ENABLED;
 }
 
 static void add_port(struct node *node, unsigned number, const struct fabric_port *source)

@@ -6,8 +6,6 @@
 
 #include "core/wire/field.h"
 
-enum { VENDOR_IBM = 0x5076 };
-
 struct port_ref map_find_port(const struct map *map, uint64_t port_guid)
 {
     uint64_t packed = 0;

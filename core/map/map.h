@@ -169,6 +169,20 @@ static inline size_t port_pkey_count(const struct port *port)
     return shared_size(port->pkeys) / sizeof *port->pkeys;
 }
 
+/* Where a port keeps its key for a partition, preferring full membership; or -1. */
+static inline int port_pkey_index(const struct port *port, uint16_t pkey)
+{
+    int found = -1, count = pkey & PKEY_BASE ? (int)port_pkey_count(port) : 0;
+    for (int index = 0; index < count; index++) {
+        if ((port->pkeys[index] ^ pkey) & PKEY_BASE)
+            continue;
+        if (port->pkeys[index] & PKEY_FULL)
+            return index;
+        found = found < 0 ? index : found;
+    }
+    return found;
+}
+
 /* Whether this end of a link is up and has no trouble. */
 static inline bool node_port_is_usable(const struct node *node, unsigned port)
 {

@@ -10,7 +10,7 @@
 
 #include "core/wire/ib.h"
 
-enum { SL_COUNT = 16, DROP_VL = 15, MAX_ENGINES = 16 };
+enum { MAX_ENGINES = 16 };
 
 /* The directions in which switch ports check P_Keys. */
 enum enforcement { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };

@@ -4,7 +4,7 @@
 
 #include "core/wire/field.h"
 
-enum { IPV4_SIGNATURE = 0x401b, IPV6_SIGNATURE = 0x601b, IPOIB_QKEY = 0x0b1b };
+enum { IPOIB_QKEY = 0x0b1b };
 enum { SCOPE_MASK = 0x0f, LINK_LOCAL = 2 };
 
 struct group_draft group_draft_new(void)

@@ -105,14 +105,11 @@ static void take_reply(void *context, const struct mad *reply);
 static void send_step(struct call *call)
 {
     const struct setting *setting = call->step < 0 ? NULL : &call->settings->list[call->step];
-    struct mad request = {.header = {
-                              .base_version = UMAD_BASE_VERSION,
-                              .mgmt_class = UMAD_CLASS_CONG_MGMT,
-                              .class_version = CLASS_VERSION,
-                              .method = call->is_setting ? UMAD_METHOD_SET : UMAD_METHOD_GET,
-                              .attr_id = htobe16(setting ? setting->attribute : INFO),
-                              .attr_mod = htobe32(setting ? setting->block : 0),
-                          }};
+    struct mad request = {.header =
+                              request_header(UMAD_CLASS_CONG_MGMT, CLASS_VERSION,
+                                             call->is_setting ? UMAD_METHOD_SET : UMAD_METHOD_GET,
+                                             setting ? setting->attribute : INFO)};
+    request.header.attr_mod = htobe32(setting ? setting->block : 0);
     store64(request.bytes + KEY_OFFSET, call->settings->key);
     if (setting && call->is_setting)
         memcpy(request.bytes + DATA_OFFSET, setting->data, DATA_SIZE);

@@ -5,7 +5,11 @@
 #include "core/policy/partition_edits.h"
 #include "core/wire/field.h"
 
-enum { ATTRIBUTE = 0xff57, SM_KEY_OFFSET = 36, DATA_OFFSET = 56 };
+enum {
+    ATTRIBUTE = 0xff57,
+    SM_KEY_OFFSET = offsetof(struct umad_sa_packet, sm_key),
+    DATA_OFFSET = offsetof(struct umad_sa_packet, data),
+};
 
 /*
  * Offsets in the attribute. A request holds a piece of a text: the edits at REVISION, or if BASE is
@@ -127,13 +131,8 @@ static void take_reply(void *context, const struct mad *reply);
 static void send_piece(struct offer *offer)
 {
     struct identity *identity = offer->relay->identity;
-    struct mad request = {.header = {
-                              .base_version = UMAD_BASE_VERSION,
-                              .mgmt_class = UMAD_CLASS_SUBN_ADM,
-                              .class_version = UMAD_SA_CLASS_VERSION,
-                              .method = UMAD_METHOD_SET,
-                              .attr_id = htobe16(ATTRIBUTE),
-                          }};
+    struct mad request = {.header = request_header(UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
+                                                   UMAD_METHOD_SET, ATTRIBUTE)};
     uint8_t *data = request.bytes + DATA_OFFSET;
     size_t length = shared_size(offer->parcel.text) - 1;
     store64(request.bytes + SM_KEY_OFFSET, identity->sm_key);

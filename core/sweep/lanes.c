@@ -25,17 +25,12 @@ static unsigned fold(const struct port *port, unsigned vl)
     return vl == DROP_VL ? vl : vl & ((1U << (MAX(port->vls, 1) - 1)) - 1);
 }
 
-static void put_vl(uint8_t *row, unsigned sl, unsigned vl)
-{
-    row[sl / 2] = sl % 2 ? row[sl / 2] | vl : vl << 4;
-}
-
 void lanes_configured_row(const struct policy *policy, const struct node *node, unsigned port,
                           uint8_t *row)
 {
     const struct sl2vl_list *list = &policy_port_qos(policy, node, port)->sl2vl;
     for (unsigned sl = 0; sl < SL_COUNT; sl++)
-        put_vl(row, sl, fold(&node->ports[port], list->vls[sl]));
+        sl2vl_put(row, sl, fold(&node->ports[port], list->vls[sl]));
 }
 
 static void wanted_row(const struct sweep *sweep, const struct node *node, unsigned in,
@@ -49,7 +44,7 @@ static void wanted_row(const struct sweep *sweep, const struct node *node, unsig
         return;
     }
     for (unsigned sl = 0; sl < SL_COUNT; sl++)
-        put_vl(row, sl, fold(&node->ports[out], routed[sl / 2] >> (sl % 2 ? 0 : 4) & 15));
+        sl2vl_put(row, sl, fold(&node->ports[out], sl2vl_get(routed, sl)));
 }
 
 static unsigned row_count(const struct node *node, unsigned port)

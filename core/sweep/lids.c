@@ -11,8 +11,6 @@
 #include "core/sweep/steps.h"
 #include "core/wire/field.h"
 
-enum { MAX_LMC = 7 };
-
 struct applicant {
     struct port_ref ref;
     uint64_t place; /* the GUID of its switch */

@@ -7,7 +7,6 @@
 #include "core/wire/field.h"
 
 enum { ALL_WIDTHS = 255, ALL_SPEEDS = 15, ALL_EXTENDED_SPEEDS = 31, NO_EXTENDED_SPEEDS = 30 };
-enum { SPEED_EXT2_BYTE = 56, SPEED_EXT2_ENABLED = 7 };
 
 /* A PortInfo in the making. */
 struct wish {

@@ -9,8 +9,6 @@
 #include "sa/state.h"
 #include "sa/wire.h"
 
-enum { RECORD_GUID = 4, RECORD_PRIORITY_AND_STATE = 24, RECORD_SIZE = 25 };
-
 #define COPY_PATIENCE SECOND
 #define COPY_CHECK_INTERVAL (10 * MILLISECOND)
 /* A master shows everything only to an SM that it has heard of. */
@@ -98,14 +96,14 @@ static void receive_sm_records(void *context, const struct mad *reply)
 {
     struct sm *sm = context;
     size_t stride = be16toh(reply->sa.attr_offset) * 8;
-    if (reply->status || reply->header.status || stride < RECORD_SIZE)
+    if (reply->status || reply->header.status || stride < SM_RECORD_SIZE)
         return;
     struct peer_sm us = {sm->identity.port_guid, .priority = sm->identity.priority}, ahead = {0};
-    for (size_t at = SA_HEADER_SIZE; at + RECORD_SIZE <= reply->length; at += stride) {
+    for (size_t at = SA_HEADER_SIZE; at + SM_RECORD_SIZE <= reply->length; at += stride) {
         const uint8_t *record = mad_message(reply) + at;
-        struct peer_sm other = {.port_guid = load64(record + RECORD_GUID),
-                                .state = record[RECORD_PRIORITY_AND_STATE] & 0xf,
-                                .priority = record[RECORD_PRIORITY_AND_STATE] >> 4};
+        struct peer_sm other = {.port_guid = load64(record + SM_RECORD_GUID),
+                                .state = record[SM_RECORD_PRIORITY_AND_STATE] & 0xf,
+                                .priority = record[SM_RECORD_PRIORITY_AND_STATE] >> 4};
         if (other.state == SM_STANDBY && other.port_guid != us.port_guid &&
             election_ranks_higher(&other, &us) &&
             (!ahead.port_guid || election_ranks_higher(&ahead, &other)))

@@ -14,7 +14,11 @@ enum {
     DESCRIPTION_SIZE = 64,
     MAX_HOPS = 63,
     MAX_PORTS = 254,
+    MAX_SM_PRIORITY = 15,
+    SL_COUNT = 16,
+    DROP_VL = 15, /* in an SL2VL table: discard the packet */
 
+    MAX_LMC = 7,
     MAX_UNICAST_LID = 0xbfff,
     FIRST_MLID = 0xc000,
     LAST_MLID = 0xfffe,
@@ -33,6 +37,12 @@ enum {
     PKEY_FULL = 0x8000,
     PKEY_BASE = 0x7fff,
     DEFAULT_PKEY = 0x7fff,
+
+    /* In bytes 2 and 3 of an MGID. */
+    IPV4_SIGNATURE = 0x401b,
+    IPV6_SIGNATURE = 0x601b,
+
+    VENDOR_IBM = 0x5076,
 };
 
 /* In the AttributeModifier of PortInfo: "this SM knows extended speeds". */
@@ -45,6 +55,10 @@ enum port_state { PORT_NO_CHANGE, PORT_DOWN, PORT_INIT, PORT_ARMED, PORT_ACTIVE 
 enum physical_state { PHYSICAL_SLEEP = 1, PHYSICAL_POLLING, PHYSICAL_DISABLED, PHYSICAL_UP = 5 };
 
 enum sm_state { SM_NOT_ACTIVE, SM_DISCOVERING, SM_STANDBY, SM_MASTER };
+
+enum mtu_code { MTU_256 = 1, MTU_512, MTU_1024, MTU_2048, MTU_4096 };
+
+enum vls_code { VLS_1 = 1, VLS_2, VLS_4, VLS_8, VLS_15 };
 
 enum port_capability {
     CAP_IS_SM = 1 << 1,
@@ -61,6 +75,7 @@ enum port_capability {
 };
 
 enum port_capability2 {
+    CAP2_VIRTUAL_PORTS = 1 << 2,
     CAP2_WIDTH_2X = 1 << 4,
     CAP2_HDR = 1 << 5,
     CAP2_NDR = 1 << 10,
@@ -80,14 +95,25 @@ static inline bool pkeys_match(uint16_t a, uint16_t b)
     return (a & PKEY_BASE) && !((a ^ b) & PKEY_BASE) && ((a | b) & PKEY_FULL);
 }
 
-/* Codes 1 to 5 mean 256 to 4096 bytes. */
+/* The size that an mtu_code stands for. */
 static inline unsigned mtu_bytes(unsigned code)
 {
     return 128U << code;
 }
 
-/* Codes 1 to 5 mean 1, 2, 4, 8 and 15 data VLs. */
+/* The number of data VLs that a vls_code stands for. */
 static inline unsigned vl_count(unsigned code)
 {
-    return code >= 5 ? 15 : code ? 1U << (code - 1) : 1;
+    return code >= VLS_15 ? 15 : code ? 1U << (code - 1) : 1;
+}
+
+/* One entry of a row of an SL2VL table, in wire form. */
+static inline unsigned sl2vl_get(const uint8_t *row, unsigned sl)
+{
+    return row[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf;
+}
+
+static inline void sl2vl_put(uint8_t *row, unsigned sl, unsigned vl)
+{
+    row[sl / 2] = sl % 2 ? (row[sl / 2] & 0xf0) | vl : (row[sl / 2] & 0x0f) | vl << 4;
 }

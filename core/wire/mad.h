@@ -1,6 +1,7 @@
 /* A management datagram with its address, as it passes between the transport and the pipeline. */
 #pragma once
 
+#include <endian.h>
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>
 #include <stdbool.h>
@@ -42,6 +43,17 @@ static inline const uint8_t *mad_message(const struct mad *mad)
 static inline bool mad_class_is_smp(uint8_t mgmt_class)
 {
     return mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED;
+}
+
+/* The header of a request, whose transaction ID is left to the sender. */
+static inline struct umad_hdr request_header(uint8_t mgmt_class, uint8_t class_version,
+                                             uint8_t method, uint16_t attribute)
+{
+    return (struct umad_hdr){.base_version = UMAD_BASE_VERSION,
+                             .mgmt_class = mgmt_class,
+                             .class_version = class_version,
+                             .method = method,
+                             .attr_id = htobe16(attribute)};
 }
 
 /* The exit ports from the SM to a device; ports[0] is unused, as on the wire. */

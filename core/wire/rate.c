@@ -23,9 +23,6 @@ static const struct {
     uint8_t lanes, bit;
 } widths[] = {{12, 8}, {8, 4}, {4, 2}, {2, 16}, {1, 1}};
 
-/* LinkSpeedExt2, which libibmad does not know: active in bits 6:5, supported in 4:3. */
-enum { SPEED_EXT2_BYTE = 56, XDR_ACTIVE = 1 << 5, XDR_SUPPORTED = 1 << 3 };
-
 const char *speed_name(enum speed speed)
 {
     return speeds[speed].name;
@@ -63,7 +60,7 @@ uint8_t width_bit(unsigned lanes)
     return 0;
 }
 
-uint8_t width_lanes(unsigned mask)
+static uint8_t widest_lanes(unsigned mask)
 {
     for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
         if (mask & widths[i].bit)
@@ -79,7 +76,7 @@ struct rate_fields {
 static struct link_rate decode(const struct rate_fields *fields, const uint8_t *port_info,
                                uint32_t capabilities, uint16_t capabilities2, bool fdr10)
 {
-    struct link_rate rate = {.lanes = width_lanes(field_get(port_info, fields->width))};
+    struct link_rate rate = {.lanes = widest_lanes(field_get(port_info, fields->width))};
     unsigned basic = field_get(port_info, fields->speed) & 7;
     unsigned extended =
         capabilities & CAP_EXTENDED_SPEEDS ? field_get(port_info, fields->extended_speed) : 0;

@@ -25,6 +25,15 @@ struct link_rate {
 
 enum { FIRST_RATE_CODE = 2, LAST_RATE_CODE = 24 };
 
+/* LinkSpeedExt2 in PortInfo, which libibmad does not know: its byte, and bits in it. */
+enum {
+    SPEED_EXT2_BYTE = 56,
+    SPEED_EXT2_ENABLED = 7,
+    XDR_ENABLED = 1 << 0,
+    XDR_SUPPORTED = 1 << 3,
+    XDR_ACTIVE = 1 << 5,
+};
+
 /* "SDR" to "XDR". */
 const char *speed_name(enum speed speed);
 /* The nominal rate: 40,000 for 4xQDR. */
@@ -36,9 +45,8 @@ uint32_t rate_code_mbps(unsigned code);
 /* The fastest code of at most `mbps`, or 0 if there is none. */
 uint8_t rate_code_at_most(uint32_t mbps);
 
-/* Between a number of lanes and its bit in PortInfo's width fields; a mask gives its widest. */
+/* The bit for a number of lanes in PortInfo's width fields, or 0 if there is no such width. */
 uint8_t width_bit(unsigned lanes);
-uint8_t width_lanes(unsigned mask);
 
 /*
  * The rate at which a port runs, and the best that it supports, from its PortInfo. The capability

@@ -131,7 +131,7 @@ static uint8_t *new_sl2vl(const struct torus *torus, const struct node *node, co
     for (unsigned in = 0; in <= TORUS_AXES; in++)
         for (unsigned out = 0; out <= TORUS_AXES; out++)
             for (unsigned sl = 0; sl < SL_COUNT; sl++)
-                rows[in][out][sl / 2] |= vl_of(torus, in, out, sl) << (sl % 2 ? 0 : 4);
+                sl2vl_put(rows[in][out], sl, vl_of(torus, in, out, sl));
     uint8_t *sl2vl = shared_new(routes_sl2vl_offset(node, 0, node->port_count + 1), NULL);
     for (unsigned out = 0; out <= node->port_count; out++)
         for (unsigned in = 0; in <= node->port_count; in++)

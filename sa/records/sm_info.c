@@ -1,17 +1,16 @@
 /* SMInfoRecord: each SM that the sweeper knows. The key is shown to nobody. */
 #include "sa/records/records.h"
 
-enum { GUID = 4, ACTIVITY = 20, PRIORITY_AND_STATE = 24, SIZE = 25 };
-
 static void offer(struct request *request, const struct sa_known_sm *sm)
 {
     struct port_ref ref = map_find_port(request->map, sm->port_guid);
     if (!request_selects(request, ref))
         return;
-    uint8_t record[SIZE] = {[PRIORITY_AND_STATE] = sm->priority << 4 | sm->state};
+    uint8_t record[SM_RECORD_SIZE] = {[SM_RECORD_PRIORITY_AND_STATE] =
+                                          sm->priority << 4 | sm->state};
     store16(record, map_port(request->map, ref)->lid);
-    store64(record + GUID, sm->port_guid);
-    store32(record + ACTIVITY, sm->activity);
+    store64(record + SM_RECORD_GUID, sm->port_guid);
+    store32(record + SM_RECORD_ACTIVITY, sm->activity);
     answer_offer(request, record);
 }
 
@@ -28,7 +27,7 @@ static enum sa_status query(struct request *request)
 const struct record_type sm_info_record = {
     .name = "SMInfoRecord",
     .attribute = UMAD_SA_ATTR_SM_INFO_REC,
-    .size = SIZE,
+    .size = SM_RECORD_SIZE,
     .widths = {16, 16, 64, 64, 32, 4, 4},
     .unmatched = BY_LID | BIT(1),
     .query = query,

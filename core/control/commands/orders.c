@@ -9,8 +9,6 @@
 #include "core/control/output.h"
 #include "core/control/state.h"
 
-enum { MAX_PRIORITY = 15 };
-
 /* Says `done`, with the time that it took. */
 static int give_order(struct request *request, struct sm_order order, const char *done,
                       const char *subject, struct error *error)
@@ -81,7 +79,7 @@ int command_priority(struct request *request, struct error *error)
     struct sm *sm = request->control->settings.sm;
     uint64_t priority;
     if (request->arguments.count &&
-        (parse_number(request_argument(request, 0), "the priority", 0, MAX_PRIORITY, &priority,
+        (parse_number(request_argument(request, 0), "the priority", 0, MAX_SM_PRIORITY, &priority,
                       error) ||
          sm_order(sm, &(struct sm_order){.kind = ORDER_PRIORITY, .priority = priority}, error)))
         return EINVAL;

@@ -15,7 +15,7 @@
 #include "core/wire/field.h"
 #include "sa/inspect.h"
 
-enum { EVENTS_SHOWN = 3, CAP2_VIRTUAL_PORTS = 1 << 2 };
+enum { EVENTS_SHOWN = 3 };
 
 struct inquiry {
     struct control *control; /* NULL offline */

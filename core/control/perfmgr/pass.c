@@ -71,13 +71,9 @@ static void ask(struct slot *slot, enum step step)
         [STEP_EXTENDED] = IB_GSI_PORT_COUNTERS_EXT,
         [STEP_CLEAR] = IB_GSI_PORT_COUNTERS,
     };
-    struct mad request = {.header = {
-                              .base_version = UMAD_BASE_VERSION,
-                              .mgmt_class = UMAD_CLASS_PERF_MGMT,
-                              .class_version = 1,
-                              .method = step == STEP_CLEAR ? UMAD_METHOD_SET : UMAD_METHOD_GET,
-                              .attr_id = htobe16(attributes[step]),
-                          }};
+    uint8_t method = step == STEP_CLEAR ? UMAD_METHOD_SET : UMAD_METHOD_GET;
+    struct mad request = {.header =
+                              request_header(UMAD_CLASS_PERF_MGMT, 1, method, attributes[step])};
     uint8_t *data = request.bytes + IB_PC_DATA_OFFS;
     if (step != STEP_CLASS)
         field_set(data, IB_PC_PORT_SELECT_F, slot->port.port);
@@ -89,18 +85,6 @@ static void ask(struct slot *slot, enum step step)
     shared_ref(slot->pass);
     pipeline_request(slot->pass->job->pipeline, &slot->address, request.bytes, MAD_SIZE, take_reply,
                      slot);
-}
-
-/* Where the SM's own port keeps a partition's key, preferring full membership; or -1. */
-static int local_pkey_index(const struct map *map, uint16_t pkey)
-{
-    const struct port *port = map_port(map, map->local);
-    int found = -1;
-    for (size_t index = 0; index < port_pkey_count(port); index++)
-        if (!((port->pkeys[index] ^ pkey) & PKEY_BASE) &&
-            (found < 0 || port->pkeys[index] & PKEY_FULL))
-            found = index;
-    return found;
 }
 
 /* The first Active port from `from` on, or 0. */
@@ -133,7 +117,7 @@ static void take_next_agent(struct slot *slot)
             .qp = 1,
             .lid = lid,
             .sl = routes_path_sl(map->routes, map, map->local, lid),
-            .pkey_index = MAX(local_pkey_index(map, DEFAULT_PKEY), 0),
+            .pkey_index = MAX(port_pkey_index(map_port(map, map->local), DEFAULT_PKEY), 0),
         };
         ask(slot, map->policy->options.perfmgr_query_cpi ? STEP_CLASS : STEP_COUNTERS);
         return;
@@ -158,7 +142,8 @@ static bool follow_redirection(struct slot *slot, const uint8_t *data)
     const struct map *map = slot->pass->job->map;
     unsigned lid = field_get(data, IB_CPI_REDIRECT_LID_F),
              qp = field_get(data, IB_CPI_REDIRECT_QP_F);
-    int pkey_index = local_pkey_index(map, field_get(data, IB_CPI_REDIRECT_PKEY_F));
+    int pkey_index =
+        port_pkey_index(map_port(map, map->local), field_get(data, IB_CPI_REDIRECT_PKEY_F));
     if (slot->redirected || !map->policy->options.perfmgr_redir || !map_find_lid(map, lid).node ||
         !qp || pkey_index < 0)
         return false;
