@@ -1,10 +1,11 @@
-/* Routing with a named engine in unit tests. Include cmocka.h first. */
+/* Routing with a named engine in unit tests. */
 #pragma once
 
 #include "core/map/from_fabric.h"
 #include "routing/verify.h"
 #include "test/support/policies.h"
 #include "test/support/routed.h"
+#include "test/support/unit.h"
 
 /* Routes a fabric under weftsm's flags. The routes are NULL, with a message, if no engine can. */
 static inline struct routed try_routing(const struct fabric *fabric, const char *const *flags,

@@ -1,10 +1,11 @@
-/* Building policies in unit tests. Include cmocka.h first. */
+/* Building policies in unit tests. */
 #pragma once
 
 #include <string.h>
 
 #include "core/policy/policy.h"
 #include "test/support/scratch.h"
+#include "test/support/unit.h"
 
 #define FLAGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -5,14 +5,8 @@
  */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/wire/field.h"
+#include "test/support/unit.h"
 #include "vendor/sim/sim.h"
 
 enum { S0, S1, S2, S3, H0, H1, H2, H3, RIG_NODES };

@@ -1,15 +1,11 @@
 /* For tests of several SMs on a testbed, or of one SM after another. Failures fail the test. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "receivers/identity.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 /* The name of a generated fabric's Nth adapter, from 1. Its GUID rises with N. */
 #define HOST(number) (host_name(number).text)

@@ -1,12 +1,8 @@
 #include "test/support/routed.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
-
 #include "core/base/random.h"
 #include "core/map/from_fabric.h"
+#include "test/support/unit.h"
 
 struct fabric *load_fabric(const char *source, double cut_percent, uint64_t seed)
 {

@@ -1,12 +1,8 @@
 /* Writes a plan to the switches of a running fabric, and judges every step. */
 #include "test/support/running.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
-
-#include <cmocka.h>
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
@@ -14,6 +10,7 @@
 #include "routing/live/plan.h"
 #include "routing/live/upkeep.h"
 #include "test/support/judge.h"
+#include "test/support/unit.h"
 
 static bool *multicast_ports(const struct running *running, const struct node *node)
 {

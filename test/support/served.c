@@ -1,14 +1,11 @@
 #include "test/support/served.h"
 
 #include <inttypes.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <sys/param.h>
-
-#include <cmocka.h>
 
 #include "test/support/fuzz.h"
 #include "test/support/routed.h"
+#include "test/support/unit.h"
 
 static int keep_sent(struct transport *transport, const struct mad_address *to, const void *message,
                      size_t length, unsigned timeout_ms, unsigned retries)

@@ -2,16 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
 #include "core/base/journal.h"
 #include "core/policy/policy.h"
+#include "test/support/unit.h"
 
 struct testbed *testbed_of(struct fabric *fabric, const struct simulation_settings *settings)
 {

@@ -1,13 +1,9 @@
 #include "test/support/two_hosts.h"
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 
 #include "core/wire/field.h"
+#include "test/support/unit.h"
 
 struct mad take_mad(struct transport *transport)
 {

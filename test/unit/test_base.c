@@ -1,11 +1,6 @@
 /* The base layer and the map's sharing. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "core/base/file.h"
 #include "core/base/log.h"
@@ -14,6 +9,7 @@
 #include "core/map/draft.h"
 #include "core/map/from_fabric.h"
 #include "test/support/scratch.h"
+#include "test/support/unit.h"
 
 static void test_guid_table_agrees_with_an_array(void **state)
 {

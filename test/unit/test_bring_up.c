@@ -1,15 +1,11 @@
 /* From cold to Active: odd topologies, odd devices, LIDs, and devices that must be left out. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "core/policy/state_files.h"
 #include "core/wire/field.h"
 #include "test/support/scratch.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 static const struct link_rate HDR = {4, SPEED_HDR};
 

@@ -1,11 +1,4 @@
 /* The dump and its reader, the naming of nodes, and the arithmetic of port counters. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/control/dump.h"
@@ -14,6 +7,7 @@
 #include "core/fabric/formats.h"
 #include "core/map/from_fabric.h"
 #include "core/wire/field.h"
+#include "test/support/unit.h"
 
 static struct error error;
 

@@ -1,19 +1,14 @@
 /* The control socket with a table of test commands: its file, its protocol, and bad clients. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
 #include "core/control/client.h"
 #include "core/control/output.h"
 #include "core/control/server.h"
+#include "test/support/unit.h"
 
 static char folder[] = "/tmp/weft-test-XXXXXX", path[64];
 static struct error error;

@@ -1,14 +1,8 @@
 /* torus-2QoS: placement, detours, and SLs that no failure changes. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "test/support/engines.h"
+#include "test/support/unit.h"
 
 struct torus {
     struct fabric *fabric;

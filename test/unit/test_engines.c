@@ -1,15 +1,9 @@
 /* The named engines: what each promises on any fabric, the chain, and the option files. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/base/log.h"
 #include "routing/engines/hops.h"
 #include "routing/quality.h"
 #include "test/support/engines.h"
+#include "test/support/unit.h"
 
 enum { LONGEST_PATH = 512 };
 

@@ -1,16 +1,11 @@
 /* The named engines in a running SM, on an emulated fabric that keeps changing. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #include "routing/routes.h"
 #include "test/support/scratch.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 static void assert_engine(struct test_sm *sm, const char *engine)
 {

@@ -1,16 +1,11 @@
 /* Topologies: the shapes, the file readers and the writer. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <glob.h>
 #include <string.h>
 
 #include "core/base/file.h"
 #include "core/map/from_fabric.h"
 #include "test/support/fuzz.h"
+#include "test/support/unit.h"
 
 #define SEEDS "test/fuzz/seeds/topology/"
 

@@ -1,13 +1,9 @@
 /* The emulated Linux hosts, against an SA played by hand, on a clock that is frozen. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 #include <infiniband/umad_sa_mcm.h>
 
 #include "core/wire/field.h"
 #include "test/support/two_hosts.h"
+#include "test/support/unit.h"
 
 enum { BROADCAST = 0x10083, GROUP = 0x173f7, PATH = 0x340c, REFUSAL = 0x0200, SILENCE = -1 };
 

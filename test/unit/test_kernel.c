@@ -1,14 +1,10 @@
 /* The emulated kernel's contract, through the in-process transport, on a clock that is frozen. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 
 #include "core/base/random.h"
 #include "core/wire/field.h"
 #include "test/support/two_hosts.h"
+#include "test/support/unit.h"
 #include "vendor/sim/kernel/kernel.h"
 
 static struct two_hosts net;

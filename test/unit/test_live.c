@@ -1,9 +1,5 @@
 /* What repair, settling, adoption and their plans promise, case by case. */
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
@@ -13,6 +9,7 @@
 #include "test/support/judge.h"
 #include "test/support/routed.h"
 #include "test/support/running.h"
+#include "test/support/unit.h"
 
 static struct running *start(const char *shape, uint64_t seed)
 {

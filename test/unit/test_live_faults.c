@@ -1,10 +1,6 @@
 /* Random faults and returns, with every write judged. LIVE_ROUNDS multiplies the number of runs. */
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
@@ -12,6 +8,7 @@
 #include "routing/quality.h"
 #include "test/support/routed.h"
 #include "test/support/running.h"
+#include "test/support/unit.h"
 
 static unsigned rounds(unsigned usual)
 {

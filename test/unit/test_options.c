@@ -1,17 +1,11 @@
 /* Flags, the options file, and the files of the state folder. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/policy/load.h"
 #include "core/policy/state_files.h"
 #include "test/support/policies.h"
+#include "test/support/unit.h"
 
 static char *as_file(const struct options *options)
 {

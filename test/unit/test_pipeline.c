@@ -1,15 +1,11 @@
 /* The dispatcher and the poller, over a transport that the test plays by hand. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include <cmocka.h>
-
 #include "core/pipeline/parts.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 static struct {
     struct transport transport;

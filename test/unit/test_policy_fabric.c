@@ -1,11 +1,4 @@
 /* Partitions, QoS, congestion control and keys, as whole SMs leave them on emulated devices. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include <errno.h>
 #include <stdio.h>
 
@@ -15,6 +8,7 @@
 #include "core/wire/field.h"
 #include "test/support/policies.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 /* On fattree:4,2 the SM's host is node00001, and node00003 hangs on port 1 of leaf002. */
 #define HOST "node00003 HCA-1"

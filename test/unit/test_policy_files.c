@@ -1,11 +1,4 @@
 /* The partition file, the QoS policy file, prefix routes and the node name map. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +8,7 @@
 #include "core/map/draft.h"
 #include "core/map/from_fabric.h"
 #include "test/support/policies.h"
+#include "test/support/unit.h"
 
 static struct map *map;
 static struct port_ref hosts[3], a_switch; /* hosts[0] runs the SM */

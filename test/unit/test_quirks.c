@@ -2,16 +2,12 @@
  * Devices that misbehave in ways that the emulator has no command for. A test stands between the
  * SM and its port, where it can lose or refuse a request and alter whatever comes back.
  */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/wire/field.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 #define HOST "node00005 HCA-1" /* on leaf003[1] */
 

@@ -2,15 +2,10 @@
  * Seeded faults, one or several at a time, under a whole SM whose hosts run IPoIB. After each the
  * subnet must work again with no referee finding. FAULTS and SEED in the environment set the size.
  */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
-
 #include "core/base/log.h"
 #include "core/base/random.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 enum { FAULTS_PER_FABRIC = 50 };
 

@@ -1,13 +1,9 @@
 /* A running fabric: what each fault costs, and that the fabric comes back to full balance. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
 
-#include <cmocka.h>
-
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 static struct testbed *bed;
 static struct test_sm *sm;

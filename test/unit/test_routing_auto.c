@@ -1,12 +1,6 @@
 /* The default engine: sound on any fabric, and as well balanced as promised. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
@@ -14,6 +8,7 @@
 #include "routing/quality.h"
 #include "routing/verify.h"
 #include "test/support/routed.h"
+#include "test/support/unit.h"
 
 enum { LONGEST_PATH = 512 };
 

@@ -1,11 +1,5 @@
 /* The graph, the turn sets, the verifier and the quality figures, beside naive versions. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
@@ -15,6 +9,7 @@
 #include "routing/quality.h"
 #include "routing/verify.h"
 #include "test/support/routed.h"
+#include "test/support/unit.h"
 
 enum { MOST_SWITCHES = 8, RING_SIZE = 5 };
 

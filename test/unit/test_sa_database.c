@@ -1,11 +1,4 @@
 /* The SA database file: what it keeps, what it refuses, and what becomes of what it restores. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +8,7 @@
 #include "sa/keep/database.h"
 #include "test/support/fuzz.h"
 #include "test/support/served.h"
+#include "test/support/unit.h"
 
 static char folder[32], path[64], kept_aside[64];
 

@@ -1,14 +1,8 @@
 /* The SA within a whole SM: multicast tables, alias GUIDs, overload and the standby's mirror. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/base/random.h"
 #include "test/support/served.h"
 #include "test/support/testbed.h"
+#include "test/support/unit.h"
 
 enum { MOST_HOSTS = 128 };
 

@@ -1,12 +1,7 @@
 /* What the SA does for old or unusual hosts, and with indices that lie past a table. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
-
 #include "core/wire/field.h"
 #include "test/support/served.h"
+#include "test/support/unit.h"
 
 #define SHAPE "fattree:4,2"
 

@@ -1,13 +1,7 @@
 /* The records that come from the map, the rules common to all records, and paths. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/base/random.h"
 #include "test/support/served.h"
+#include "test/support/unit.h"
 
 /* 8 hosts under 4 leaves and 2 spines, with 16 cables. */
 #define SHAPE "fattree:4,2"

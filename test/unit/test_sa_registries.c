@@ -1,16 +1,10 @@
 /* Groups, services, subscriptions and alias GUIDs, and how they follow the map. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/base/thread.h"
 #include "sa/limits.h"
 #include "test/support/served.h"
+#include "test/support/unit.h"
 
 enum { HOSTS = 8, SET = UMAD_METHOD_SET, DELETE = UMAD_SA_METHOD_DELETE };
 enum { MEMBER = UMAD_SA_ATTR_MCMEMBER_REC, SERVICE = UMAD_SA_ATTR_SERVICE_REC };

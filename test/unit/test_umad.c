@@ -5,18 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/select.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
 #include "core/base/random.h"
 #include "core/wire/field.h"
 #include "test/support/two_hosts.h"
+#include "test/support/unit.h"
 #include "vendor/sim/server/call.h"
 #include "vendor/sim/server/channel.h"
 #include "vendor/umad.h"
