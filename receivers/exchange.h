@@ -32,7 +32,8 @@ struct lft_block {
 struct visit {
     struct node *node;
     atomic_uint outstanding;
-    /* While this is not READ_NOTHING, receivers go on to that depth and the last query is a fact.
+    /*
+     * While this is not READ_NOTHING, receivers go on to that depth and the last query is a fact.
      */
     enum read_depth depth;
     bool clears_change;                      /* PortStateChange may be cleared */
@@ -60,7 +61,8 @@ struct receiver {
     bool (*receive)(struct query *query);
     /* If any: handles a refusal. True if that settles it, so that it is no failure. */
     bool (*refused)(struct query *query);
-    /* If any: drops what a failed query leaves in doubt. The sweeper calls it, with the node back.
+    /*
+     * If any: drops what a failed query leaves in doubt. The sweeper calls it, with the node back.
      */
     void (*forget)(struct query *query);
     bool is_optional; /* devices may lack it, so no outcome is a failure */

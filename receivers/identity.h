@@ -1,4 +1,5 @@
-/* This SM as others see it, shared by the sweeper and the receivers of SMInfo requests and traps.
+/*
+ * This SM as others see it, shared by the sweeper and the receivers of SMInfo requests and traps.
  */
 #pragma once
 

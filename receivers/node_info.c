@@ -1,4 +1,5 @@
-/* NodeInfo answers a probe. Only the sweeper can place the node, so this checks and passes it on.
+/*
+ * NodeInfo answers a probe. Only the sweeper can place the node, so this checks and passes it on.
  */
 #include "core/wire/field.h"
 #include "receivers/receivers.h"

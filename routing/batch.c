@@ -87,7 +87,8 @@ void batch_free(struct batch *batch)
     free(batch);
 }
 
-/* Takes any cheaper route by the channels from `first` to `end` in `sorted`, where it is allowed.
+/*
+ * Takes any cheaper route by the channels from `first` to `end` in `sorted`, where it is allowed.
  */
 static void improve(const struct batch *batch, uint32_t at, uint32_t first, uint32_t end,
                     const int32_t *is_barred)

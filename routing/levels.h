@@ -4,10 +4,10 @@
 #include "routing/graph.h"
 
 struct levels {
-    int *heights;    /* by switch: a channel to a greater height leads up. Leaves are at 0 */
-    int top;         /* the greatest height */
-    bool is_regular; /* switches at one height are alike, with no sideways links or hosts on spines
-                      */
+    int *heights; /* by switch: a channel to a greater height leads up. Leaves are at 0 */
+    int top;      /* the greatest height */
+    /* Switches at one height are alike, with no sideways links or hosts on spines. */
+    bool is_regular;
     uint32_t *order; /* the switches, in an order for ranking_up_down; the first is a leaf */
 };
 

@@ -20,7 +20,8 @@ struct search {
     struct label *labels;
     struct queued *queue;
 
-    /* For search_shortest: the exits on shortest routes to the last target, nearest switch first.
+    /*
+     * For search_shortest: the exits on shortest routes to the last target, nearest switch first.
      */
     uint32_t last_target, *nearest_first, *step_ends;
     struct step *steps;

@@ -110,7 +110,8 @@ void visit_endport(struct request *request, struct port_ref ref, endport_visitor
 enum sa_status visit_endports(struct request *request, endport_visitor *visit);
 /* The ports that an endport speaks for: all those of a switch, or else itself. */
 struct span endport_span(const struct node *node, unsigned number);
-/* Those of them that a component leaves. With the LID of an adapter, port 0 means the port itself.
+/*
+ * Those of them that a component leaves. With the LID of an adapter, port 0 means the port itself.
  */
 struct span match_ports(const struct request *request, uint64_t component, unsigned value,
                         const struct node *node, unsigned endport);

@@ -38,7 +38,8 @@ struct link {
     bool needed; /* by the spanning forest that keeps the switches connected */
 };
 
-/* The forest is grown from one end of a random order of links, and cuts are taken from the other.
+/*
+ * The forest is grown from one end of a random order of links, and cuts are taken from the other.
  */
 static void cut_links(struct fabric *fabric, double percent, uint64_t *random)
 {

@@ -31,6 +31,7 @@ void loader_read_options(struct loader *loader);
 /* Finishes the options, and reads every file that they name. */
 void loader_read_files(struct loader *loader);
 
-/* A new policy that shares everything with `policy`, for the caller to change before others see it.
+/*
+ * A new policy that shares everything with `policy`, for the caller to change before others see it.
  */
 struct policy *policy_copy(const struct policy *policy);

@@ -66,7 +66,8 @@ bool group_draft_set_flag(struct group_draft *draft, const char *name, const cha
     }
 }
 
-/* Hosts take an IP group's parameters from the broadcast group, and cannot join one that differs.
+/*
+ * Hosts take an IP group's parameters from the broadcast group, and cannot join one that differs.
  */
 static bool suits_ipoib(const struct configured_group *group, const struct partition *partition,
                         const struct source *source)

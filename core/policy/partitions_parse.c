@@ -139,7 +139,8 @@ static uint16_t key_by_name(const struct partitions *partitions, const char *nam
     return 0;
 }
 
-/* Never a key that the file names, or that was another partition's a moment ago. 0 if none is left.
+/*
+ * Never a key that the file names, or that was another partition's a moment ago. 0 if none is left.
  */
 static uint16_t choose_key(struct parser *parser, const struct rule *rule)
 {

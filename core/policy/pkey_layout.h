@@ -14,7 +14,8 @@ struct pkey_layout {
     uint8_t *marks;
 };
 
-/* `held` is the port's table now. The default partition and a pinned key are the last to miss out.
+/*
+ * `held` is the port's table now. The default partition and a pinned key are the last to miss out.
  */
 void pkey_layout_make(struct pkey_layout *layout, const uint16_t *held, size_t held_count,
                       size_t capacity, const struct wanted_pkeys *wanted);

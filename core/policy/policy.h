@@ -73,7 +73,8 @@ const struct partition *policy_partition(const struct policy *policy, size_t ind
 /* Ignores PKEY_FULL. NULL if there is no such partition. */
 const struct partition *policy_find_partition(const struct policy *policy, uint16_t pkey);
 
-/* All zeros is an empty one. It can be used again for each port; free it with VECTOR_FREE(&keys).
+/*
+ * All zeros is an empty one. It can be used again for each port; free it with VECTOR_FREE(&keys).
  */
 struct wanted_pkeys {
     VECTOR(uint16_t) keys; /* with PKEY_FULL where it applies, in the order for an empty table */

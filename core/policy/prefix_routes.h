@@ -1,4 +1,5 @@
-/* The prefix routes file: on each line a GID prefix and a router's port GUID, either of them '*'.
+/*
+ * The prefix routes file: on each line a GID prefix and a router's port GUID, either of them '*'.
  */
 #pragma once
 

@@ -117,7 +117,8 @@ void news_read(struct sm *sm)
     }
     VECTOR_FREE(&news);
 
-    /* Any host can cause a violation trap, so these bring the next light sweep forward only so far.
+    /*
+     * Any host can cause a violation trap, so these bring the next light sweep forward only so far.
      */
     if (agenda->has_suspicion && clock_now() >= agenda->suspicion_at) {
         agenda->has_suspicion = false;

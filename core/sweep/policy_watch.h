@@ -16,7 +16,8 @@ struct policy_watch {
     char finding[256]; /* of the last whole lap, or empty */
 };
 
-/* Reads a slice of the fabric, or just the SM's own port, if it is time. `master` is a port GUID.
+/*
+ * Reads a slice of the fabric, or just the SM's own port, if it is time. `master` is a port GUID.
  */
 void policy_watch_step(struct sweep *sweep, struct policy_watch *watch, uint64_t master,
                        bool own_port_only);

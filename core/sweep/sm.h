@@ -1,4 +1,5 @@
-/* One subnet manager on one port: the pipeline, the sweeper and the SA, and the ways to ask them.
+/*
+ * One subnet manager on one port: the pipeline, the sweeper and the SA, and the ways to ask them.
  */
 #pragma once
 

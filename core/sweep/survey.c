@@ -194,7 +194,8 @@ static void end_visit(struct sweep *sweep, uint32_t id)
         if (work->is_switch && depth != READ_BEYOND_INIT)
             notice_reset(sweep, work->visit.node);
         unsigned last = work->is_switch ? work->visit.node->port_count : work->reading_port;
-        /* Neighbouring switches are cabled alike: in step, their probes would all hit one device.
+        /*
+         * Neighbouring switches are cabled alike: in step, their probes would all hit one device.
          */
         unsigned first = work->is_switch ? 1 : last, count = last - first + 1;
         for (unsigned i = 0; i < count; i++)

@@ -62,8 +62,8 @@ struct node_work {
 
     bool is_touched, is_routed;
     uint8_t accepted_life; /* the LifeTimeValue that the switch was last given, plus one */
-    uint64_t
-        mft_blocks_known[MFT_BLOCK_COUNT / 64]; /* bits: the blocks of its `mft` that are true */
+    /* A bit set: the blocks of its `mft` that are true. */
+    uint64_t mft_blocks_known[MFT_BLOCK_COUNT / 64];
     uint16_t mft_top_sent;
     struct port_work ports[];
 };
@@ -118,8 +118,8 @@ struct sweep {
     bool is_first; /* since the fabric was last forgotten, the subnet has not come up */
     enum routing_goal { GOAL_REPAIR, GOAL_SETTLE, GOAL_REBALANCE } goal;
     int64_t settle_at;
-    bool has_adopted; /* the routes were read from the switches, and their balance is not judged yet
-                       */
+    /* The routes were read from the switches, and their balance is not judged yet. */
+    bool has_adopted;
     char key_shortage[256]; /* which P_Keys do not fit, or empty */
     char obstacle[256];     /* why the subnet cannot come up, or empty */
 

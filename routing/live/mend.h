@@ -1,4 +1,5 @@
-/* Widening a repair: working routes give way, as few as can be, to end a credit loop or fit a tree.
+/*
+ * Widening a repair: working routes give way, as few as can be, to end a credit loop or fit a tree.
  */
 #pragma once
 

@@ -136,7 +136,8 @@ static void assert_same_sls(const struct routed *before, const struct routed *af
                              sl_between(before, to->id, from->id));
 }
 
-/* The seed decides which switch fails, or which cable; a failed seed switch brings in the second.
+/*
+ * The seed decides which switch fails, or which cable; a failed seed switch brings in the second.
  */
 static void one_failure_changes_no_sl_and_closes_no_loop(void **state)
 {

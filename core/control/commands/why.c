@@ -1,4 +1,5 @@
-/* weftctl why: all that is known about a port, as sentences. Each check adds those of one subject.
+/*
+ * weftctl why: all that is known about a port, as sentences. Each check adds those of one subject.
  */
 #include <ctype.h>
 #include <errno.h>
