@@ -1,8 +1,6 @@
 /* A call on a device asks what it supports, then reads each setting and writes it if it differs. */
 #include "core/sweep/congestion.h"
 
-#include <sys/param.h>
-
 #include "core/base/journal.h"
 #include "core/sweep/dry_run.h"
 #include "core/wire/field.h"

@@ -1,7 +1,5 @@
 #include "core/sweep/policy_watch.h"
 
-#include <inttypes.h>
-
 #include "core/base/journal.h"
 #include "core/sweep/lanes.h"
 #include "core/sweep/partitions.h"

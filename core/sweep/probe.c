@@ -2,7 +2,6 @@
 
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/paths.h"
 #include "core/sweep/survey.h"
 #include "core/wire/field.h"
 

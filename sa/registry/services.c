@@ -6,7 +6,8 @@
 #include "core/base/clock.h"
 #include "sa/limits.h"
 
-struct service *services_find(const struct services *services, const uint8_t *record)
+/* The service with the same ID, GID and partition as the record, or NULL. */
+static struct service *find(const struct services *services, const uint8_t *record)
 {
     uint64_t owner = service_owner(record + SERVICE_GID);
     RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&services->registry, owner))
@@ -19,7 +20,7 @@ struct service *services_find(const struct services *services, const uint8_t *re
 const struct service *services_put(struct services *services, const uint8_t *record)
 {
     uint64_t owner = service_owner(record + SERVICE_GID);
-    struct service *old = services_find(services, record);
+    struct service *old = find(services, record);
     if (!old && registry_port_count(&services->registry, owner) >= MAX_PORT_SERVICES)
         return NULL;
     struct service *service = NEW(struct service);

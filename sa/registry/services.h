@@ -24,8 +24,6 @@ static inline uint64_t service_owner(const uint8_t *gid)
     return gid_is_multicast(gid) ? 0 : gid_guid(gid);
 }
 
-/* The service with the same ID, GID and partition as the record, or NULL. */
-struct service *services_find(const struct services *services, const uint8_t *record);
 /* Adds or replaces a service, and starts its lease. NULL if its port has too many. */
 const struct service *services_put(struct services *services, const uint8_t *record);
 void services_remove(struct services *services, struct service *service);
