@@ -5,8 +5,8 @@
 #include "core/base/journal.h"
 #include "core/base/random.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/paths.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/survey/paths.h"
+#include "core/sweep/survey/survey.h"
 
 enum { FLAPS_TO_HOLD = 3 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/base/log.h"
-#include "core/sweep/election.h"
-#include "core/sweep/policy_watch.h"
+#include "core/sweep/election/election.h"
+#include "core/sweep/election/policy_watch.h"
 #include "core/sweep/sweep.h"
 
 /* What the sweeper is to do, and when. */
@@ -91,7 +91,7 @@ void sweeper_schedule(struct sm *sm, const char *format, ...) __attribute__((for
 /* As master: surveys and reconciles until nothing fails. False if the subnet is not in order. */
 bool sweeper_converge(struct sm *sm);
 
-/* roles.c */
+/* election/roles.c */
 /* Looks at the local port, for a sign of another master. */
 void role_begin(struct sm *sm);
 /* False if another party changed the state first. */
@@ -104,7 +104,7 @@ void role_start_over(struct sm *sm, const char *cause);
 bool role_elect(struct sm *sm);
 bool role_hand_over(struct sm *sm, const struct peer *successor);
 
-/* standby.c */
+/* election/standby.c */
 void standby_begin(struct sm *sm, uint64_t watched);
 /* Takes a new priority, and tells the master. */
 void standby_set_priority(struct sm *sm, uint8_t priority);
@@ -113,7 +113,7 @@ int64_t standby_turn(struct sm *sm);
 /* Whether the last master has merely gone silent, and not yet for long enough to replace it. */
 bool standby_master_may_live(const struct sm *sm);
 
-/* successor.c */
+/* election/successor.c */
 /* Reads the PortInfo of the local port, and nothing else. */
 const struct port *successor_read_own_port(struct sweep *sweep);
 /* Keeps a copy of the master's SA from now on. NULL stops, and keeps the last copy. */
@@ -133,7 +133,7 @@ void orders_carry_out(struct sm *sm);
 struct pipeline_settings orders_pipeline_settings(const struct options *options);
 void orders_apply_policy(struct sm *sm, const struct policy *policy);
 
-/* edits.c: the changes made with weftctl partition. */
+/* election/edits.c: the changes made with weftctl partition. */
 void edits_start(struct sm *sm);
 /* Saves a change, puts it in force and schedules its writes. */
 int edits_change(struct sm *sm, const char *change, struct error *error);
@@ -148,5 +148,5 @@ int edits_deliver_to_all(struct sm *sm, struct error *error);
 /* status.c */
 void status_publish(struct sm *sm);
 
-/* watchdog.c */
+/* election/watchdog.c */
 void watchdog_start(struct sm *sm);

@@ -2,8 +2,8 @@
 #include "core/base/journal.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/manager.h"
-#include "core/sweep/port_settings.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/reconcile/port_settings.h"
+#include "core/sweep/survey/survey.h"
 #include "core/wire/field.h"
 
 /* A source that is past its rate limit is looked at no more often than this. */

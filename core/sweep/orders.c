@@ -7,7 +7,7 @@
 #include "core/policy/partition_edits.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/manager.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/survey/survey.h"
 #include "routing/graph.h"
 
 /* Linux gives up on an SA request after at most 3 s. */

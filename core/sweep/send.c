@@ -3,8 +3,8 @@
 
 #include "core/base/log.h"
 #include "core/base/thread.h"
-#include "core/sweep/dry_run.h"
-#include "core/sweep/paths.h"
+#include "core/sweep/reconcile/dry_run.h"
+#include "core/sweep/survey/paths.h"
 
 /* So many silent switches at once point to a broken path, which only a new survey can mend. */
 enum { SILENT_SWITCHES_TO_INTERRUPT = 8 };

@@ -1,10 +1,10 @@
 /* Puts an SM together, and takes it apart. */
 #include "core/base/thread.h"
-#include "core/sweep/congestion.h"
-#include "core/sweep/dry_run.h"
-#include "core/sweep/edit_relay.h"
+#include "core/sweep/election/edit_relay.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/manager.h"
+#include "core/sweep/reconcile/congestion.h"
+#include "core/sweep/reconcile/dry_run.h"
 #include "core/sweep/state.h"
 #include "receivers/notice.h"
 #include "sa/sa.h"

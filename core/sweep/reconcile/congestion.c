@@ -1,8 +1,8 @@
 /* A call on a device asks what it supports, then reads each setting and writes it if it differs. */
-#include "core/sweep/congestion.h"
+#include "core/sweep/reconcile/congestion.h"
 
 #include "core/base/journal.h"
-#include "core/sweep/dry_run.h"
+#include "core/sweep/reconcile/dry_run.h"
 #include "core/wire/field.h"
 #include "routing/routes.h"
 #include "sa/state.h"

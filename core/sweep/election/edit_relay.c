@@ -1,4 +1,4 @@
-#include "core/sweep/edit_relay.h"
+#include "core/sweep/election/edit_relay.h"
 
 #include <sys/param.h>
 

@@ -7,9 +7,9 @@
 
 #include "core/base/journal.h"
 #include "core/sweep/manager.h"
-#include "core/sweep/paths.h"
-#include "core/sweep/steps.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/reconcile/steps.h"
+#include "core/sweep/survey/paths.h"
+#include "core/sweep/survey/survey.h"
 
 enum { MAX_SEARCHES = 6 };
 

@@ -3,7 +3,7 @@
  * tables of the switches. With neither, the tables are left as found. Those of a live port are read
  * first and only the difference is written; a port in Init is simply given all of them.
  */
-#include "core/sweep/lanes.h"
+#include "core/sweep/reconcile/lanes.h"
 
 #include <sys/param.h>
 

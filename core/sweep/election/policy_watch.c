@@ -1,8 +1,8 @@
-#include "core/sweep/policy_watch.h"
+#include "core/sweep/election/policy_watch.h"
 
 #include "core/base/journal.h"
-#include "core/sweep/lanes.h"
-#include "core/sweep/partitions.h"
+#include "core/sweep/reconcile/lanes.h"
+#include "core/sweep/reconcile/partitions.h"
 #include "core/wire/field.h"
 
 /* Small slices leave the standby free to poll the master. */

@@ -3,8 +3,8 @@
 
 #include "core/base/journal.h"
 #include "core/sweep/manager.h"
-#include "core/sweep/probe.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/survey/probe.h"
+#include "core/sweep/survey/survey.h"
 #include "core/wire/field.h"
 #include "sa/sa.h"
 

@@ -1,4 +1,4 @@
-#include "core/sweep/port_settings.h"
+#include "core/sweep/reconcile/port_settings.h"
 
 #include <sys/param.h>
 

@@ -1,5 +1,5 @@
 /* Writes the alias GUIDs that the SA has given out to their ports' GUIDInfo tables. */
-#include "core/sweep/steps.h"
+#include "core/sweep/reconcile/steps.h"
 #include "core/wire/field.h"
 
 /* A block that was never written and should hold no alias is left as it is. */

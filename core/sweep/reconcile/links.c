@@ -1,8 +1,8 @@
 /* Links: agreeing on their parameters, and taking them from Init through Armed to Active. */
-#include "core/sweep/lanes.h"
-#include "core/sweep/port_settings.h"
-#include "core/sweep/steps.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/reconcile/lanes.h"
+#include "core/sweep/reconcile/port_settings.h"
+#include "core/sweep/reconcile/steps.h"
+#include "core/sweep/survey/survey.h"
 #include "core/wire/field.h"
 
 enum { FDR10_LEAVE, FDR10_ENABLE, FDR10_DISABLE };

@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 #include "core/base/bitset.h"
-#include "core/sweep/steps.h"
+#include "core/sweep/reconcile/steps.h"
 #include "core/wire/field.h"
 #include "routing/live/group_tree.h"
 #include "routing/routes.h"

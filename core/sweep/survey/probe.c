@@ -1,8 +1,8 @@
-#include "core/sweep/probe.h"
+#include "core/sweep/survey/probe.h"
 
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/survey/survey.h"
 #include "core/wire/field.h"
 
 enum { WAVES_FOR_A_CLAIM = 3 };

@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "core/sweep/holds.h"
-#include "core/sweep/port_settings.h"
+#include "core/sweep/reconcile/port_settings.h"
+#include "core/sweep/reconcile/steps.h"
 #include "core/sweep/state.h"
-#include "core/sweep/steps.h"
 #include "core/wire/field.h"
 
 struct applicant {

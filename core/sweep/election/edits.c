@@ -5,9 +5,9 @@
 
 #include "core/base/journal.h"
 #include "core/policy/partition_edits.h"
-#include "core/sweep/edit_relay.h"
+#include "core/sweep/election/edit_relay.h"
 #include "core/sweep/manager.h"
-#include "core/sweep/partitions.h"
+#include "core/sweep/reconcile/partitions.h"
 #include "sa/state.h"
 
 void edits_start(struct sm *sm)

@@ -1,4 +1,4 @@
-#include "core/sweep/paths.h"
+#include "core/sweep/survey/paths.h"
 
 struct port_ref path_last_link(const struct sweep *sweep, struct port_ref ref)
 {

@@ -2,7 +2,7 @@
  * Nothing answers a Set in a dry run, so the draft keeps showing what the devices hold, and steps
  * may plan one change several times. Each note has a subject, and a later one replaces an earlier.
  */
-#include "core/sweep/dry_run.h"
+#include "core/sweep/reconcile/dry_run.h"
 
 #include <inttypes.h>
 

@@ -3,8 +3,8 @@
  * SA whether a better standby has started since, which nothing else would tell it.
  */
 #include "core/sweep/manager.h"
-#include "core/sweep/steps.h"
-#include "core/sweep/survey.h"
+#include "core/sweep/reconcile/steps.h"
+#include "core/sweep/survey/survey.h"
 #include "sa/inspect.h"
 #include "sa/state.h"
 #include "sa/wire.h"

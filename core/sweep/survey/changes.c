@@ -1,4 +1,4 @@
-#include "core/sweep/changes.h"
+#include "core/sweep/survey/changes.h"
 
 #include "core/base/journal.h"
 #include "core/sweep/holds.h"

@@ -1,13 +1,13 @@
-#include "core/sweep/survey.h"
+#include "core/sweep/survey/survey.h"
 
 #include <sys/param.h>
 
-#include "core/sweep/changes.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/paths.h"
-#include "core/sweep/probe.h"
-#include "core/sweep/steps.h"
+#include "core/sweep/reconcile/steps.h"
+#include "core/sweep/survey/changes.h"
+#include "core/sweep/survey/paths.h"
+#include "core/sweep/survey/probe.h"
 #include "core/wire/field.h"
 
 /* Each switch asks about all its ports at once, so this bounds the queries in memory. */

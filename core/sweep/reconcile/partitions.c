@@ -3,12 +3,12 @@
  * read once, and then only the blocks that differ are written. The step ends the round unless every
  * port shows what it was given, so no port is armed with other keys.
  */
-#include "core/sweep/partitions.h"
+#include "core/sweep/reconcile/partitions.h"
 
 #include <sys/param.h>
 
 #include "core/base/journal.h"
-#include "core/sweep/steps.h"
+#include "core/sweep/reconcile/steps.h"
 #include "core/wire/field.h"
 
 /* Room for working out one table after another. */

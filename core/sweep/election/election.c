@@ -1,8 +1,8 @@
-#include "core/sweep/election.h"
+#include "core/sweep/election/election.h"
 
 #include "core/base/journal.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/paths.h"
+#include "core/sweep/survey/paths.h"
 #include "core/wire/field.h"
 
 enum { NOTICE_INFORMATIONAL = 4, CHANGED_SM_PRIORITY = 0x08 };

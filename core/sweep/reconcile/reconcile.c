@@ -1,9 +1,9 @@
 /* One round of the reconciler. A cold start, a repair, a reload and a takeover all come here. */
-#include "core/sweep/congestion.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/port_settings.h"
-#include "core/sweep/steps.h"
+#include "core/sweep/reconcile/congestion.h"
+#include "core/sweep/reconcile/port_settings.h"
+#include "core/sweep/reconcile/steps.h"
 #include "sa/sa.h"
 
 static void forgive_touched(struct sweep *sweep)

@@ -1,6 +1,6 @@
 /* Unicast forwarding: from what the switches hold, through routing, to ordered table writes. */
 #include "core/base/journal.h"
-#include "core/sweep/steps.h"
+#include "core/sweep/reconcile/steps.h"
 #include "core/wire/field.h"
 #include "routing/live/live.h"
 #include "routing/live/plan.h"
