@@ -77,7 +77,7 @@ bool source_mtu(const struct source *source, const char *text, uint8_t *code)
     uint64_t value = 0;
     if (!text_number(text, UINT16_MAX, &value) && strlen(text) == 2 && strchr("kK", text[1]))
         value = (text[0] - '0') * UINT64_C(1024);
-    for (uint8_t candidate = MTU_256; candidate <= MTU_4096; candidate++) {
+    for (unsigned candidate = MTU_256; candidate <= MTU_4096; candidate++) {
         if (value == candidate || value == mtu_bytes(candidate)) {
             *code = candidate;
             return true;
