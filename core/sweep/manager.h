@@ -85,7 +85,8 @@ struct sm {
 };
 
 /* sweeper.c */
-void sweeper_run(void *sm);
+/* The body of the thread; `context` is the SM. */
+void sweeper_run(void *context);
 /* Asks for a sweep. The first cause is the one that is reported. */
 void sweeper_schedule(struct sm *sm, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* As master: surveys and reconciles until nothing fails. False if the subnet is not in order. */
