@@ -95,9 +95,8 @@ static void tell_sweeper(struct traps *traps, struct news news, unsigned repeats
         news.kind = NEWS_BABBLING;
     else if (news.kind == NEWS_LINK_ERRORS && !news.can_wait)
         news.kind = NEWS_SUSPICION;
-    else if (news.can_wait && news.kind == NEWS_SUSPICION)
-        return;
-    else if (news.kind == NEWS_LINK_ERRORS && repeats % REPEATS_HEEDED != 1)
+    else if (news.kind == NEWS_LINK_ERRORS ? repeats % REPEATS_HEEDED != 1
+                                           : news.can_wait && news.kind == NEWS_SUSPICION)
         return;
     inbox_post(traps->identity->inbox, news);
 }

@@ -48,5 +48,5 @@ struct pipeline {
 
 void intake_start(struct pipeline *pipeline);
 void intake_stop(struct pipeline *pipeline);
-/* Tells the owners of overdue requests that they timed out. */
-void intake_expire_requests(void *pipeline);
+/* A timer on the pipeline: tells the owners of overdue requests that they timed out. */
+void intake_expire_requests(void *context);

@@ -104,7 +104,7 @@ static void test_resizing_loses_nothing_and_keeps_each_source_in_order(void **st
     pipeline_handle(pipeline, UMAD_CLASS_SUBN_ADM, ANY_ATTRIBUTE, "all", check_order, NULL);
     pipeline_start(pipeline);
     for (uint32_t number = 0; number < 500; number++) {
-        for (uint16_t lid = 0; lid < SOURCES; lid++)
+        for (unsigned lid = 0; lid < SOURCES; lid++)
             request(UMAD_CLASS_SUBN_ADM, lid, 1, number);
         if (number % 10 == 0)
             pipeline_set_threads(pipeline, 1 + number * 7 % 9);

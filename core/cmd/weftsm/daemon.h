@@ -26,8 +26,8 @@ struct daemon {
 
 void chores_start(struct daemon *daemon);
 void chores_stop(struct daemon *daemon);
-/* Reads every file again, and returns once the result is in force. */
-int chores_reload(void *daemon, struct error *error);
+/* Given the daemon: reads every file again, and returns once the result is in force. */
+int chores_reload(void *context, struct error *error);
 
 /*
  * For -B: forks, and returns in the child. The parent exits once the child has called
