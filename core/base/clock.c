@@ -47,6 +47,12 @@ void clock_freeze(bool frozen)
     recheck_deadlines();
 }
 
+void clock_nap(int64_t duration)
+{
+    if (!frozen_at)
+        nanosleep(&(struct timespec){.tv_nsec = duration}, NULL);
+}
+
 void bell_init(struct bell *bell)
 {
     pthread_condattr_t attributes;

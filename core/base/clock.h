@@ -23,6 +23,9 @@ void clock_warp(int64_t forward);
 /* While frozen, only clock_warp moves the clock. */
 void clock_freeze(bool frozen);
 
+/* Sleeps for less than a second, and not at all on a frozen clock. */
+void clock_nap(int64_t duration);
+
 static inline double clock_ms(int64_t duration)
 {
     return (double)duration / MILLISECOND;

@@ -9,6 +9,7 @@
 enum { READS_PER_BATCH = 64, REPLIES_PER_HANDOVER = 96, IDLE_WAIT_MS = 1000 };
 
 #define LONGEST_HOLD MILLISECOND
+#define GATHERING_TIME (75 * MICROSECOND)
 
 struct batch {
     struct job_list jobs;
@@ -165,7 +166,9 @@ static void run_intake(void *context)
         unsigned replies_before = batch.replies;
         int code = read_batch(pipeline, &batch);
         thread_busy("handing over MADs");
-        bool saturated = batch.replies > replies_before && poller_pump(pipeline->poller);
+        unsigned replies_read = batch.replies - replies_before;
+        bool saturated = replies_read && poller_pump(pipeline->poller);
+        bool is_trickle = saturated && replies_read < READS_PER_BATCH && !batch.is_pressing;
 
         /* While the window stays full nothing waits for these replies, so let them gather. */
         if (!saturated || batch.is_pressing || batch.replies >= REPLIES_PER_HANDOVER ||
@@ -175,6 +178,9 @@ static void run_intake(void *context)
             batch.is_pressing = false;
         }
         thread_idle();
+        /* Waking for each reply of a full window costs more than all the work on it. */
+        if (is_trickle)
+            clock_nap(GATHERING_TIME);
         if (code == ENODEV)
             wait_for_device(pipeline);
     }
