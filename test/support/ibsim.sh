@@ -5,6 +5,8 @@
 # shellcheck source=test/support/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 need ibsim ibnetdiscover iblinkinfo dump_fts
+# The libibumad back end meets ThreadSanitizer on weftsim instead.
+[ "$SANITIZE" != thread ] || skip "the threads of ibsim's shim race with each other when a port closes"
 SHIM=$(dpkg -L libumad2sim0 | grep '\.so$')
 IBSIM_RUNS=0
 

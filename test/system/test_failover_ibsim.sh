@@ -4,7 +4,6 @@
 source "$(dirname "$0")/../support/ibsim.sh"
 # shellcheck source=test/support/peers.sh
 source "$ROOT/test/support/peers.sh"
-[ "$SANITIZE" != thread ] || skip "ibsim's shim does not work under ThreadSanitizer"
 
 ibsim_start fattree:4,2
 quick_polls quick.conf 100
