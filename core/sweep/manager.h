@@ -50,6 +50,7 @@ struct sm {
     struct traps *traps;
     struct thread *_Atomic sweeper;
     struct bell bell;
+    atomic_bool has_begun;
     atomic_bool registries_changed; /* the SA has joins or alias GUIDs to be written */
 
     _Atomic uint64_t rumoured_standby; /* a better one, of which the master's SA has told */

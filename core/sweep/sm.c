@@ -67,7 +67,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     return sm;
 }
 
-struct sm *sm_start(struct transport *transport, const struct policy *policy, struct error *error)
+struct sm *sm_prepare(struct transport *transport, const struct policy *policy, struct error *error)
 {
     if (!policy->options.dry_run && transport->ops->claim(transport, error))
         return NULL;
@@ -76,6 +76,20 @@ struct sm *sm_start(struct transport *transport, const struct policy *policy, st
     watchdog_start(sm);
     pipeline_start(sm->pipeline);
     sm->sweeper = thread_start("sweeper", sweeper_run, sm);
+    return sm;
+}
+
+void sm_begin(struct sm *sm)
+{
+    sm->has_begun = true;
+    bell_ring(&sm->bell);
+}
+
+struct sm *sm_start(struct transport *transport, const struct policy *policy, struct error *error)
+{
+    struct sm *sm = sm_prepare(transport, policy, error);
+    if (sm)
+        sm_begin(sm);
     return sm;
 }
 

@@ -14,6 +14,10 @@ struct sa;
 
 /* Borrows the transport, and takes a reference to the policy. NULL on failure. */
 struct sm *sm_start(struct transport *transport, const struct policy *policy, struct error *error);
+/* The same in two steps, for a caller that must be ready before the first sweep begins. */
+struct sm *sm_prepare(struct transport *transport, const struct policy *policy,
+                      struct error *error);
+void sm_begin(struct sm *sm);
 /* Stops promptly in any phase, and frees the SM. Accepts NULL. */
 void sm_stop(struct sm *sm);
 

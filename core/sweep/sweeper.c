@@ -333,6 +333,8 @@ void sweeper_run(void *context)
 {
     struct sm *sm = context;
     role_begin(sm);
+    while (!sm->has_begun && !sm->sweep.stopping)
+        bell_wait(&sm->bell, NEVER);
     while (!sm->sweep.stopping) {
         thread_busy("sweeping");
         int64_t next = take_turn(sm), offer_at = edits_offer(sm);

@@ -64,6 +64,8 @@ assert_fails() {
 
 # start OUTPUT COMMAND...: runs a program in the background, and sets $PID.
 start() {
+    # Emptied here, or a wait could match the lines of an earlier run.
+    [ ! -f "$1" ] || : >"$1"
     "${@:2}" >"$1" 2>&1 &
     export PID=$!
 }

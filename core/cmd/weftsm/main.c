@@ -55,7 +55,7 @@ static int start(struct daemon *daemon, struct error *error)
         return ENODEV;
     log_info("Weft " WEFT_VERSION " on %s, port GUID 0x%016" PRIx64, daemon->transport->name,
              daemon->transport->port_guid);
-    daemon->sm = sm_start(daemon->transport, daemon->policy, error);
+    daemon->sm = sm_prepare(daemon->transport, daemon->policy, error);
     if (!daemon->sm)
         return EBUSY;
     policy_announce(daemon->policy);
@@ -72,6 +72,8 @@ static int start(struct daemon *daemon, struct error *error)
         return EINVAL;
     if (ready >= 0)
         background_ready(ready);
+    /* Last, so that whoever sees SUBNET UP finds the control socket and the pid file. */
+    sm_begin(daemon->sm);
     return 0;
 }
 
