@@ -73,6 +73,8 @@ static void note_master(struct sm *sm, const struct peer *master)
         journal_add(LEVEL_INFO, "master", map_node(map, ref.node)->guid, ref.port,
                     "the master is the SM at %s, with priority %u", port_name(map, ref).text,
                     master->sm.priority);
+    /* A new master may have last seen us before we were a standby. */
+    standby->is_introduced &= standby->master == master->sm.port_guid;
     remember_as_master(sm, master->sm.port_guid);
     standby->silent_since = standby->searches = 0;
     snprintf(sm->master_reason, sizeof sm->master_reason, "%s",
