@@ -15,7 +15,7 @@ static const struct receiver *const receivers[] = {
 struct exchange {
     struct poller *poller;
     struct dispatcher *dispatcher;
-    struct bell *bell;
+    struct wakeup *wakeup;
     struct pool queries;
     uint8_t meters[ARRAY_SIZE(receivers)];
     atomic_uint outstanding;
@@ -31,12 +31,12 @@ struct exchange {
 /* What the running receiver has asked for. */
 static _Thread_local struct job_list following;
 
-struct exchange *exchange_new(struct pipeline *pipeline, struct bell *bell)
+struct exchange *exchange_new(struct pipeline *pipeline, struct wakeup *wakeup)
 {
     struct exchange *exchange = NEW(struct exchange);
     exchange->poller = pipeline->poller;
     exchange->dispatcher = pipeline->dispatcher;
-    exchange->bell = bell;
+    exchange->wakeup = wakeup;
     pool_init(&exchange->queries, sizeof(struct query));
     for (size_t i = 0; i < ARRAY_SIZE(receivers); i++)
         exchange->meters[i] = dispatcher_meter(pipeline->dispatcher, receivers[i]->name);
@@ -93,7 +93,7 @@ static void run_query(struct job *job, bool dropped)
     }
     unsigned left = --exchange->outstanding;
     if (is_fact || left == 0 || left == EXCHANGE_BACKLOG / 2)
-        dispatcher_ring_soon(exchange->bell);
+        dispatcher_wake_soon(exchange->wakeup);
 }
 
 struct query *exchange_query(struct exchange *exchange, const struct receiver *receiver,

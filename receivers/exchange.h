@@ -68,8 +68,8 @@ struct receiver {
     bool is_optional; /* devices may lack it, so no outcome is a failure */
 };
 
-/* Call before pipeline_start. `bell` rings when there are facts, or few queries left. */
-struct exchange *exchange_new(struct pipeline *pipeline, struct bell *bell);
+/* Call before pipeline_start. `wakeup` rings when there are facts, or few queries left. */
+struct exchange *exchange_new(struct pipeline *pipeline, struct wakeup *wakeup);
 /* Call after pipeline_free. */
 void exchange_free(struct exchange *exchange);
 

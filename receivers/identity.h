@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "core/map/slot.h"
+#include "core/map/published.h"
 #include "core/pipeline/pipeline.h"
 #include "receivers/inbox.h"
 
@@ -22,7 +22,7 @@ struct identity {
     atomic_uint port_protection;
 
     struct pipeline *pipeline;
-    struct map_slot *maps;
+    struct published_map *maps;
     struct inbox *inbox;
 };
 

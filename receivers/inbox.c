@@ -5,9 +5,9 @@
 /* Past this, news of ports is left to a light sweep. */
 enum { NEWS_LIMIT = 1 << 16 };
 
-void inbox_init(struct inbox *inbox, struct bell *bell)
+void inbox_init(struct inbox *inbox, struct wakeup *wakeup)
 {
-    *inbox = (struct inbox){.lock = PTHREAD_MUTEX_INITIALIZER, .bell = bell};
+    *inbox = (struct inbox){.lock = PTHREAD_MUTEX_INITIALIZER, .wakeup = wakeup};
 }
 
 void inbox_destroy(struct inbox *inbox)
@@ -25,7 +25,7 @@ void inbox_post(struct inbox *inbox, struct news news)
     if (news.kind == NEWS_PORT_STATE)
         inbox->has_port_news = true;
     pthread_mutex_unlock(&inbox->lock);
-    dispatcher_ring_soon(inbox->bell);
+    dispatcher_wake_soon(inbox->wakeup);
 }
 
 news_list inbox_take(struct inbox *inbox)

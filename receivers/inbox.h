@@ -30,10 +30,10 @@ struct inbox {
     pthread_mutex_t lock;
     news_list news;
     atomic_bool has_port_news;
-    struct bell *bell;
+    struct wakeup *wakeup;
 };
 
-void inbox_init(struct inbox *inbox, struct bell *bell);
+void inbox_init(struct inbox *inbox, struct wakeup *wakeup);
 void inbox_destroy(struct inbox *inbox);
 /* From any thread. */
 void inbox_post(struct inbox *inbox, struct news news);

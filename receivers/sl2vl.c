@@ -18,13 +18,13 @@ static bool receive(struct query *query)
 
 bool lanes_refused(struct query *query)
 {
-    query_port(query)->refuses_lanes = true;
+    query_port(query)->refuses_qos = true;
     return true;
 }
 
 void lanes_forget(struct query *query)
 {
-    port_forget_lanes(query_port(query));
+    port_forget_qos(query_port(query));
 }
 
 const struct receiver sl2vl_receiver = {.name = "SLtoVLMappingTable",

@@ -176,9 +176,9 @@ prefetch_adapters(const struct graph *graph, const struct survey *survey, uint32
         const struct node *node = graph->map->nodes[peer.node];
         __builtin_prefetch(node);
         __builtin_prefetch(node->raw_description);
-        __builtin_prefetch(&node->ports[0].trouble);
+        __builtin_prefetch(&node->ports[0].exclusion);
         __builtin_prefetch(&node->ports[peer.port].guid);
-        __builtin_prefetch(&node->ports[peer.port].trouble);
+        __builtin_prefetch(&node->ports[peer.port].exclusion);
     }
 }
 

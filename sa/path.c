@@ -78,7 +78,7 @@ static inline void step(const struct map *map, struct walk *walk)
 {
     const struct node *node = map->nodes[walk->at.node];
     bool is_switch = map->types[walk->at.node] == NODE_SWITCH;
-    unsigned number = is_switch ? node_exit(node, walk->lid) : walk->at.port;
+    unsigned number = is_switch ? node_out_port(node, walk->lid) : walk->at.port;
     if (is_switch ? !number : walk->hops || port_ref_equal(walk->at, walk->destination)) {
         bool has_arrived = port_ref_equal(port_ref(walk->at.node, number), walk->destination);
         end_walk(walk, has_arrived ? NULL : "the route ends at another port");

@@ -34,8 +34,8 @@ static void drop_unconfirmed(void *context)
     shared_unref(map);
 }
 
-struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)(void *context),
-                  void *context)
+struct sa *sa_new(struct pipeline *pipeline, struct published_map *maps,
+                  void (*wake)(void *context), void *context)
 {
     struct sa *sa = NEW(struct sa);
     sa->pipeline = pipeline;

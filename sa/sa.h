@@ -10,7 +10,7 @@
 #pragma once
 
 #include "core/base/vector.h"
-#include "core/map/slot.h"
+#include "core/map/published.h"
 #include "core/pipeline/pipeline.h"
 
 struct sa;
@@ -19,8 +19,8 @@ struct sa;
  * Registers the handlers, so call it before pipeline_start. `wake` runs on any thread, and must
  * not block, when multicast tables or alias GUIDs need writing.
  */
-struct sa *sa_new(struct pipeline *pipeline, struct map_slot *maps, void (*wake)(void *context),
-                  void *context);
+struct sa *sa_new(struct pipeline *pipeline, struct published_map *maps,
+                  void (*wake)(void *context), void *context);
 /* Call after pipeline_stop and before pipeline_free. Accepts NULL. */
 void sa_free(struct sa *sa);
 

@@ -11,7 +11,7 @@
 
 struct sa {
     struct pipeline *pipeline;
-    struct map_slot *maps;
+    struct published_map *maps;
     atomic_bool serving;
     atomic_uint terms_ended;               /* rises before the registries are emptied */
     struct sa_known_sm *_Atomic known_sms; /* a shared block, read under RCU */

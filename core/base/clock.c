@@ -5,8 +5,8 @@
 static _Atomic int64_t offset;
 static _Atomic int64_t frozen_at;
 
-static pthread_mutex_t bells_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, bell) bells;
+static pthread_mutex_t wakeups_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, wakeup) wakeups;
 
 int64_t clock_real(void)
 {
@@ -23,14 +23,14 @@ int64_t clock_now(void)
 
 static void recheck_deadlines(void)
 {
-    struct bell *bell;
-    pthread_mutex_lock(&bells_lock);
-    LIST_FOREACH(bell, &bells, link) {
-        pthread_mutex_lock(&bell->lock);
-        pthread_cond_broadcast(&bell->condition);
-        pthread_mutex_unlock(&bell->lock);
+    struct wakeup *wakeup;
+    pthread_mutex_lock(&wakeups_lock);
+    LIST_FOREACH(wakeup, &wakeups, link) {
+        pthread_mutex_lock(&wakeup->lock);
+        pthread_cond_broadcast(&wakeup->condition);
+        pthread_mutex_unlock(&wakeup->lock);
     }
-    pthread_mutex_unlock(&bells_lock);
+    pthread_mutex_unlock(&wakeups_lock);
 }
 
 void clock_warp(int64_t forward)
@@ -53,53 +53,54 @@ void clock_nap(int64_t duration)
         nanosleep(&(struct timespec){.tv_nsec = duration}, NULL);
 }
 
-void bell_init(struct bell *bell)
+void wakeup_init(struct wakeup *wakeup)
 {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&bell->condition, &attributes);
+    pthread_cond_init(&wakeup->condition, &attributes);
     pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&bell->lock, NULL);
-    atomic_init(&bell->rung, false);
+    pthread_mutex_init(&wakeup->lock, NULL);
+    atomic_init(&wakeup->is_signalled, false);
 
-    pthread_mutex_lock(&bells_lock);
-    LIST_INSERT_HEAD(&bells, bell, link);
-    pthread_mutex_unlock(&bells_lock);
+    pthread_mutex_lock(&wakeups_lock);
+    LIST_INSERT_HEAD(&wakeups, wakeup, link);
+    pthread_mutex_unlock(&wakeups_lock);
 }
 
-void bell_destroy(struct bell *bell)
+void wakeup_destroy(struct wakeup *wakeup)
 {
-    pthread_mutex_lock(&bells_lock);
-    LIST_REMOVE(bell, link);
-    pthread_mutex_unlock(&bells_lock);
-    pthread_cond_destroy(&bell->condition);
-    pthread_mutex_destroy(&bell->lock);
+    pthread_mutex_lock(&wakeups_lock);
+    LIST_REMOVE(wakeup, link);
+    pthread_mutex_unlock(&wakeups_lock);
+    pthread_cond_destroy(&wakeup->condition);
+    pthread_mutex_destroy(&wakeup->lock);
 }
 
-void bell_ring(struct bell *bell)
+void wakeup_signal(struct wakeup *wakeup)
 {
-    if (atomic_exchange(&bell->rung, true))
+    if (atomic_exchange(&wakeup->is_signalled, true))
         return;
     /* Passing through the lock puts the waiter either before its check or inside its wait. */
-    pthread_mutex_lock(&bell->lock);
-    pthread_mutex_unlock(&bell->lock);
-    pthread_cond_signal(&bell->condition);
+    pthread_mutex_lock(&wakeup->lock);
+    pthread_mutex_unlock(&wakeup->lock);
+    pthread_cond_signal(&wakeup->condition);
 }
 
-bool bell_wait(struct bell *bell, int64_t deadline)
+bool wakeup_wait(struct wakeup *wakeup, int64_t deadline)
 {
-    bool rang;
-    pthread_mutex_lock(&bell->lock);
-    while (!(rang = atomic_exchange(&bell->rung, false)) && clock_now() < deadline) {
+    bool was_signalled;
+    pthread_mutex_lock(&wakeup->lock);
+    while (!(was_signalled = atomic_exchange(&wakeup->is_signalled, false)) &&
+           clock_now() < deadline) {
         if (deadline == NEVER || frozen_at) {
-            pthread_cond_wait(&bell->condition, &bell->lock);
+            pthread_cond_wait(&wakeup->condition, &wakeup->lock);
             continue;
         }
         int64_t real = deadline - offset;
         struct timespec until = {.tv_sec = real / SECOND, .tv_nsec = real % SECOND};
-        pthread_cond_timedwait(&bell->condition, &bell->lock, &until);
+        pthread_cond_timedwait(&wakeup->condition, &wakeup->lock, &until);
     }
-    pthread_mutex_unlock(&bell->lock);
-    return rang;
+    pthread_mutex_unlock(&wakeup->lock);
+    return was_signalled;
 }

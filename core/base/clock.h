@@ -31,16 +31,16 @@ static inline double clock_ms(int64_t duration)
     return (double)duration / MILLISECOND;
 }
 
-/* Wakes one thread. A ring that comes before the wait is kept; several rings count as one. */
-struct bell {
+/* Wakes one thread. A signal that comes before the wait is kept; several count as one. */
+struct wakeup {
     pthread_mutex_t lock;
     pthread_cond_t condition;
-    atomic_bool rung;
-    LIST_ENTRY(bell) link;
+    atomic_bool is_signalled;
+    LIST_ENTRY(wakeup) link;
 };
 
-void bell_init(struct bell *bell);
-void bell_destroy(struct bell *bell);
-void bell_ring(struct bell *bell);
-/* True if the bell rang, false if clock_now() reached the deadline. */
-bool bell_wait(struct bell *bell, int64_t deadline);
+void wakeup_init(struct wakeup *wakeup);
+void wakeup_destroy(struct wakeup *wakeup);
+void wakeup_signal(struct wakeup *wakeup);
+/* True if the wakeup was signalled, false if clock_now() reached the deadline. */
+bool wakeup_wait(struct wakeup *wakeup, int64_t deadline);

@@ -3,20 +3,20 @@
 #include "core/base/random.h"
 #include "core/base/shared.h"
 
-struct slot {
+struct bucket {
     uint64_t guid, value;
 };
 
 struct guid_table {
     size_t count, mask;
-    struct slot slots[];
+    struct bucket buckets[];
 };
 
-/* The slot that holds the GUID, or the empty one where it belongs. */
+/* The bucket that holds the GUID, or the empty one where it belongs. */
 static size_t probe(const struct guid_table *table, uint64_t guid)
 {
     size_t at = hash64(guid) & table->mask;
-    while (table->slots[at].guid && table->slots[at].guid != guid)
+    while (table->buckets[at].guid && table->buckets[at].guid != guid)
         at = (at + 1) & table->mask;
     return at;
 }
@@ -24,12 +24,12 @@ static size_t probe(const struct guid_table *table, uint64_t guid)
 static struct guid_table *grow(struct guid_table *old)
 {
     size_t size = old ? (old->mask + 1) * 2 : 16;
-    struct guid_table *table = shared_new(sizeof *table + size * sizeof(struct slot), NULL);
+    struct guid_table *table = shared_new(sizeof *table + size * sizeof(struct bucket), NULL);
     table->mask = size - 1;
     table->count = guid_table_count(old);
-    struct slot slot;
-    for (size_t cursor = 0; guid_table_next(old, &cursor, &slot.guid, &slot.value);)
-        table->slots[probe(table, slot.guid)] = slot;
+    struct bucket bucket;
+    for (size_t cursor = 0; guid_table_next(old, &cursor, &bucket.guid, &bucket.value);)
+        table->buckets[probe(table, bucket.guid)] = bucket;
     shared_unref(old);
     return table;
 }
@@ -43,10 +43,10 @@ bool guid_table_find(const struct guid_table *table, uint64_t guid, uint64_t *va
 {
     if (!table)
         return false;
-    const struct slot *slot = &table->slots[probe(table, guid)];
-    if (slot->guid && value)
-        *value = slot->value;
-    return slot->guid != 0;
+    const struct bucket *bucket = &table->buckets[probe(table, guid)];
+    if (bucket->guid && value)
+        *value = bucket->value;
+    return bucket->guid != 0;
 }
 
 void guid_table_put(struct guid_table **table, uint64_t guid, uint64_t value)
@@ -57,9 +57,9 @@ void guid_table_put(struct guid_table **table, uint64_t guid, uint64_t value)
     if (!*table || (*table)->count * 3 >= (*table)->mask * 2)
         *table = grow(*table);
     struct guid_table *own = edit(table);
-    struct slot *slot = &own->slots[probe(own, guid)];
-    own->count += !slot->guid;
-    *slot = (struct slot){guid, value};
+    struct bucket *bucket = &own->buckets[probe(own, guid)];
+    own->count += !bucket->guid;
+    *bucket = (struct bucket){guid, value};
 }
 
 void guid_table_remove(struct guid_table **table, uint64_t guid)
@@ -68,13 +68,13 @@ void guid_table_remove(struct guid_table **table, uint64_t guid)
         return;
     struct guid_table *own = edit(table);
     size_t at = probe(own, guid);
-    own->slots[at].guid = 0;
+    own->buckets[at].guid = 0;
     own->count--;
     /* Reinsert the rest of the run, so that no later probe stops at the hole. */
-    for (at = (at + 1) & own->mask; own->slots[at].guid; at = (at + 1) & own->mask) {
-        struct slot moved = own->slots[at];
-        own->slots[at].guid = 0;
-        own->slots[probe(own, moved.guid)] = moved;
+    for (at = (at + 1) & own->mask; own->buckets[at].guid; at = (at + 1) & own->mask) {
+        struct bucket moved = own->buckets[at];
+        own->buckets[at].guid = 0;
+        own->buckets[probe(own, moved.guid)] = moved;
     }
 }
 
@@ -87,10 +87,10 @@ bool guid_table_next(const struct guid_table *table, size_t *cursor, uint64_t *g
                      uint64_t *value)
 {
     while (table && *cursor <= table->mask) {
-        const struct slot *slot = &table->slots[(*cursor)++];
-        if (slot->guid) {
-            *guid = slot->guid;
-            *value = slot->value;
+        const struct bucket *bucket = &table->buckets[(*cursor)++];
+        if (bucket->guid) {
+            *guid = bucket->guid;
+            *value = bucket->value;
             return true;
         }
     }

@@ -36,7 +36,7 @@ static size_t waiting_bytes, dropped;
 
 static struct log_settings current;
 static FILE *out;
-static struct bell bell;
+static struct wakeup wakeup;
 static struct thread *writer;
 
 static bool is_file(void)
@@ -110,7 +110,7 @@ static void run_writer(void *unused)
 {
     (void)unused;
     for (bool last = false; !last;) {
-        bell_wait(&bell, NEVER);
+        wakeup_wait(&wakeup, NEVER);
         last = !is_open;
         thread_busy("writing the log");
         write_waiting_lines();
@@ -128,7 +128,7 @@ int log_open(const struct log_settings *settings, struct error *error)
     current = *settings;
     current.path = xstrdup(settings->path);
     current.prefix = xstrdup(settings->prefix ? settings->prefix : "");
-    bell_init(&bell);
+    wakeup_init(&wakeup);
     is_open = true;
     writer = thread_start("log", run_writer, NULL);
     return 0;
@@ -138,16 +138,16 @@ void log_reopen(void)
 {
     reopen_wanted = true;
     if (is_open)
-        bell_ring(&bell);
+        wakeup_signal(&wakeup);
 }
 
 void log_close(void)
 {
     if (!atomic_exchange(&is_open, false))
         return;
-    bell_ring(&bell);
+    wakeup_signal(&wakeup);
     thread_join(writer);
-    bell_destroy(&bell);
+    wakeup_destroy(&wakeup);
     if (is_file())
         fclose(out);
     free((char *)current.path);
@@ -182,7 +182,7 @@ static void enqueue(enum log_level level, const char *text)
     pthread_mutex_unlock(&lock);
     if (!fits)
         free(line);
-    bell_ring(&bell);
+    wakeup_signal(&wakeup);
 }
 
 void log_write(enum log_level level, const char *label, const char *format, ...)

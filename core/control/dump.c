@@ -99,8 +99,8 @@ static json_t *describe_port(struct dumper *dumper, const struct node *node, uns
     }
     if (port_is_disabled(port))
         set(object, "disabled", json_true());
-    if (port->trouble)
-        set(object, "trouble", json_string_nocheck(trouble_text(port->trouble)));
+    if (port->exclusion)
+        set(object, "trouble", json_string_nocheck(exclusion_text(port->exclusion)));
     if (dumper->tables && port->state >= PORT_INIT) {
         set(object, "mtu", json_integer(mtu_bytes(port->mtu)));
         set(object, "vls", json_integer(vl_count(port->vls)));
@@ -117,7 +117,7 @@ static json_t *describe_port_quickly(struct dumper *dumper, const struct node *n
 {
     const struct port *port = &node->ports[number];
     const struct node *peer = map_node(dumper->map, port->peer.node);
-    if (dumper->tables || !peer || port->guid || port->trouble || port->state != PORT_ACTIVE ||
+    if (dumper->tables || !peer || port->guid || port->exclusion || port->state != PORT_ACTIVE ||
         !port->rate.lanes)
         return describe_port(dumper, node, number);
 
@@ -172,7 +172,7 @@ static json_t *describe_node(struct dumper *dumper, const struct node *node)
         set(object, "enhanced_port0", json_true());
     for (unsigned number = 0; number <= node->port_count; number++) {
         const struct port *port = &node->ports[number];
-        if (port->guid || port->peer.node || port->trouble || port->state >= PORT_INIT ||
+        if (port->guid || port->peer.node || port->exclusion || port->state >= PORT_INIT ||
             port_is_disabled(port))
             json_array_append_new(ports, describe_port_quickly(dumper, node, number));
     }

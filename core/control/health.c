@@ -60,28 +60,33 @@ enum port_state link_state(const struct map *map, struct port_ref end)
     return MIN(port->state, map_port(map, port->peer)->state);
 }
 
-static enum trouble end_trouble(const struct map *map, struct port_ref end)
+static enum exclusion end_exclusion(const struct map *map, struct port_ref end)
 {
     const struct port *ports = map_node(map, end.node)->ports;
-    return ports[end.port].trouble ? ports[end.port].trouble : ports[0].trouble;
+    return ports[end.port].exclusion ? ports[end.port].exclusion : ports[0].exclusion;
 }
 
-enum trouble link_trouble(const struct map *map, struct port_ref end)
+enum exclusion link_exclusion(const struct map *map, struct port_ref end)
 {
-    enum trouble near = end_trouble(map, end);
-    return near ? near : end_trouble(map, map_port(map, end)->peer);
+    enum exclusion near = end_exclusion(map, end);
+    return near ? near : end_exclusion(map, map_port(map, end)->peer);
 }
 
 bool link_has_problem(const struct map *map, struct port_ref end)
 {
-    return link_state(map, end) != PORT_ACTIVE || link_trouble(map, end) || link_is_slow(map, end);
+    return link_state(map, end) != PORT_ACTIVE || link_exclusion(map, end) ||
+           link_is_slow(map, end);
 }
 
 const char *problem_kind_name(enum problem_kind kind)
 {
     static const char *const names[PROBLEM_KINDS] = {
-        [PROBLEM_TROUBLE] = "trouble", [PROBLEM_LOST] = "lost", [PROBLEM_NOT_ACTIVE] = "not-active",
-        [PROBLEM_ERRORS] = "errors",   [PROBLEM_SLOW] = "slow", [PROBLEM_DRAINED] = "drained",
+        [PROBLEM_EXCLUDED] = "trouble",
+        [PROBLEM_LOST] = "lost",
+        [PROBLEM_NOT_ACTIVE] = "not-active",
+        [PROBLEM_ERRORS] = "errors",
+        [PROBLEM_SLOW] = "slow",
+        [PROBLEM_DRAINED] = "drained",
     };
     return names[kind];
 }
@@ -101,12 +106,13 @@ static void check_port(const struct map *map, struct port_ref ref, problem_list 
 {
     const struct port *port = map_port(map, ref), *peer = map_port(map, port->peer);
     bool starts_link = link_starts_here(map, ref);
-    if (port->trouble && (starts_link || !peer || peer->trouble != port->trouble))
-        problem_add(problems, port->trouble == TROUBLE_DRAINED ? PROBLEM_DRAINED : PROBLEM_TROUBLE,
-                    ref, "%s", trouble_text(port->trouble));
+    if (port->exclusion && (starts_link || !peer || peer->exclusion != port->exclusion))
+        problem_add(problems,
+                    port->exclusion == EXCLUDED_DRAINED ? PROBLEM_DRAINED : PROBLEM_EXCLUDED, ref,
+                    "%s", exclusion_text(port->exclusion));
     if (!starts_link)
         return;
-    if (link_state(map, ref) != PORT_ACTIVE && !link_trouble(map, ref))
+    if (link_state(map, ref) != PORT_ACTIVE && !link_exclusion(map, ref))
         problem_add(problems, PROBLEM_NOT_ACTIVE, ref, "the link is %s, not Active",
                     port_state_name(link_state(map, ref)));
     if (link_is_slow(map, ref))

@@ -14,13 +14,13 @@ bool link_is_slow(const struct map *map, struct port_ref end);
 /* The lower state of the two ends. */
 enum port_state link_state(const struct map *map, struct port_ref end);
 /* That of either end, or of either end's switch. */
-enum trouble link_trouble(const struct map *map, struct port_ref end);
-/* Whether it is not Active, is slow, or has trouble. */
+enum exclusion link_exclusion(const struct map *map, struct port_ref end);
+/* Whether it is not Active, is slow, or is excluded. */
 bool link_has_problem(const struct map *map, struct port_ref end);
 
 /* From the most urgent to the least. */
 enum problem_kind {
-    PROBLEM_TROUBLE,
+    PROBLEM_EXCLUDED,
     PROBLEM_LOST,
     PROBLEM_NOT_ACTIVE,
     PROBLEM_ERRORS,

@@ -8,7 +8,7 @@ struct ticker {
     int64_t interval;
     void (*tick)(void *context);
     void *context;
-    struct bell stop;
+    struct wakeup stop;
     struct thread *thread;
 };
 
@@ -17,7 +17,7 @@ static void run(void *context)
     struct ticker *ticker = context;
     do
         ticker->tick(ticker->context);
-    while (!bell_wait(&ticker->stop, clock_now() + ticker->interval));
+    while (!wakeup_wait(&ticker->stop, clock_now() + ticker->interval));
 }
 
 struct ticker *ticker_start(const char *name, int64_t interval, void (*tick)(void *context),
@@ -27,7 +27,7 @@ struct ticker *ticker_start(const char *name, int64_t interval, void (*tick)(voi
     ticker->interval = interval;
     ticker->tick = tick;
     ticker->context = context;
-    bell_init(&ticker->stop);
+    wakeup_init(&ticker->stop);
     ticker->thread = thread_start(name, run, ticker);
     return ticker;
 }
@@ -36,8 +36,8 @@ void ticker_stop(struct ticker *ticker)
 {
     if (!ticker)
         return;
-    bell_ring(&ticker->stop);
+    wakeup_signal(&ticker->stop);
     thread_join(ticker->thread);
-    bell_destroy(&ticker->stop);
+    wakeup_destroy(&ticker->stop);
     free(ticker);
 }

@@ -18,6 +18,7 @@ static void release_node(void *block)
     struct node *node = block;
     shared_unref(node->lft);
     shared_unref(node->mft);
+    shared_unref(node->unconfirmed_lft);
     for (unsigned number = 0; number <= node->port_count; number++)
         port_forget_tables(&node->ports[number]);
 }
@@ -26,6 +27,7 @@ static struct node *copy_node(const struct node *node)
 {
     shared_ref(node->lft);
     shared_ref(node->mft);
+    shared_ref(node->unconfirmed_lft);
     for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++) {
         shared_ref(port->pkeys);
         shared_ref(port->guids);
@@ -268,7 +270,7 @@ void port_store_info(struct node *node, unsigned number, const uint8_t *port_inf
     port->rate_code = link_rate_code(port->rate);
 }
 
-void port_forget_lanes(struct port *port)
+void port_forget_qos(struct port *port)
 {
     shared_unref(port->sl2vl);
     shared_unref(port->arbitration);
@@ -281,6 +283,6 @@ void port_forget_tables(struct port *port)
     shared_unref(port->guids);
     port->pkeys = NULL;
     port->guids = NULL;
-    port_forget_lanes(port);
-    port->refuses_lanes = false;
+    port_forget_qos(port);
+    port->refuses_qos = false;
 }

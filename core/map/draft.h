@@ -49,4 +49,4 @@ void port_store_info(struct node *node, unsigned number, const uint8_t *port_inf
 /* Drops the port's tables, as after a reset of the device. */
 void port_forget_tables(struct port *port);
 /* Drops only its SL2VL and arbitration tables. */
-void port_forget_lanes(struct port *port);
+void port_forget_qos(struct port *port);

@@ -179,7 +179,7 @@ static void assign_lids(struct map *map, const struct fabric *fabric, unsigned l
                !try_lid(map, endport->ref, *next, endport->lmc))
             *next += 1U << endport->lmc;
         if (!port->lid)
-            port->trouble = TROUBLE_NO_LID;
+            port->exclusion = EXCLUDED_NO_LID;
     }
     VECTOR_FOR_EACH(endport, &endports) {
         struct port *port = draft_edit_port(map, endport->ref);

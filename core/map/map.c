@@ -41,20 +41,21 @@ bool map_link_is_usable(const struct map *map, struct port_ref end)
     return end_is_usable(map, end) && end_is_usable(map, map_port(map, end)->peer);
 }
 
-const char *trouble_text(enum trouble trouble)
+const char *exclusion_text(enum exclusion exclusion)
 {
     static const char *const texts[] = {
-        [TROUBLE_NONE] = "no trouble",
-        [TROUBLE_SILENT_PEER] = "the far end does not answer; it may be hung or hold another M_Key",
-        [TROUBLE_BAD_PEER] = "the far end's NodeInfo makes no sense",
-        [TROUBLE_DUPLICATE_GUID] = "the far end has the GUID of another device",
-        [TROUBLE_TOO_FAR] = "the far end is more than 63 hops from the SM",
-        [TROUBLE_REFUSES_SETS] = "it answers Gets but does not take Sets",
-        [TROUBLE_NO_LID] = "there is no free LID for it",
-        [TROUBLE_FLAPPING] = "the link is flapping, and is held out of the routes",
-        [TROUBLE_DRAINED] = "it is drained for maintenance",
+        [NOT_EXCLUDED] = "no trouble",
+        [EXCLUDED_SILENT_PEER] =
+            "the far end does not answer; it may be hung or hold another M_Key",
+        [EXCLUDED_BAD_PEER] = "the far end's NodeInfo makes no sense",
+        [EXCLUDED_DUPLICATE_GUID] = "the far end has the GUID of another device",
+        [EXCLUDED_TOO_FAR] = "the far end is more than 63 hops from the SM",
+        [EXCLUDED_REFUSES_SETS] = "it answers Gets but does not take Sets",
+        [EXCLUDED_NO_LID] = "there is no free LID for it",
+        [EXCLUDED_FLAPPING] = "the link is flapping, and is held out of the routes",
+        [EXCLUDED_DRAINED] = "it is drained for maintenance",
     };
-    return texts[trouble];
+    return texts[exclusion];
 }
 
 struct name node_name(const struct node *node)
@@ -96,7 +97,7 @@ struct map_counts map_count(const struct map *map)
             const struct port *port = &node->ports[number];
             counts.endports += port->guid != 0;
             counts.lids += port->lid ? 1U << port->lmc : 0;
-            counts.troubled_ports += port->trouble != TROUBLE_NONE;
+            counts.excluded_ports += port->exclusion != NOT_EXCLUDED;
             bool is_first_end = port->peer.node > node->id ||
                                 (port->peer.node == node->id && port->peer.port > number);
             counts.links += is_first_end;

@@ -25,22 +25,22 @@ struct port_ref {
 };
 
 /* Why a port, and the link on it, is not in full use. On port 0 it speaks for the whole switch. */
-enum trouble {
-    TROUBLE_NONE,
-    TROUBLE_SILENT_PEER,    /* the link is up but the far end does not answer */
-    TROUBLE_BAD_PEER,       /* the far end's NodeInfo makes no sense */
-    TROUBLE_DUPLICATE_GUID, /* the far end claims a GUID that another device has */
-    TROUBLE_TOO_FAR,        /* the far end is more than 63 hops away */
-    TROUBLE_REFUSES_SETS,   /* it answers Gets but does not take Sets */
-    TROUBLE_NO_LID,         /* the LID space is full */
-    TROUBLE_FLAPPING,       /* held out of the routes until it has been stable for a while */
-    TROUBLE_DRAINED,        /* taken out of the routes by the administrator */
+enum exclusion {
+    NOT_EXCLUDED,
+    EXCLUDED_SILENT_PEER,    /* the link is up but the far end does not answer */
+    EXCLUDED_BAD_PEER,       /* the far end's NodeInfo makes no sense */
+    EXCLUDED_DUPLICATE_GUID, /* the far end claims a GUID that another device has */
+    EXCLUDED_TOO_FAR,        /* the far end is more than 63 hops away */
+    EXCLUDED_REFUSES_SETS,   /* it answers Gets but does not take Sets */
+    EXCLUDED_NO_LID,         /* the LID space is full */
+    EXCLUDED_FLAPPING,       /* held out of the routes until it has been stable for a while */
+    EXCLUDED_DRAINED,        /* taken out of the routes by the administrator */
 };
 
 /* The device has been set aside, and gets no Sets until its retry. */
-static inline bool trouble_bars_writes(enum trouble trouble)
+static inline bool exclusion_bars_writes(enum exclusion exclusion)
 {
-    return trouble == TROUBLE_REFUSES_SETS || trouble == TROUBLE_NO_LID;
+    return exclusion == EXCLUDED_REFUSES_SETS || exclusion == EXCLUDED_NO_LID;
 }
 
 enum { FDR10_SUPPORTED = 1, FDR10_ENABLED = 2, FDR10_ACTIVE = 4 };
@@ -69,9 +69,9 @@ struct port {
     struct link_rate rate;
     uint8_t rate_code;
 
-    uint8_t fdr10;      /* FDR10_* bits */
-    uint8_t trouble;    /* enum trouble */
-    bool refuses_lanes; /* it refused an SL2VL or arbitration table */
+    uint8_t fdr10;     /* FDR10_* bits */
+    uint8_t exclusion; /* enum exclusion */
+    bool refuses_qos;  /* it refused an SL2VL or arbitration table */
 };
 
 struct node {
@@ -88,6 +88,11 @@ struct node {
     bool enhanced_port0;
     uint8_t *lft;  /* shared: the exit for each LID, in whole blocks; NULL while unknown */
     uint16_t *mft; /* shared: node_mft_positions masks for each MLID, in whole blocks */
+    /* Its management agent cannot be relied on for now, so routes must fit the table that it has.
+     */
+    bool lft_is_fixed;
+    /* Shared, or NULL: `lft` with the Sets that were never answered. Each entry may be either. */
+    uint8_t *unconfirmed_lft;
 
     struct port ports[]; /* 0 .. port_count; only a switch uses port 0 */
 };
@@ -151,7 +156,7 @@ static inline bool node_is_endport(const struct node *node, unsigned port)
 }
 
 /* The port by which a switch forwards a LID, or NO_ROUTE. */
-static inline uint8_t node_exit(const struct node *node, unsigned lid)
+static inline uint8_t node_out_port(const struct node *node, unsigned lid)
 {
     return lid < shared_size(node->lft) ? node->lft[lid] : NO_ROUTE;
 }
@@ -183,18 +188,18 @@ static inline int port_pkey_index(const struct port *port, uint16_t pkey)
     return found;
 }
 
-/* Whether this end of a link is up and has no trouble. */
+/* Whether this end of a link is up and is not excluded. */
 static inline bool node_port_is_usable(const struct node *node, unsigned port)
 {
-    return node->ports[port].state >= PORT_INIT && !node->ports[port].trouble &&
-           !node->ports[0].trouble;
+    return node->ports[port].state >= PORT_INIT && !node->ports[port].exclusion &&
+           !node->ports[0].exclusion;
 }
 
-/* Whether routes may cross the link on this port: it has a known far end, and no trouble. */
+/* Whether routes may cross the link on this port: it has a known far end, and is not excluded. */
 bool map_link_is_usable(const struct map *map, struct port_ref end);
 
 /* A sentence part such as "the far end does not answer". */
-const char *trouble_text(enum trouble trouble);
+const char *exclusion_text(enum exclusion exclusion);
 
 /* Names for messages, returned by value: printf("%s", port_name(map, ref).text). */
 struct name {
@@ -210,7 +215,7 @@ struct map_counts {
     unsigned switches, cas, routers;
     unsigned endports, lids;
     unsigned links, active_links;
-    unsigned troubled_ports;
+    unsigned excluded_ports;
 };
 
 struct map_counts map_count(const struct map *map);

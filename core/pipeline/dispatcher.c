@@ -10,7 +10,7 @@
 
 enum {
     JOBS_PER_TURN = 32,
-    JOBS_PER_RING = 128,
+    JOBS_PER_WAKEUP = 128,
     /* Replies are so quick to handle that fewer than this do not repay waking a second worker. */
     REPLIES_PER_WORKER = 256,
     MAX_YIELD_DEPTH = 4,
@@ -40,10 +40,10 @@ struct meter {
 struct worker {
     struct dispatcher *dispatcher;
     struct thread *thread;
-    struct bell bell;
+    struct wakeup wakeup;
     bool idle, leaving;
-    unsigned depth, jobs_since_ring;
-    struct bell *owed_ring;
+    unsigned depth, jobs_since_wakeup;
+    struct wakeup *owed_wakeup;
     int64_t nested_time, started;
     _Atomic int64_t count, busy;
     struct meter meters[MAX_RECEIVERS];
@@ -73,7 +73,7 @@ struct dispatcher *dispatcher_new(void)
         dispatcher->lanes[lane].strands = NEW_ARRAY(struct strand, strand_counts[lane]);
     for (unsigned i = 0; i < MAX_WORKERS; i++) {
         dispatcher->workers[i].dispatcher = dispatcher;
-        bell_init(&dispatcher->workers[i].bell);
+        wakeup_init(&dispatcher->workers[i].wakeup);
     }
     dispatcher->cpus = thread_cpu_count();
     dispatcher->patience = NEVER;
@@ -100,7 +100,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
         free(lane->strands);
     }
     for (unsigned i = 0; i < MAX_WORKERS; i++)
-        bell_destroy(&dispatcher->workers[i].bell);
+        wakeup_destroy(&dispatcher->workers[i].wakeup);
     free(dispatcher);
 }
 
@@ -126,8 +126,8 @@ static bool has_ready(const struct dispatcher *dispatcher, enum lane lane)
     return dispatcher->lanes[lane].first_ready && !(lane == LANE_SA && dispatcher->sa_held);
 }
 
-/* The lowest idle worker, so that the same few stay warm. The caller rings it, unlocked. */
-static struct bell *rouse(struct dispatcher *dispatcher, bool beyond_cpus)
+/* The lowest idle worker, so that the same few stay warm. The caller wakes it, unlocked. */
+static struct wakeup *rouse(struct dispatcher *dispatcher, bool beyond_cpus)
 {
     if (dispatcher->awake >= dispatcher->cpus && !beyond_cpus)
         return NULL;
@@ -136,17 +136,17 @@ static struct bell *rouse(struct dispatcher *dispatcher, bool beyond_cpus)
         if (worker->idle) {
             worker->idle = false;
             dispatcher->awake++;
-            return &worker->bell;
+            return &worker->wakeup;
         }
     }
     return NULL;
 }
 
-static void unlock_and_ring(struct dispatcher *dispatcher, struct bell *bell)
+static void unlock_and_wake(struct dispatcher *dispatcher, struct wakeup *wakeup)
 {
     pthread_mutex_unlock(&dispatcher->lock);
-    if (bell)
-        bell_ring(bell);
+    if (wakeup)
+        wakeup_signal(wakeup);
 }
 
 /* A full queue still admits requesters that have less than an equal share of it. */
@@ -185,7 +185,7 @@ void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
             make_ready(lane, strand);
         }
     }
-    unlock_and_ring(dispatcher, more_to_do ? rouse(dispatcher, urgent) : NULL);
+    unlock_and_wake(dispatcher, more_to_do ? rouse(dispatcher, urgent) : NULL);
     STAILQ_INIT(jobs);
     drop_jobs(refused);
 }
@@ -197,12 +197,12 @@ static void add(_Atomic int64_t *counter, int64_t amount)
     atomic_store_explicit(counter, sum, memory_order_relaxed);
 }
 
-static void pay_owed_ring(struct worker *worker)
+static void pay_owed_wakeup(struct worker *worker)
 {
-    if (worker->owed_ring)
-        bell_ring(worker->owed_ring);
-    worker->owed_ring = NULL;
-    worker->jobs_since_ring = 0;
+    if (worker->owed_wakeup)
+        wakeup_signal(worker->owed_wakeup);
+    worker->owed_wakeup = NULL;
+    worker->jobs_since_wakeup = 0;
 }
 
 static void run_jobs(struct worker *worker, struct job *job)
@@ -231,8 +231,8 @@ static void run_jobs(struct worker *worker, struct job *job)
         add(&meter->service, service);
         add(&worker->count, 1);
         add(&worker->busy, service);
-        if (++worker->jobs_since_ring >= JOBS_PER_RING)
-            pay_owed_ring(worker);
+        if (++worker->jobs_since_wakeup >= JOBS_PER_WAKEUP)
+            pay_owed_wakeup(worker);
     }
 }
 
@@ -265,10 +265,10 @@ static bool serve_one_strand(struct worker *worker, enum lane end)
     struct job *jobs = take_turn(lane, strand);
     bool needs_help = has_ready(dispatcher, LANE_URGENT) || has_ready(dispatcher, LANE_SA) ||
                       dispatcher->lanes[LANE_REPLIES].queued > REPLIES_PER_WORKER;
-    unlock_and_ring(dispatcher, needs_help ? rouse(dispatcher, false) : NULL);
+    unlock_and_wake(dispatcher, needs_help ? rouse(dispatcher, false) : NULL);
 
     if (index == LANE_SA)
-        pay_owed_ring(worker);
+        pay_owed_wakeup(worker);
     run_jobs(worker, jobs);
 
     pthread_mutex_lock(&dispatcher->lock);
@@ -292,17 +292,17 @@ static void run_worker(void *context)
         dispatcher->awake -= !worker->idle;
         worker->idle = true;
         pthread_mutex_unlock(&dispatcher->lock);
-        pay_owed_ring(worker);
+        pay_owed_wakeup(worker);
         thread_idle();
-        bell_wait(&worker->bell, NEVER);
+        wakeup_wait(&worker->wakeup, NEVER);
         pthread_mutex_lock(&dispatcher->lock);
         dispatcher->awake += worker->idle;
         worker->idle = false;
     }
     dispatcher->awake--;
     /* This worker may have been the one that was woken for the last batch. */
-    unlock_and_ring(dispatcher, rouse(dispatcher, true));
-    pay_owed_ring(worker);
+    unlock_and_wake(dispatcher, rouse(dispatcher, true));
+    pay_owed_wakeup(worker);
 }
 
 bool dispatcher_yield(struct dispatcher *dispatcher)
@@ -321,17 +321,17 @@ bool dispatcher_yield(struct dispatcher *dispatcher)
     bool running = dispatcher->worker_count > 0;
     pthread_mutex_unlock(&dispatcher->lock);
     worker->depth--;
-    pay_owed_ring(worker);
+    pay_owed_wakeup(worker);
     thread_busy("building a long answer");
     return running;
 }
 
-void dispatcher_ring_soon(struct bell *bell)
+void dispatcher_wake_soon(struct wakeup *wakeup)
 {
-    if (self && (!self->owed_ring || self->owed_ring == bell))
-        self->owed_ring = bell;
+    if (self && (!self->owed_wakeup || self->owed_wakeup == wakeup))
+        self->owed_wakeup = wakeup;
     else
-        bell_ring(bell);
+        wakeup_signal(wakeup);
 }
 
 void dispatcher_resize(struct dispatcher *dispatcher, unsigned count)
@@ -357,7 +357,7 @@ void dispatcher_resize(struct dispatcher *dispatcher, unsigned count)
         dispatcher->workers[i].thread = thread_start(name, run_worker, &dispatcher->workers[i]);
     }
     for (unsigned i = count; i < before; i++) {
-        bell_ring(&dispatcher->workers[i].bell);
+        wakeup_signal(&dispatcher->workers[i].wakeup);
         thread_join(dispatcher->workers[i].thread);
     }
     pthread_mutex_unlock(&dispatcher->resize_lock);
@@ -372,7 +372,7 @@ void dispatcher_hold_sa(struct dispatcher *dispatcher, bool held)
 {
     pthread_mutex_lock(&dispatcher->lock);
     dispatcher->sa_held = held;
-    unlock_and_ring(dispatcher, has_ready(dispatcher, LANE_SA) ? rouse(dispatcher, true) : NULL);
+    unlock_and_wake(dispatcher, has_ready(dispatcher, LANE_SA) ? rouse(dispatcher, true) : NULL);
 }
 
 void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats *stats)

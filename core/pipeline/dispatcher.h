@@ -43,7 +43,7 @@ void dispatcher_hold_sa(struct dispatcher *dispatcher, bool held);
 void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs);
 /* From a job: see pipeline_yield. */
 bool dispatcher_yield(struct dispatcher *dispatcher);
-/* From a job: rings the bell once this worker has finished the jobs at hand. */
-void dispatcher_ring_soon(struct bell *bell);
+/* From a job: signals the wakeup once this worker has finished the jobs at hand. */
+void dispatcher_wake_soon(struct wakeup *wakeup);
 
 void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats *stats);

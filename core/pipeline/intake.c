@@ -154,7 +154,7 @@ static void wait_for_device(struct pipeline *pipeline)
             return;
         }
         log_debug("%s", error.text);
-        bell_wait(&pipeline->intake_bell, clock_now() + SECOND / 4);
+        wakeup_wait(&pipeline->intake_wakeup, clock_now() + SECOND / 4);
     }
 }
 
@@ -210,7 +210,7 @@ void intake_stop(struct pipeline *pipeline)
     if (!pipeline->intake)
         return;
     pipeline->transport->ops->send(pipeline->transport, &directed, &wake_up, sizeof wake_up, 1, 0);
-    bell_ring(&pipeline->intake_bell);
+    wakeup_signal(&pipeline->intake_wakeup);
     thread_join(pipeline->intake);
     pipeline->intake = NULL;
 }

@@ -36,7 +36,7 @@ struct pipeline {
     uint8_t request_meter;
 
     struct thread *intake;
-    struct bell intake_bell;
+    struct wakeup intake_wakeup;
     void (*device_returned)(void *context);
     void *device_context;
     atomic_bool stopping;

@@ -21,7 +21,7 @@ struct pipeline *pipeline_new(struct transport *transport, const struct pipeline
     requests_init(&pipeline->requests);
     pipeline->request_timer = timer_new(pipeline, intake_expire_requests, pipeline);
     pipeline->request_meter = dispatcher_meter(pipeline->dispatcher, "QP 1 replies");
-    bell_init(&pipeline->intake_bell);
+    wakeup_init(&pipeline->intake_wakeup);
     pipeline_configure(pipeline, settings);
     return pipeline;
 }
@@ -71,7 +71,7 @@ void pipeline_free(struct pipeline *pipeline)
     requests_destroy(&pipeline->requests);
     pool_destroy(&pipeline->deliveries);
     VECTOR_FREE(&pipeline->bindings);
-    bell_destroy(&pipeline->intake_bell);
+    wakeup_destroy(&pipeline->intake_wakeup);
     free(pipeline);
 }
 

@@ -32,7 +32,7 @@ struct poller {
     struct transport *transport;
     struct dispatcher *dispatcher;
     struct thread *thread;
-    struct bell bell;
+    struct wakeup wakeup;
 
     pthread_mutex_t lock;
     bool stopping, sleeping, is_shut;
@@ -274,7 +274,7 @@ bool poller_pump(struct poller *poller)
                                          timeout_ms, 0);
         }
         if (has_new_deadline)
-            bell_ring(&poller->bell);
+            wakeup_signal(&poller->wakeup);
     } while (count == SEND_BATCH);
     dispatcher_submit(poller->dispatcher, &ended);
     return saturated;
@@ -347,7 +347,7 @@ static void watch_deadlines(void *context)
             break;
         poller_pump(poller);
         thread_idle();
-        bell_wait(&poller->bell, next);
+        wakeup_wait(&poller->wakeup, next);
     }
 }
 
@@ -357,7 +357,7 @@ struct poller *poller_new(struct transport *transport, struct dispatcher *dispat
     poller->transport = transport;
     poller->dispatcher = dispatcher;
     pthread_mutex_init(&poller->lock, NULL);
-    bell_init(&poller->bell);
+    wakeup_init(&poller->wakeup);
     STAILQ_INIT(&poller->ready);
     TAILQ_INIT(&poller->free_slots);
     TAILQ_INIT(&poller->to_resend);
@@ -396,14 +396,14 @@ void poller_free(struct poller *poller)
     pthread_mutex_lock(&poller->lock);
     poller->stopping = true;
     pthread_mutex_unlock(&poller->lock);
-    bell_ring(&poller->bell);
+    wakeup_signal(&poller->wakeup);
     thread_join(poller->thread);
 
     poller_abandon(poller, true);
     VECTOR_FOR_EACH(device, &poller->devices)
         free(*device);
     VECTOR_FREE(&poller->devices);
-    bell_destroy(&poller->bell);
+    wakeup_destroy(&poller->wakeup);
     free(poller);
 }
 

@@ -17,14 +17,14 @@ struct timer {
 struct timers {
     struct timer *_Atomic first;
     struct thread *thread;
-    struct bell bell;
+    struct wakeup wakeup;
     atomic_bool stopping;
 };
 
 struct timers *timers_new(void)
 {
     struct timers *timers = NEW(struct timers);
-    bell_init(&timers->bell);
+    wakeup_init(&timers->wakeup);
     return timers;
 }
 
@@ -42,7 +42,7 @@ static void run_timers(void *context)
             next = MIN(next, timer->deadline);
         }
         thread_idle();
-        bell_wait(&timers->bell, next);
+        wakeup_wait(&timers->wakeup, next);
     }
 }
 
@@ -54,7 +54,7 @@ void timers_start(struct timers *timers)
 void timers_stop(struct timers *timers)
 {
     timers->stopping = true;
-    bell_ring(&timers->bell);
+    wakeup_signal(&timers->wakeup);
     thread_join(timers->thread);
     timers->thread = NULL;
 }
@@ -68,7 +68,7 @@ void timers_free(struct timers *timers)
         next = timer->next;
         free(timer);
     }
-    bell_destroy(&timers->bell);
+    wakeup_destroy(&timers->wakeup);
     free(timers);
 }
 
@@ -85,7 +85,7 @@ void timer_fire_by(struct timer *timer, int64_t deadline)
 {
     for (int64_t set = timer->deadline; deadline < set;) {
         if (atomic_compare_exchange_weak(&timer->deadline, &set, deadline)) {
-            bell_ring(&timer->timers->bell);
+            wakeup_signal(&timer->timers->wakeup);
             return;
         }
     }

@@ -83,11 +83,11 @@ static int64_t doubled(int64_t first, unsigned times, int64_t longest)
     return MIN(first << MIN(times, 16), longest);
 }
 
-static void set_trouble(struct sweep *sweep, struct port_ref ref, enum trouble trouble)
+static void set_trouble(struct sweep *sweep, struct port_ref ref, enum exclusion trouble)
 {
-    if (map_port(sweep->draft, ref)->trouble == trouble)
+    if (map_port(sweep->draft, ref)->exclusion == trouble)
         return;
-    draft_edit_port(sweep->draft, ref)->trouble = trouble;
+    draft_edit_port(sweep->draft, ref)->exclusion = trouble;
     const struct node *node = map_node(sweep->draft, ref.node);
     sweep_touch(sweep, ref.node);
     FOR_EACH_PORT(number, node) {
@@ -98,7 +98,7 @@ static void set_trouble(struct sweep *sweep, struct port_ref ref, enum trouble t
     }
 }
 
-void holds_set_aside(struct sweep *sweep, struct port_ref ref, enum trouble trouble,
+void holds_set_aside(struct sweep *sweep, struct port_ref ref, enum exclusion trouble,
                      const char *peer_name)
 {
     struct hold *hold = hold_of(sweep, ref);
@@ -106,8 +106,8 @@ void holds_set_aside(struct sweep *sweep, struct port_ref ref, enum trouble trou
     hold->retry_at = clock_now() + doubled(FIRST_RETRY, hold->setbacks, LONGEST_RETRY);
     if (hold->setbacks++ == 0)
         journal_add(LEVEL_ERROR, "set-aside", hold->guid, ref.port, "%s is left out: %s%s%s",
-                    port_name(sweep->draft, ref).text, trouble_text(trouble), peer_name ? ": " : "",
-                    peer_name ? peer_name : "");
+                    port_name(sweep->draft, ref).text, exclusion_text(trouble),
+                    peer_name ? ": " : "", peer_name ? peer_name : "");
 }
 
 /* One field that a port dislikes makes it refuse the whole Set, and is not worth losing it for. */
@@ -142,7 +142,7 @@ void holds_strike(struct sweep *sweep, struct port_ref ref)
     if (port_ref_equal(ref, sweep->draft->local) || (tries_again && !hold_of(sweep, ref)->setbacks))
         return;
     work->set_strikes = 0;
-    holds_set_aside(sweep, ref, TROUBLE_REFUSES_SETS, NULL);
+    holds_set_aside(sweep, ref, EXCLUDED_REFUSES_SETS, NULL);
     draft_set_lid(sweep->draft, ref, 0, 0);
     sweep->paths_are_stale = true;
 }
@@ -176,20 +176,20 @@ void holds_drain(struct sweep *sweep, struct port_ref ref, bool drained)
         hold_of(sweep, peer)->is_drained = false;
 }
 
-static bool is_hold(enum trouble trouble)
+static bool is_hold(enum exclusion trouble)
 {
-    return trouble == TROUBLE_FLAPPING || trouble == TROUBLE_DRAINED;
+    return trouble == EXCLUDED_FLAPPING || trouble == EXCLUDED_DRAINED;
 }
 
-static enum trouble wanted_trouble(const struct sweep *sweep, const struct hold *hold,
-                                   struct port_ref ref)
+static enum exclusion wanted_trouble(const struct sweep *sweep, const struct hold *hold,
+                                     struct port_ref ref)
 {
     struct port_ref peer = map_port(sweep->draft, ref)->peer;
     bool joins_switches = peer.node && node_work(sweep, peer.node)->is_switch &&
                           node_work(sweep, ref.node)->is_switch;
     if (hold->is_drained && (joins_switches || ref.port == 0))
-        return TROUBLE_DRAINED;
-    return hold->held_until && joins_switches ? TROUBLE_FLAPPING : TROUBLE_NONE;
+        return EXCLUDED_DRAINED;
+    return hold->held_until && joins_switches ? EXCLUDED_FLAPPING : NOT_EXCLUDED;
 }
 
 static void lift_needed_holds(struct sweep *sweep)
@@ -199,8 +199,8 @@ static void lift_needed_holds(struct sweep *sweep)
     VECTOR_FOR_EACH(near, &forced) {
         struct port_ref ends[] = {*near, map_port(sweep->draft, *near)->peer};
         for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-            if (is_hold(map_port(sweep->draft, ends[i])->trouble))
-                draft_edit_port(sweep->draft, ends[i])->trouble = TROUBLE_NONE;
+            if (is_hold(map_port(sweep->draft, ends[i])->exclusion))
+                draft_edit_port(sweep->draft, ends[i])->exclusion = NOT_EXCLUDED;
     }
     VECTOR_FREE(&forced);
 }
@@ -212,13 +212,13 @@ void holds_apply(struct sweep *sweep)
     for (size_t cursor = 0; (hold = next_hold(sweep->holds, &cursor));) {
         struct port_ref ref = locate(sweep, hold);
         const struct port *port = map_port(sweep->draft, ref);
-        if (!port || (port->trouble && !is_hold(port->trouble)))
+        if (!port || (port->exclusion && !is_hold(port->exclusion)))
             continue;
-        enum trouble before = port->trouble, wanted = wanted_trouble(sweep, hold, ref);
+        enum exclusion before = port->exclusion, wanted = wanted_trouble(sweep, hold, ref);
         hold->shown = before;
-        holds_any |= wanted != TROUBLE_NONE;
+        holds_any |= wanted != NOT_EXCLUDED;
         if (wanted != before)
-            draft_edit_port(sweep->draft, ref)->trouble = wanted;
+            draft_edit_port(sweep->draft, ref)->exclusion = wanted;
     }
     if (holds_any)
         lift_needed_holds(sweep);
@@ -228,16 +228,17 @@ void holds_apply(struct sweep *sweep)
     for (size_t cursor = 0; (hold = next_hold(sweep->holds, &cursor));) {
         struct port_ref ref = locate(sweep, hold);
         const struct port *port = map_port(sweep->draft, ref);
-        if (!port || (port->trouble && !is_hold(port->trouble)) || port->trouble == hold->shown)
+        if (!port || (port->exclusion && !is_hold(port->exclusion)) ||
+            port->exclusion == hold->shown)
             continue;
-        enum trouble now = port->trouble;
-        draft_edit_port(sweep->draft, ref)->trouble = hold->shown;
+        enum exclusion now = port->exclusion;
+        draft_edit_port(sweep->draft, ref)->exclusion = hold->shown;
         set_trouble(sweep, ref, now);
         if (now || map_port(sweep->draft, ref)->peer.node || ref.port == 0)
-            journal_add(now == TROUBLE_FLAPPING ? LEVEL_ERROR : LEVEL_INFO,
+            journal_add(now == EXCLUDED_FLAPPING ? LEVEL_ERROR : LEVEL_INFO,
                         now ? "held" : "released", hold->guid, ref.port, "%s: %s",
                         port_name(sweep->draft, ref).text,
-                        now ? trouble_text(now) : "it is back in use");
+                        now ? exclusion_text(now) : "it is back in use");
     }
 }
 
@@ -248,7 +249,7 @@ void holds_forgive(struct sweep *sweep)
     for (size_t cursor = 0; (hold = next_hold(sweep->holds, &cursor));) {
         struct port_ref ref = locate(sweep, hold);
         const struct port *port = map_port(sweep->draft, ref);
-        if (hold->setbacks && port && !port->trouble && port->state == PORT_ACTIVE) {
+        if (hold->setbacks && port && !port->exclusion && port->state == PORT_ACTIVE) {
             journal_add(LEVEL_INFO, "recovered", hold->guid, ref.port, "%s works again",
                         port_name(sweep->draft, ref).text);
             hold->setbacks = 0;
@@ -278,12 +279,12 @@ int64_t holds_next_due(const struct holds *holds)
 
 static void retry(struct sweep *sweep, struct port_ref ref)
 {
-    enum trouble trouble = map_port(sweep->draft, ref)->trouble;
-    if (trouble_bars_writes(trouble)) {
-        set_trouble(sweep, ref, TROUBLE_NONE);
+    enum exclusion trouble = map_port(sweep->draft, ref)->exclusion;
+    if (exclusion_bars_writes(trouble)) {
+        set_trouble(sweep, ref, NOT_EXCLUDED);
         survey_doubt(sweep, ref, READ_PORTS);
     } else if (trouble && !is_hold(trouble)) {
-        sweep->paths_are_stale |= trouble == TROUBLE_TOO_FAR;
+        sweep->paths_are_stale |= trouble == EXCLUDED_TOO_FAR;
         survey_doubt_link(sweep, ref);
     }
 }

@@ -11,7 +11,7 @@ struct holds *holds_new(void);
 void holds_free(struct holds *holds);
 
 /* Gives the port a trouble, says so once, and plans a retry. `peer_name` may be NULL. */
-void holds_set_aside(struct sweep *sweep, struct port_ref ref, enum trouble trouble,
+void holds_set_aside(struct sweep *sweep, struct port_ref ref, enum exclusion trouble,
                      const char *peer_name);
 /* Counts a failed Set against the port, and sets it aside after a few in a row. */
 void holds_strike(struct sweep *sweep, struct port_ref ref);

@@ -106,7 +106,7 @@ bool keys_record(struct sweep *sweep)
     int64_t end = state->keys_are_postponed ? 0 : clock_now() + SAVE_PATIENCE;
     while (!state_keys_are_saved(state) && !state->keys_have_failed && clock_now() < end &&
            !sweep_is_cancelled(sweep))
-        bell_wait(&state->progress, clock_now() + SAVE_CHECK_INTERVAL);
+        wakeup_wait(&state->progress, clock_now() + SAVE_CHECK_INTERVAL);
     if (state_keys_are_saved(state))
         return true;
     if (!state->keys_are_postponed)

@@ -44,12 +44,12 @@ struct pending_order {
 struct sm {
     struct transport *transport;
     struct pipeline *pipeline;
-    struct map_slot maps;
+    struct published_map maps;
     struct identity identity;
     struct inbox inbox;
     struct traps *traps;
     struct thread *_Atomic sweeper;
-    struct bell bell;
+    struct wakeup wakeup;
     atomic_bool has_begun;
     atomic_bool registries_changed; /* the SA has joins or alias GUIDs to be written */
 

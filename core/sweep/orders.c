@@ -121,7 +121,7 @@ static int rebalance(struct sm *sm, const struct sm_order *order, struct error *
 static bool can_spare(const struct map *map, struct port_ref ref)
 {
     struct map *trial = draft_from(map);
-    draft_edit_port(trial, ref)->trouble = TROUBLE_DRAINED;
+    draft_edit_port(trial, ref)->exclusion = EXCLUDED_DRAINED;
     struct graph *before = graph_build(map), *after = graph_build(trial);
     bool can =
         after->host_count == before->host_count &&
@@ -248,7 +248,7 @@ int sm_order(struct sm *sm, const struct sm_order *order, struct error *error)
         pending.code = error_set(error, ECANCELED, "the SM is stopping");
     } else {
         STAILQ_INSERT_TAIL(&sm->orders, &pending, link);
-        bell_ring(&sm->bell);
+        wakeup_signal(&sm->wakeup);
         while (!pending.is_done)
             pthread_cond_wait(&sm->order_done, &sm->lock);
     }
@@ -261,6 +261,6 @@ void sm_cancel_orders(struct sm *sm)
     pthread_mutex_lock(&sm->lock);
     sm->sweep.stopping = true;
     pthread_mutex_unlock(&sm->lock);
-    bell_ring(&sm->sweep.bell);
-    bell_ring(&sm->bell);
+    wakeup_signal(&sm->sweep.wakeup);
+    wakeup_signal(&sm->wakeup);
 }

@@ -71,7 +71,7 @@ bool sweep_take_facts(struct sweep *sweep, fact_handler *handle, void *context)
     if (!is_busy && sweep->has_shut_poller)
         poller_shut(sweep->poller, sweep->has_shut_poller = false);
     if (is_busy && !took_any)
-        bell_wait(&sweep->bell, clock_now() + SECOND / 4);
+        wakeup_wait(&sweep->wakeup, clock_now() + SECOND / 4);
     return is_busy || took_any;
 }
 
@@ -129,8 +129,8 @@ static bool has_failed(const struct sweep *sweep, struct port_ref ref)
 bool sweep_may_write(const struct sweep *sweep, struct port_ref ref)
 {
     const struct port *ports = map_node(sweep->draft, ref.node)->ports;
-    return !has_failed(sweep, ref) && !trouble_bars_writes(ports[0].trouble) &&
-           !trouble_bars_writes(ports[ref.port].trouble);
+    return !has_failed(sweep, ref) && !exclusion_bars_writes(ports[0].exclusion) &&
+           !exclusion_bars_writes(ports[ref.port].exclusion);
 }
 
 void sweep_stream(struct sweep *sweep, const struct planned_smp *smp)

@@ -13,7 +13,7 @@ static void wake_sweeper(void *context)
 {
     struct sm *sm = context;
     sm->registries_changed = true;
-    bell_ring(&sm->bell);
+    wakeup_signal(&sm->wakeup);
 }
 
 static void note_device_return(void *inbox)
@@ -33,9 +33,9 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     pthread_mutex_init(&sm->lock, NULL);
     pthread_cond_init(&sm->order_done, NULL);
     STAILQ_INIT(&sm->orders);
-    bell_init(&sm->bell);
-    bell_init(&sm->sweep.bell);
-    inbox_init(&sm->inbox, &sm->bell);
+    wakeup_init(&sm->wakeup);
+    wakeup_init(&sm->sweep.wakeup);
+    inbox_init(&sm->inbox, &sm->wakeup);
     sm->transport = transport;
     struct pipeline_settings settings = orders_pipeline_settings(options);
     sm->pipeline = pipeline_new(transport, &settings);
@@ -50,15 +50,15 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sweep->identity = &sm->identity;
     sweep->role = sm->identity.state;
     sweep->poller = sm->pipeline->poller;
-    sweep->exchange = exchange_new(sm->pipeline, &sweep->bell);
+    sweep->exchange = exchange_new(sm->pipeline, &sweep->wakeup);
     sweep->sa = sa_new(sm->pipeline, &sm->maps, wake_sweeper, sm);
-    sweep->state = state_open(options->cache_dir, options->dry_run, &sm->bell);
+    sweep->state = state_open(options->cache_dir, options->dry_run, &sm->wakeup);
     sweep->holds = holds_new();
     sm->traps = traps_new(&sm->identity, forward_trap, sweep->sa);
     sm_info_serve(&sm->identity);
     pipeline_watch_device(sm->pipeline, note_device_return, &sm->inbox);
     orders_apply_policy(sm, policy);
-    sweep->congestion = congestion_new(&sm->identity, &sweep->bell);
+    sweep->congestion = congestion_new(&sm->identity, &sweep->wakeup);
     edits_start(sm);
 
     sm->agenda = (struct agenda){.retry_at = NEVER, .deferred_at = NEVER};
@@ -82,7 +82,7 @@ struct sm *sm_prepare(struct transport *transport, const struct policy *policy, 
 void sm_begin(struct sm *sm)
 {
     sm->has_begun = true;
-    bell_ring(&sm->bell);
+    wakeup_signal(&sm->wakeup);
 }
 
 struct sm *sm_start(struct transport *transport, const struct policy *policy, struct error *error)
@@ -124,12 +124,12 @@ void sm_stop(struct sm *sm)
     VECTOR_FREE(&sm->election.peers);
     VECTOR_FREE(&sm->agenda.deferred);
     inbox_destroy(&sm->inbox);
-    bell_destroy(&sweep->bell);
-    bell_destroy(&sm->bell);
+    wakeup_destroy(&sweep->wakeup);
+    wakeup_destroy(&sm->wakeup);
     free(sm);
 }
 
-struct map_slot *sm_maps(struct sm *sm)
+struct published_map *sm_maps(struct sm *sm)
 {
     return &sm->maps;
 }

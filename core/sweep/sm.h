@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "core/base/error.h"
-#include "core/map/slot.h"
+#include "core/map/published.h"
 #include "core/pipeline/pipeline.h"
 
 struct sm;
@@ -21,7 +21,7 @@ void sm_begin(struct sm *sm);
 /* Stops promptly in any phase, and frees the SM. Accepts NULL. */
 void sm_stop(struct sm *sm);
 
-struct map_slot *sm_maps(struct sm *sm);
+struct published_map *sm_maps(struct sm *sm);
 struct pipeline *sm_pipeline(struct sm *sm);
 struct sa *sm_sa(struct sm *sm);
 

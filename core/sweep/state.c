@@ -26,8 +26,8 @@ static int write_keys(struct state *state, const void *content, struct error *er
     if (!code)
         state->saved_keys_version = keys->version;
     state->keys_have_failed = code != 0;
-    bell_ring(&state->progress);
-    bell_ring(state->listener);
+    wakeup_signal(&state->progress);
+    wakeup_signal(state->listener);
     return code;
 }
 
@@ -91,7 +91,7 @@ static void run_writer(void *context)
     int64_t next = NEVER;
     for (bool last = false; !last;) {
         thread_idle();
-        bell_wait(&state->bell, next);
+        wakeup_wait(&state->wakeup, next);
         last = state->closing;
         next = NEVER;
         for (enum state_part part = 0; part < PART_COUNT; part++) {
@@ -106,7 +106,7 @@ static void run_writer(void *context)
     }
 }
 
-struct state *state_open(const char *folder, bool read_only, struct bell *listener)
+struct state *state_open(const char *folder, bool read_only, struct wakeup *listener)
 {
     struct state *state = NEW(struct state);
     state->lids = guid2lid_read(folder);
@@ -116,8 +116,8 @@ struct state *state_open(const char *folder, bool read_only, struct bell *listen
         state->neighbors = neighbors_read(folder);
 
     state->listener = listener;
-    bell_init(&state->bell);
-    bell_init(&state->progress);
+    wakeup_init(&state->wakeup);
+    wakeup_init(&state->progress);
     if (folder && !read_only) {
         state->folder = xstrdup(folder);
         state->writer = thread_start("state", run_writer, state);
@@ -130,10 +130,10 @@ void state_close(struct state *state)
     if (!state)
         return;
     state->closing = true;
-    bell_ring(&state->bell);
+    wakeup_signal(&state->wakeup);
     thread_join(state->writer);
-    bell_destroy(&state->bell);
-    bell_destroy(&state->progress);
+    wakeup_destroy(&state->wakeup);
+    wakeup_destroy(&state->progress);
     for (enum state_part part = 0; part < PART_COUNT; part++)
         shared_unref(state->unsaved[part]);
     shared_unref(state->lids);
@@ -148,7 +148,7 @@ static void hand_to_writer(struct state *state, enum state_part part, const void
     if (!state->writer || !content)
         return;
     shared_unref(atomic_exchange(&state->unsaved[part], shared_ref(content)));
-    bell_ring(&state->bell);
+    wakeup_signal(&state->wakeup);
 }
 
 void state_save_keys_soon(struct state *state)

@@ -20,15 +20,15 @@ struct state {
 
     char *folder;
     struct thread *writer;
-    struct bell bell;
-    struct bell progress, *listener; /* both ring after each attempt to write the keys */
+    struct wakeup wakeup;
+    struct wakeup progress, *listener; /* both ring after each attempt to write the keys */
     atomic_bool closing, keys_have_failed;
     _Atomic uint64_t saved_keys_version;
     const void *_Atomic unsaved[PART_COUNT]; /* shared blocks */
 };
 
 /* A NULL folder keeps nothing, and neither does `read_only`. */
-struct state *state_open(const char *folder, bool read_only, struct bell *listener);
+struct state *state_open(const char *folder, bool read_only, struct wakeup *listener);
 /* Finishes what is left to write. Accepts NULL. */
 void state_close(struct state *state);
 

@@ -95,7 +95,7 @@ struct sweep {
     struct congestion *congestion;
     struct dry_run *dry_run;
     const struct routes *lanes_routes; /* those whose SL2VL tables were last planned */
-    struct bell bell;                  /* the exchange's */
+    struct wakeup wakeup;              /* the exchange's */
     atomic_bool stopping;
 
     const struct policy *policy;

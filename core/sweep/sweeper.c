@@ -160,7 +160,7 @@ static void announce(struct sm *sm)
                 "ports left out; routed by %s; %s",
                 sweep_options(&sm->sweep)->dry_run ? "dry run complete" : "SUBNET UP",
                 counts.switches, counts.cas, counts.routers, counts.lids, counts.active_links,
-                counts.links, counts.troubled_ports, map->routes->engine, costs);
+                counts.links, counts.excluded_ports, map->routes->engine, costs);
 }
 
 static void judge_adopted_routes(struct sm *sm)
@@ -334,14 +334,14 @@ void sweeper_run(void *context)
     struct sm *sm = context;
     role_begin(sm);
     while (!sm->has_begun && !sm->sweep.stopping)
-        bell_wait(&sm->bell, NEVER);
+        wakeup_wait(&sm->wakeup, NEVER);
     while (!sm->sweep.stopping) {
         thread_busy("sweeping");
         int64_t next = take_turn(sm), offer_at = edits_offer(sm);
         status_publish(sm);
         thread_idle();
         if (!sweep_is_cancelled(&sm->sweep))
-            bell_wait(&sm->bell, MIN(next, offer_at));
+            wakeup_wait(&sm->wakeup, MIN(next, offer_at));
     }
     orders_carry_out(sm);
 }

@@ -88,9 +88,9 @@ static struct port_ref old_port(const struct map *map, const struct upkeep *upke
 static bool undrain(struct map *map, struct port_ref end)
 {
     const struct port *port = map_port(map, end);
-    if (!port || port->trouble != TROUBLE_DRAINED)
+    if (!port || port->exclusion != EXCLUDED_DRAINED)
         return false;
-    draft_edit_port(map, end)->trouble = TROUBLE_NONE;
+    draft_edit_port(map, end)->exclusion = NOT_EXCLUDED;
     return true;
 }
 
@@ -136,7 +136,7 @@ struct stepping {
 static void try_step(struct stepping *stepping, struct port_ref end)
 {
     struct map *without = draft_from(stepping->undrained);
-    draft_edit_port(without, end)->trouble = TROUBLE_DRAINED;
+    draft_edit_port(without, end)->exclusion = EXCLUDED_DRAINED;
     struct trial step = {.change.interrupted = 1}, rest = {.change.interrupted = stepping->least};
     stepping->repairs_left -=
         try_variants(stepping->previous, without, 0, VARIANTS_FOR_A_STEP, &step);

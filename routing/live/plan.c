@@ -32,14 +32,14 @@ struct plan {
     size_t turn;
 };
 
-/* Clears from a copy of the map the trouble of every switch port. False if there was none. */
-static bool forget_trouble(struct map *copy, const struct map *map)
+/* Clears from a copy of the map the exclusion of every switch port. False if there was none. */
+static bool forget_exclusion(struct map *copy, const struct map *map)
 {
     bool found = false;
     FOR_EACH_SWITCH(node, map)
         for (unsigned number = 0; number <= node->port_count; number++)
-            if (node->ports[number].trouble) {
-                draft_edit_port(copy, port_ref(node->id, number))->trouble = TROUBLE_NONE;
+            if (node->ports[number].exclusion) {
+                draft_edit_port(copy, port_ref(node->id, number))->exclusion = NOT_EXCLUDED;
                 found = true;
             }
     return found;
@@ -158,7 +158,7 @@ struct plan *plan_new(const struct map *map, const struct routes *routes)
 {
     struct plan *plan = NEW(struct plan);
     plan->map = draft_from(map);
-    plan->borrows_graph = !forget_trouble(plan->map, map) && routes->upkeep;
+    plan->borrows_graph = !forget_exclusion(plan->map, map) && routes->upkeep;
     const struct graph *graph = plan->graph =
         plan->borrows_graph ? borrow_graph(routes->upkeep, plan->map) : graph_build(plan->map);
     plan->is_live = NEW_ARRAY(bool, graph->switch_count);

@@ -20,7 +20,7 @@ enum { REST_FACTOR = 10 };
 struct saver {
     struct sa *sa;
     struct thread *thread;
-    struct bell stop;
+    struct wakeup stop;
     uint64_t saved_changes;
     bool is_failing;
 };
@@ -113,7 +113,7 @@ static void run(void *context)
     struct saver *saver = context;
     int64_t rest = SAVE_INTERVAL;
     for (bool stopping = false; !stopping;) {
-        stopping = bell_wait(&saver->stop, clock_now() + rest);
+        stopping = wakeup_wait(&saver->stop, clock_now() + rest);
         int64_t began = clock_now();
         save_changes(saver);
         rest = MIN(MAX(SAVE_INTERVAL, (clock_now() - began) * REST_FACTOR), 10 * SECOND);
@@ -124,7 +124,7 @@ struct saver *saver_start(struct sa *sa)
 {
     struct saver *saver = NEW(struct saver);
     saver->sa = sa;
-    bell_init(&saver->stop);
+    wakeup_init(&saver->stop);
     saver->thread = thread_start("sa-saver", run, saver);
     return saver;
 }
@@ -133,8 +133,8 @@ void saver_stop(struct saver *saver)
 {
     if (!saver)
         return;
-    bell_ring(&saver->stop);
+    wakeup_signal(&saver->stop);
     thread_join(saver->thread);
-    bell_destroy(&saver->stop);
+    wakeup_destroy(&saver->stop);
     free(saver);
 }

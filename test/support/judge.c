@@ -28,7 +28,7 @@ bool judge_delivers(const struct map *map, const struct node *from, unsigned lid
 {
     struct port_ref owner = map_find_lid(map, lid);
     for (uint32_t hops = 0; owner.node && hops < map->node_limit; hops++) {
-        unsigned port = node_exit(from, lid);
+        unsigned port = node_out_port(from, lid);
         const struct node *next = next_node(map, from, port);
         if (!next)
             return !port && owner.node == from->id;

@@ -70,7 +70,7 @@ static void copy_node(struct map *map, const struct node *built, const struct ma
         memcpy(node->ports[number].info, port->info, sizeof port->info);
         node->ports[number].vls = port->vls;
         node->ports[number].rate = port->rate;
-        node->ports[number].trouble = port->trouble;
+        node->ports[number].exclusion = port->exclusion;
         node->ports[number].state = number ? PORT_DOWN : PORT_ACTIVE;
         draft_set_port_guid(map, port_ref(node->id, number), port->guid);
         draft_set_lid(map, port_ref(node->id, number), port->lid, port->lmc);

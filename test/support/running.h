@@ -35,7 +35,7 @@ void running_free(struct running *running);
 
 /* These name nodes by their ids in `built`, and take effect at the next running_discover. */
 void running_cut(struct running *running, struct port_ref end, bool cut);
-void running_hold_out(struct running *running, struct port_ref end, enum trouble trouble);
+void running_hold_out(struct running *running, struct port_ref end, enum exclusion exclusion);
 /* A cable between switches, chosen at random; none if there is none. */
 struct port_ref running_any_link(struct running *running);
 /* A fault, or the end of one, chosen at random. */

@@ -10,9 +10,9 @@ void running_cut(struct running *running, struct port_ref end, bool cut)
     running->is_cut[end.node][end.port] = running->is_cut[peer.node][peer.port] = cut;
 }
 
-void running_hold_out(struct running *running, struct port_ref end, enum trouble trouble)
+void running_hold_out(struct running *running, struct port_ref end, enum exclusion exclusion)
 {
-    draft_edit_port(running->built, end)->trouble = trouble;
+    draft_edit_port(running->built, end)->exclusion = exclusion;
 }
 
 /* Never the SM's node, nor the one that it is cabled to. */
@@ -48,7 +48,7 @@ static void end_faults(struct running *running, unsigned one_in)
         running->is_absent[id] = false;
         for (unsigned port = 0; port <= map_node(running->built, id)->port_count; port++) {
             running_cut(running, port_ref(id, port), false);
-            running_hold_out(running, port_ref(id, port), TROUBLE_NONE);
+            running_hold_out(running, port_ref(id, port), NOT_EXCLUDED);
         }
     }
 }
@@ -105,11 +105,11 @@ void running_random_event(struct running *running)
     if (choice < 5 && link.node)
         running_cut(running, link, true);
     else if (choice < 8 && link.node)
-        running_hold_out(running, link, choice < 7 ? TROUBLE_DRAINED : TROUBLE_FLAPPING);
+        running_hold_out(running, link, choice < 7 ? EXCLUDED_DRAINED : EXCLUDED_FLAPPING);
     else if (choice == 8 && other)
         running->is_absent[other->id] = true;
     else if (choice == 9 && other)
-        running_hold_out(running, port_ref(other->id, 0), TROUBLE_DRAINED);
+        running_hold_out(running, port_ref(other->id, 0), EXCLUDED_DRAINED);
     else if (choice == 10 && other)
         reset_switch(running, other);
     else if (choice == 11)

@@ -11,7 +11,7 @@ enum { SA_KEY = 1, NO_ANSWER = -1, TEST_GUID_CAPACITY = 20, TEST_MLID_CAPACITY =
 struct served {
     struct transport transport;
     struct pipeline *pipeline; /* not started: requests are handled on the caller's thread */
-    struct map_slot maps;
+    struct published_map maps;
     struct sa *sa;
     const struct map *map; /* the published one */
     atomic_uint wakes;

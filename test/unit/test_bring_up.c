@@ -24,7 +24,7 @@ static struct map_counts bring_up(struct fabric *fabric, const char *endport, co
     assert_int_equal(testbed_await_up(bed, sm), 0);
     struct map_counts counts = counts_of(sm);
     assert_int_equal(counts.active_links, counts.links);
-    assert_int_equal(counts.troubled_ports, 0);
+    assert_int_equal(counts.excluded_ports, 0);
     testbed_free(bed);
     return counts;
 }
@@ -200,7 +200,7 @@ static void test_a_duplicate_switch_is_left_out(void **state)
         assert_int_equal(counts.switches, 8);
         assert_int_equal(counts.cas, run % 2 ? 18 : 15);
         assert_int_equal(counts.active_links, 30);
-        assert_int_equal(counts.troubled_ports, run % 2 ? 6 : 3);
+        assert_int_equal(counts.excluded_ports, run % 2 ? 6 : 3);
         testbed_free(bed);
     }
 }

@@ -245,7 +245,7 @@ static void a_map_marks_ports_past_the_last_lid(void **state)
 {
     struct fabric *fabric = load("fattree:32,2", NULL);
     struct map *map = map_from_fabric(fabric, 7);
-    assert_int_equal(map_count(map).troubled_ports, 512 - 383);
+    assert_int_equal(map_count(map).excluded_ports, 512 - 383);
     shared_unref(map);
     fabric_free(fabric);
 }

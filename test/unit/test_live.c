@@ -48,8 +48,8 @@ static bool has_host(const struct map *map, const struct node *node)
 static bool route_crosses(const struct map *map, const struct node *from, unsigned lid,
                           struct port_ref end)
 {
-    while (from && from->type == NODE_SWITCH && node_exit(from, lid)) {
-        struct port_ref exit = port_ref(from->id, node_exit(from, lid));
+    while (from && from->type == NODE_SWITCH && node_out_port(from, lid)) {
+        struct port_ref exit = port_ref(from->id, node_out_port(from, lid));
         if (port_ref_equal(exit, end) || port_ref_equal(map_port(map, exit)->peer, end))
             return true;
         from = map_node(map, map_port(map, exit)->peer.node);
@@ -78,7 +78,8 @@ static void a_cut_moves_only_routes_that_crossed_it_and_settling_undoes_it(void 
             assert_int_equal(running->change.scope, CHANGE_LOCAL);
             FOR_EACH_SWITCH(node, whole)
                 for (unsigned lid = 1; lid <= whole->top_lid; lid++)
-                    if (node_exit(map_node(running->map, node->id), lid) != node_exit(node, lid))
+                    if (node_out_port(map_node(running->map, node->id), lid) !=
+                        node_out_port(node, lid))
                         assert_true(route_crosses(whole, node, lid, end));
 
             uint64_t repaired = running->change.entries;
@@ -134,7 +135,7 @@ static void draining_a_tree_loses_no_packet(void **state)
             bool is_spine = !has_host(whole, node);
             if (port ? !is_first_end_of_trunk(whole, node, port) : !is_spine)
                 continue;
-            running_hold_out(running, port_ref(node->id, port), TROUBLE_DRAINED);
+            running_hold_out(running, port_ref(node->id, port), EXCLUDED_DRAINED);
             running_update(running);
             assert_int_equal(running->interrupted, 0);
             running_end_faults(running);
@@ -158,7 +159,7 @@ static void draining_other_shapes_loses_no_packet(void **state)
             unsigned port = routes_switch(cold, node)->tree_port;
             if (!port)
                 continue;
-            running_hold_out(running, port_ref(node->id, port), TROUBLE_DRAINED);
+            running_hold_out(running, port_ref(node->id, port), EXCLUDED_DRAINED);
             running->judges_writes = true;
             running_update(running);
             assert_int_equal(running->interrupted, 0);
@@ -258,7 +259,7 @@ static void wholly_different_routes_are_reached_safely(void **state)
         for (int i = 0; i < 6; i++) {
             running_end_faults(running);
             running_cut(running, running_any_link(running), true);
-            running_hold_out(running, running_any_link(running), TROUBLE_DRAINED);
+            running_hold_out(running, running_any_link(running), EXCLUDED_DRAINED);
             running_discover(running);
             running_write(running,
                           routes_rebalance(running->routes, running->map, &running->change, NULL),
@@ -304,8 +305,9 @@ static void assert_same_host_routes(const struct map *before, const struct map *
             if (map_node(before, map_find_lid(before, lid).node)->type == NODE_SWITCH)
                 continue;
             for (const struct node *node = source; node->type == NODE_SWITCH;
-                 node = map_node(before, node->ports[node_exit(node, lid)].peer.node))
-                assert_int_equal(node_exit(map_node(after, node->id), lid), node_exit(node, lid));
+                 node = map_node(before, node->ports[node_out_port(node, lid)].peer.node))
+                assert_int_equal(node_out_port(map_node(after, node->id), lid),
+                                 node_out_port(node, lid));
         }
 }
 

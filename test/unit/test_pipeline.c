@@ -10,7 +10,7 @@
 static struct {
     struct transport transport;
     pthread_mutex_t lock;
-    struct bell arrival;
+    struct wakeup arrival;
     VECTOR(struct mad) incoming;
     size_t read;
     VECTOR(struct umad_smp) sent;
@@ -24,7 +24,7 @@ static void arrive(const struct mad *mad)
     pthread_mutex_lock(&wire.lock);
     VECTOR_PUSH(&wire.incoming, *mad);
     pthread_mutex_unlock(&wire.lock);
-    bell_ring(&wire.arrival);
+    wakeup_signal(&wire.arrival);
 }
 
 static int send_mad(struct transport *transport, const struct mad_address *to, const void *message,
@@ -33,7 +33,7 @@ static int send_mad(struct transport *transport, const struct mad_address *to, c
     pthread_mutex_lock(&wire.lock);
     VECTOR_PUSH(&wire.sent, *(const struct umad_smp *)message);
     pthread_mutex_unlock(&wire.lock);
-    bell_ring(&wire.arrival);
+    wakeup_signal(&wire.arrival);
     return 0;
 }
 
@@ -45,7 +45,7 @@ static int receive_mad(struct transport *transport, struct mad *mad, unsigned ti
         *mad = wire.incoming.items[wire.read++];
     pthread_mutex_unlock(&wire.lock);
     if (!has_one)
-        bell_wait(&wire.arrival, clock_now() + timeout_ms * MILLISECOND);
+        wakeup_wait(&wire.arrival, clock_now() + timeout_ms * MILLISECOND);
     return has_one ? 0 : EAGAIN;
 }
 
@@ -56,7 +56,7 @@ static int set_up(void **state)
     memset(outcomes, 0, sizeof outcomes);
     handled = 0;
     wire.transport.ops = &ops;
-    bell_init(&wire.arrival);
+    wakeup_init(&wire.arrival);
     clock_freeze(true);
     pipeline = pipeline_new(&wire.transport, &(struct pipeline_settings){1, 16, 4, 200, 3, 1000});
     return 0;
@@ -65,7 +65,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     pipeline_free(pipeline);
-    bell_destroy(&wire.arrival);
+    wakeup_destroy(&wire.arrival);
     VECTOR_FREE(&wire.incoming);
     VECTOR_FREE(&wire.sent);
     return 0;

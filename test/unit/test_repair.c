@@ -280,7 +280,7 @@ static void test_drain_and_undrain(void **state)
     assert_int_equal(order(ORDER_DRAIN, "leaf009", 1), EBUSY);
     assert_int_equal(order(ORDER_DRAIN, "leaf009", 0), EBUSY);
     assert_int_equal(testbed_events(bed, "held", ""), 2);
-    assert_int_equal(port_in_map("leaf009", 0)->trouble, TROUBLE_NONE);
+    assert_int_equal(port_in_map("leaf009", 0)->exclusion, NOT_EXCLUDED);
 
     testbed_fault(bed, "reboot core001");
     testbed_pass(6 * SECOND);

@@ -55,7 +55,7 @@ static void the_graph_holds_only_what_routes_can_use(void **state)
         hdr);
     struct map *map = map_from_fabric(fabric, 0);
     fabric_free(fabric);
-    draft_edit_port(map, port_ref(3, 1))->trouble = TROUBLE_FLAPPING;
+    draft_edit_port(map, port_ref(3, 1))->exclusion = EXCLUDED_FLAPPING;
     draft_edit_port(map, port_ref(3, 2))->state = PORT_DOWN;
     draft_set_lid(map, map_port(map, port_ref(2, 3))->peer, 0, 0);
 

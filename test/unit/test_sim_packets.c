@@ -175,7 +175,7 @@ struct alarm {
     struct sim_timer timer;
     int64_t when, *latest;
     unsigned fired;
-    struct bell *bell;
+    struct wakeup *wakeup;
 };
 
 static void note_alarm(struct sim_timer *timer)
@@ -209,24 +209,24 @@ static void timers_fire_in_order(void **state)
     rig_free(rig);
 }
 
-static void ring_bell(struct sim_timer *timer)
+static void signal_wakeup(struct sim_timer *timer)
 {
-    bell_ring(SIM_OWNER(timer, struct alarm, timer)->bell);
+    wakeup_signal(SIM_OWNER(timer, struct alarm, timer)->wakeup);
 }
 
 static void the_thread_follows_a_warped_clock(void **state)
 {
     struct fabric *fabric = fabric_new();
     struct sim *sim = sim_new(fabric, NULL);
-    struct bell bell;
-    bell_init(&bell);
+    struct wakeup wakeup;
+    wakeup_init(&wakeup);
     clock_freeze(false);
-    struct alarm alarm = {.timer.fire = ring_bell, .bell = &bell};
+    struct alarm alarm = {.timer.fire = signal_wakeup, .wakeup = &wakeup};
     sim_timer_start(sim, &alarm.timer, clock_now() + 3600 * SECOND);
     clock_warp(3600 * SECOND);
-    assert_true(bell_wait(&bell, clock_now() + 30 * SECOND));
+    assert_true(wakeup_wait(&wakeup, clock_now() + 30 * SECOND));
     sim_free(sim);
-    bell_destroy(&bell);
+    wakeup_destroy(&wakeup);
     fabric_free(fabric);
 }
 

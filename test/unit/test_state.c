@@ -19,7 +19,7 @@ static char folder[256];
 
 static _Atomic enum { DISK_WORKS, DISK_IS_FULL, DISK_HANGS } disk;
 static atomic_int syncs_left; /* then the disk is full; negative for no limit */
-static struct bell disk_bell;
+static struct wakeup disk_wakeup;
 
 /* Takes the place of the C library's, for this program. */
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc reserves its name. */
@@ -27,7 +27,7 @@ int fsync(int descriptor)
 {
     (void)descriptor;
     while (disk == DISK_HANGS)
-        bell_wait(&disk_bell, clock_now() + SECOND);
+        wakeup_wait(&disk_wakeup, clock_now() + SECOND);
     if (syncs_left >= 0 && syncs_left-- == 0)
         disk = DISK_IS_FULL;
     errno = ENOSPC;
@@ -191,9 +191,9 @@ static void damaged_files_are_kept_aside_and_the_fabric_wins(void **state)
     }
 }
 
-static void assert_key_waits_for_the_disk(int trouble)
+static void assert_key_waits_for_the_disk(int exclusion)
 {
-    disk = trouble;
+    disk = exclusion;
     struct test_sm *sm = bring_up("0x77");
     assert_int_equal(ports_with_key(0), ENDPORTS);
     assert_non_null(strstr(testbed_status(sm).concerns[0], "not on disk"));
@@ -314,7 +314,7 @@ int main(int argc, char **argv)
         TEST(nor_does_it_where_each_port_had_its_own_key),
         TEST(a_foreign_key_is_set_aside_once_and_tried_ever_less),
     };
-    bell_init(&disk_bell);
+    wakeup_init(&disk_wakeup);
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

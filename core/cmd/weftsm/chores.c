@@ -93,13 +93,13 @@ static void run_chores(void *context)
         }
         follow_status(daemon);
         thread_idle();
-        bell_wait(&daemon->bell, NEVER);
+        wakeup_wait(&daemon->wakeup, NEVER);
     }
 }
 
-static void ring(void *bell)
+static void ring(void *wakeup)
 {
-    bell_ring(bell);
+    wakeup_signal(wakeup);
 }
 
 void chores_start(struct daemon *daemon)
@@ -107,13 +107,13 @@ void chores_start(struct daemon *daemon)
     if (daemon->start_policy->options.once)
         error_set(&daemon->outcome, EINTR, "stopped before the subnet came up");
     daemon->chores = thread_start("chores", run_chores, daemon);
-    sm_watch(daemon->sm, ring, &daemon->bell);
+    sm_watch(daemon->sm, ring, &daemon->wakeup);
 }
 
 void chores_stop(struct daemon *daemon)
 {
     daemon->stopping = true;
-    bell_ring(&daemon->bell);
+    wakeup_signal(&daemon->wakeup);
     thread_join(daemon->chores);
     shared_unref(daemon->dumped_routes);
 }

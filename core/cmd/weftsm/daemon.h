@@ -14,7 +14,7 @@ struct daemon {
 
     /* The chores: reloads and dumps, which may wait on a disk or on the sweeper. */
     struct thread *chores;
-    struct bell bell;
+    struct wakeup wakeup;
     atomic_bool stopping, hangup;
     pthread_mutex_t reload_lock;
     const struct policy *policy; /* the one in force */

@@ -84,7 +84,7 @@ static void serve(struct daemon *daemon, const sigset_t *signals)
             log_reopen();
         } else if (number == SIGHUP) {
             daemon->hangup = true;
-            bell_ring(&daemon->bell);
+            wakeup_signal(&daemon->wakeup);
         } else {
             break;
         }
@@ -122,7 +122,7 @@ static void stop(struct daemon *daemon)
     simulation_free(daemon->simulation);
     shared_unref(daemon->policy);
     shared_unref(daemon->start_policy);
-    bell_destroy(&daemon->bell);
+    wakeup_destroy(&daemon->wakeup);
 }
 
 int main(int argc, char **argv)
@@ -147,7 +147,7 @@ int main(int argc, char **argv)
 
     struct error error;
     struct daemon daemon = {.reload_lock = PTHREAD_MUTEX_INITIALIZER};
-    bell_init(&daemon.bell);
+    wakeup_init(&daemon.wakeup);
     daemon.start_policy = policy_load(argc, (const char *const *)argv, &error);
     daemon.policy = shared_ref(daemon.start_policy);
     bool has_started = daemon.policy && start(&daemon, &error) == 0;

@@ -48,12 +48,12 @@ int command_nodes(struct request *request, struct error *error)
 static json_t *describe_link(const struct map *map, struct port_ref end)
 {
     const struct port *port = map_port(map, end);
-    enum trouble trouble = link_trouble(map, end);
+    enum exclusion exclusion = link_exclusion(map, end);
     return json_pack("{so so ss ss ss si ss?}", "from", json_port(map, end), "to",
                      json_port(map, port->peer), "state", port_state_name(link_state(map, end)),
                      "rate", rate_text(port->rate).text, "capability",
                      rate_text(link_capability(map, end)).text, "mtu", mtu_bytes(port->mtu),
-                     "trouble", trouble ? trouble_text(trouble) : NULL);
+                     "trouble", exclusion ? exclusion_text(exclusion) : NULL);
 }
 
 int command_links(struct request *request, struct error *error)

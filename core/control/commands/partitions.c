@@ -71,9 +71,9 @@ static const char *shortfall(const struct map *map, struct port_ref ref, uint16_
 {
     const struct port *port = map_port(map, ref), *peer = map_port(map, port->peer);
     if (!port->pkeys || held_membership(port, pkey) != wanted)
-        return port->trouble ? trouble_text(port->trouble)
-               : port->pkeys ? "its P_Key table is full"
-                             : "its P_Key table has not been read";
+        return port->exclusion ? exclusion_text(port->exclusion)
+               : port->pkeys   ? "its P_Key table is full"
+                               : "its P_Key table has not been read";
     bool is_enforced = peer && map_node(map, port->peer.node)->type == NODE_SWITCH && peer->pkeys &&
                        map->policy->options.part_enforce != ENFORCE_OFF;
     return is_enforced && wanted && !held_membership(peer, pkey)

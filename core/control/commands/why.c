@@ -59,8 +59,8 @@ static const char *why_down(const struct port *port)
 
 static const char *why_not_active(const struct inquiry *inquiry)
 {
-    if (inquiry->port->trouble || inquiry->node->ports[0].trouble ||
-        (inquiry->port->peer.node && link_trouble(inquiry->map, inquiry->ref)))
+    if (inquiry->port->exclusion || inquiry->node->ports[0].exclusion ||
+        (inquiry->port->peer.node && link_exclusion(inquiry->map, inquiry->ref)))
         return "the SM has set it aside";
     if (inquiry->control && inquiry->status.state != SM_MASTER)
         return "only the master activates ports, and this SM is not the master";
@@ -96,16 +96,16 @@ static void check_link(struct inquiry *inquiry)
                 rate_text(link_capability(map, inquiry->ref)).text);
 }
 
-static void check_trouble(struct inquiry *inquiry)
+static void check_exclusion(struct inquiry *inquiry)
 {
     struct port_ref ref = inquiry->ref, peer = inquiry->port->peer;
     const struct port_ref suspects[] = {ref, port_ref(ref.port ? ref.node : NO_NODE, 0), peer,
                                         port_ref(peer.node, 0)};
     for (size_t i = 0; i < ARRAY_SIZE(suspects); i++) {
         const struct port *port = map_port(inquiry->map, suspects[i]);
-        if (port && port->trouble)
+        if (port && port->exclusion)
             PROBLEM("trouble", "%s: %s", port_name(inquiry->map, suspects[i]).text,
-                    trouble_text(port->trouble));
+                    exclusion_text(port->exclusion));
     }
 }
 
@@ -115,7 +115,8 @@ static unsigned count_forwarded(const struct map *map, struct port_ref exit, uin
     const struct node *node = map_node(map, exit.node);
     unsigned count = 0;
     for (unsigned lid = 1; node && node->lft && lid <= map->top_lid; lid++) {
-        uint32_t owner = node_exit(node, lid) == exit.port ? map_find_lid(map, lid).node : NO_NODE;
+        uint32_t owner =
+            node_out_port(node, lid) == exit.port ? map_find_lid(map, lid).node : NO_NODE;
         count += owner && owner != except;
     }
     return count;
@@ -144,7 +145,7 @@ static void check_routes_through(struct inquiry *inquiry)
 static void check_routes_to(struct inquiry *inquiry)
 {
     const struct port *port = inquiry->port;
-    if (!port->guid || !inquiry->map->routes || port->trouble == TROUBLE_DRAINED)
+    if (!port->guid || !inquiry->map->routes || port->exclusion == EXCLUDED_DRAINED)
         return;
     if (!port->lid) {
         PROBLEM("routes", "it has no LID, so nothing is routed to it");
@@ -154,7 +155,7 @@ static void check_routes_to(struct inquiry *inquiry)
     const struct node *example = NULL;
     FOR_EACH_SWITCH(node, inquiry->map) {
         switches++;
-        if (node_exit(node, port->lid) == NO_ROUTE && !lacking++)
+        if (node_out_port(node, port->lid) == NO_ROUTE && !lacking++)
             example = node;
     }
     if (example)
@@ -254,8 +255,8 @@ static void check_events(struct inquiry *inquiry)
 static json_t *examine(struct inquiry *inquiry, unsigned number)
 {
     static void (*const checks[])(struct inquiry *) = {
-        check_link,     check_trouble, check_routes_through, check_routes_to, check_partitions,
-        check_settings, check_joins,   check_errors,         check_events,
+        check_link,     check_exclusion, check_routes_through, check_routes_to, check_partitions,
+        check_settings, check_joins,     check_errors,         check_events,
     };
     inquiry->ref = port_ref(inquiry->node->id, number);
     inquiry->port = &inquiry->node->ports[number];

@@ -40,7 +40,7 @@ struct slot {
 };
 
 struct pass {
-    struct bell bell;
+    struct wakeup wakeup;
     const struct pass_job *job;
     struct port_ref cursor; /* where to look for the next agent */
     unsigned failures;
@@ -49,7 +49,7 @@ struct pass {
 
 static void release(void *pass)
 {
-    bell_destroy(&((struct pass *)pass)->bell);
+    wakeup_destroy(&((struct pass *)pass)->wakeup);
 }
 
 static void take_reply(void *context, const struct mad *mad)
@@ -59,7 +59,7 @@ static void take_reply(void *context, const struct mad *mad)
     slot->timed_out = mad->status != 0;
     memcpy(slot->reply, mad->bytes, MAD_SIZE);
     slot->answered = true;
-    bell_ring(&pass->bell);
+    wakeup_signal(&pass->wakeup);
     shared_unref(pass);
 }
 
@@ -206,7 +206,7 @@ static void advance(struct slot *slot)
 unsigned pass_run(const struct pass_job *job)
 {
     struct pass *pass = shared_new(sizeof *pass, release);
-    bell_init(&pass->bell);
+    wakeup_init(&pass->wakeup);
     pass->job = job;
     pass->cursor = port_ref(1, 1);
     unsigned wanted = job->map->policy->options.perfmgr_max_outstanding_queries;
@@ -226,7 +226,7 @@ unsigned pass_run(const struct pass_job *job)
             break;
         if (*job->cancel)
             give_up = MIN(give_up, clock_now() + CANCEL_PATIENCE);
-        bell_wait(&pass->bell, clock_now() + CANCEL_CHECK);
+        wakeup_wait(&pass->wakeup, clock_now() + CANCEL_CHECK);
     }
     unsigned failures = pass->failures;
     shared_unref(pass);

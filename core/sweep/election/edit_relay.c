@@ -44,7 +44,7 @@ struct offer {
 
 struct edit_relay {
     struct identity *identity;
-    struct bell *bell;
+    struct wakeup *wakeup;
     pthread_mutex_t lock;
     struct parcel whole, change;
     bool has_news;
@@ -73,7 +73,7 @@ static void adopt_incoming(struct edit_relay *relay)
         parcel_set(&relay->whole, edits, 0);
         parcel_set(&relay->change, NULL, 0);
         relay->has_news = true;
-        bell_ring(relay->bell);
+        wakeup_signal(relay->wakeup);
     }
     free(edits);
     VECTOR_FREE(&relay->incoming.text);
@@ -162,7 +162,7 @@ static void end_offer(struct offer *offer, bool is_taken)
         is_taken ? 0 : MIN(MAX(2 * offer->retry_delay, FIRST_RETRY), LONGEST_RETRY);
     offer->due_at = clock_now() + (is_taken ? LONGEST_RETRY : offer->retry_delay);
     load_offer(offer, &(struct parcel){0});
-    bell_ring(offer->relay->bell);
+    wakeup_signal(offer->relay->wakeup);
 }
 
 static void take_reply(void *context, const struct mad *reply)
@@ -255,10 +255,10 @@ char *edit_relay_take(struct edit_relay *relay)
     return edits;
 }
 
-struct edit_relay *edit_relay_new(struct identity *identity, struct bell *bell)
+struct edit_relay *edit_relay_new(struct identity *identity, struct wakeup *wakeup)
 {
     struct edit_relay *relay = NEW(struct edit_relay);
-    *relay = (struct edit_relay){identity, bell, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *relay = (struct edit_relay){identity, wakeup, .lock = PTHREAD_MUTEX_INITIALIZER};
     pipeline_handle(identity->pipeline, UMAD_CLASS_SUBN_ADM, ATTRIBUTE, "PartitionEdits", serve,
                     relay);
     return relay;

@@ -13,8 +13,8 @@
 
 struct edit_relay;
 
-/* Call before pipeline_start. `bell` rings when edits have arrived, or an offer has ended. */
-struct edit_relay *edit_relay_new(struct identity *identity, struct bell *bell);
+/* Call before pipeline_start. `wakeup` rings when edits have arrived, or an offer has ended. */
+struct edit_relay *edit_relay_new(struct identity *identity, struct wakeup *wakeup);
 /* Call after pipeline_stop. Accepts NULL. */
 void edit_relay_free(struct edit_relay *relay);
 

@@ -13,7 +13,7 @@
 void edits_start(struct sm *sm)
 {
     const char *edits = policy_edits(sm->sweep.policy);
-    sm->relay = edit_relay_new(&sm->identity, &sm->bell);
+    sm->relay = edit_relay_new(&sm->identity, &sm->wakeup);
     edit_relay_set(sm->relay, edits, NULL);
     if (edits_count(edits))
         log_info("changes made with weftctl partition, which override the partition file: %zu",
@@ -114,9 +114,9 @@ bool edits_deliver(struct sm *sm, const struct peer *peer, bool insist)
          (state = edit_relay_state(sm->relay, peer->sm.port_guid)) == OFFER_RUNNING &&
          !sweep_is_cancelled(&sm->sweep);
          offer(sm, peer, false))
-        bell_wait(&sm->bell, clock_now() + SECOND);
+        wakeup_wait(&sm->wakeup, clock_now() + SECOND);
     /* The ring may have been meant for the main loop. */
-    bell_ring(&sm->bell);
+    wakeup_signal(&sm->wakeup);
     return state == OFFER_TAKEN;
 }
 

@@ -64,7 +64,7 @@ static const char *compare(const struct sweep *sweep, const struct map *as_maste
     const struct options *options = sweep_options(sweep);
     uint8_t row[SL2VL_SIZE];
     lanes_configured_row(sweep->policy, node, ref.port, row);
-    if (port->sl2vl && !port->refuses_lanes && memcmp(port->sl2vl, row, sizeof row) != 0)
+    if (port->sl2vl && !port->refuses_qos && memcmp(port->sl2vl, row, sizeof row) != 0)
         return "SL2VL table";
     if (field_get64(port->info, IB_PORT_GID_PREFIX_F) != options->subnet_prefix)
         return "subnet prefix";

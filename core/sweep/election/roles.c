@@ -130,7 +130,7 @@ static void clear_port_changes(struct sweep *sweep)
     size_t ports_before = guid_table_count(sweep->draft->port_guids);
     FOR_EACH_TOUCHED(node, sweep)
         if (node->type == NODE_SWITCH && !node->ports[0].lid &&
-            !trouble_bars_writes(node->ports[0].trouble) &&
+            !exclusion_bars_writes(node->ports[0].exclusion) &&
             field_get(node->switch_info, IB_SW_STATE_CHANGE_F))
             survey_doubt(sweep, port_ref(node->id, 0), READ_BEYOND_INIT);
     sweep->claims_new_switches = true;
@@ -193,7 +193,7 @@ static bool may_have_been_overwritten(const struct sm *sm)
     if (sweep->is_first || !own->lid)
         return false;
     FOR_EACH_TOUCHED(node, sweep)
-        if (node->type == NODE_SWITCH && node->ports[0].lid && !node->ports[0].trouble &&
+        if (node->type == NODE_SWITCH && node->ports[0].lid && !node->ports[0].exclusion &&
             election_names_other_sm(sweep, &node->ports[0]))
             return true;
     return own->state == PORT_INIT || election_names_other_sm(sweep, own);
@@ -273,7 +273,7 @@ static struct rivals confirm_no_rivals(struct sm *sm)
         if (rivals.master || rivals.better || !election_best(&sm->election, SM_DISCOVERING) ||
             clock_now() >= end || sweep_is_cancelled(sweep))
             return rivals;
-        bell_wait(&sm->bell, clock_now() + UNDECIDED_PEER_INTERVAL / 4);
+        wakeup_wait(&sm->wakeup, clock_now() + UNDECIDED_PEER_INTERVAL / 4);
         VECTOR_FOR_EACH(peer, &sm->election.peers)
             peer->is_due = peer->sm.state == SM_DISCOVERING;
     }

@@ -33,7 +33,7 @@ static bool has_silent_link(const struct map *map)
 {
     FOR_EACH_NODE(node, map)
         FOR_EACH_PORT(number, node)
-            if (node->ports[number].trouble == TROUBLE_SILENT_PEER)
+            if (node->ports[number].exclusion == EXCLUDED_SILENT_PEER)
                 return true;
     return false;
 }
@@ -51,7 +51,7 @@ bool standby_master_may_live(const struct sm *sm)
         return peer && peer->is_silent;
     }
     const struct port *location = map_port(map, master_location(sm));
-    return location ? location->trouble == TROUBLE_SILENT_PEER : has_silent_link(map);
+    return location ? location->exclusion == EXCLUDED_SILENT_PEER : has_silent_link(map);
 }
 
 static void remember_as_master(struct sm *sm, uint64_t port_guid)

@@ -67,7 +67,7 @@ static bool linger(struct sweep *sweep, int64_t end)
 {
     if (clock_now() >= end || sweep_is_cancelled(sweep))
         return false;
-    bell_wait(&sweep->bell, clock_now() + COPY_CHECK_INTERVAL);
+    wakeup_wait(&sweep->wakeup, clock_now() + COPY_CHECK_INTERVAL);
     return true;
 }
 

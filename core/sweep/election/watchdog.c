@@ -32,8 +32,8 @@ static bool change_state(struct sm *sm, enum sm_state from, enum sm_state to)
     if (!atomic_compare_exchange_strong(&sm->identity.state, &from, to))
         return false;
     dispatcher_hold_sa(sm->pipeline->dispatcher, true);
-    bell_ring(&sm->sweep.bell);
-    bell_ring(&sm->bell);
+    wakeup_signal(&sm->sweep.wakeup);
+    wakeup_signal(&sm->wakeup);
     return true;
 }
 

@@ -36,7 +36,7 @@ struct call {
 
 struct congestion {
     struct identity *identity;
-    struct bell *bell;
+    struct wakeup *wakeup;
     const struct settings *_Atomic settings; /* only the sweeper changes it, or follows it */
 
     pthread_mutex_t lock;
@@ -160,7 +160,7 @@ static void end_call(struct call *call, bool succeeded)
                 "or need another cc_key, such as the one with LID %u",
                 congestion->failed, congestion->called, congestion->failed_lid);
         congestion->called = congestion->failed = 0;
-        bell_ring(congestion->bell);
+        wakeup_signal(congestion->wakeup);
     }
     pthread_mutex_unlock(&congestion->lock);
     start_calls(congestion);
@@ -214,10 +214,10 @@ static void take_reply(void *context, const struct mad *reply)
     }
 }
 
-struct congestion *congestion_new(struct identity *identity, struct bell *bell)
+struct congestion *congestion_new(struct identity *identity, struct wakeup *wakeup)
 {
     struct congestion *congestion = NEW(struct congestion);
-    *congestion = (struct congestion){identity, bell, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *congestion = (struct congestion){identity, wakeup, .lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&congestion->waiting);
     TAILQ_INIT(&congestion->running);
     return congestion;
@@ -306,7 +306,7 @@ void congestion_reconcile(struct sweep *sweep)
     start_calls(congestion);
 
     while (options->once && is_busy(congestion) && !sweep_is_cancelled(sweep))
-        bell_wait(congestion->bell, clock_now() + SECOND);
+        wakeup_wait(congestion->wakeup, clock_now() + SECOND);
     if (options->dry_run && !sweep_is_cancelled(sweep))
         VECTOR_FOR_EACH(ref, &congestion->differing)
             dry_run_note_congestion(sweep, *ref);

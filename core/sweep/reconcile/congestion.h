@@ -8,7 +8,7 @@
 
 struct congestion;
 
-struct congestion *congestion_new(struct identity *identity, struct bell *bell);
+struct congestion *congestion_new(struct identity *identity, struct wakeup *wakeup);
 /* Call after pipeline_stop. Accepts NULL. */
 void congestion_free(struct congestion *congestion);
 

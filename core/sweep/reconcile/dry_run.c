@@ -99,7 +99,7 @@ static unsigned changed_exits(const struct node *node, const struct planned_smp 
 {
     unsigned changed = 0;
     for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-        changed += node_exit(node, set->modifier * LFT_BLOCK_SIZE + i) != set->data[i];
+        changed += node_out_port(node, set->modifier * LFT_BLOCK_SIZE + i) != set->data[i];
     return changed;
 }
 

@@ -152,7 +152,7 @@ static void run_pass(struct sweep *sweep, const port_list *ports,
     VECTOR_FOR_EACH(ref, ports) {
         const struct node *node = map_node(sweep->draft, ref->node);
         const struct port *port = &node->ports[ref->port];
-        if (port->state != PORT_DOWN && !port->refuses_lanes && sweep_may_write(sweep, *ref))
+        if (port->state != PORT_DOWN && !port->refuses_qos && sweep_may_write(sweep, *ref))
             plan(sweep, node, *ref);
         if (sweep->plan.count >= PLAN_LIMIT)
             sweep_commit(sweep);
@@ -166,9 +166,9 @@ static void handle_refusals(struct sweep *sweep, const port_list *ports)
     port_list refusing = {0};
     VECTOR_FOR_EACH(ref, ports) {
         struct port_work *work = port_work(sweep, *ref);
-        bool refuses = map_port(sweep->draft, *ref)->refuses_lanes;
+        bool refuses = map_port(sweep->draft, *ref)->refuses_qos;
         if (refuses && !work->lanes_refused) {
-            port_forget_lanes(draft_edit_port(sweep->draft, *ref));
+            port_forget_qos(draft_edit_port(sweep->draft, *ref));
             VECTOR_PUSH(&refusing, *ref);
         }
         work->lanes_refused = refuses;

@@ -157,12 +157,12 @@ static unsigned find_limit(struct sweep *sweep)
     unsigned limit = MAX_UNICAST_LID + 1;
     FOR_EACH_SWITCH(node, sweep->draft) {
         unsigned capacity = field_get(node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
-        if (trouble_bars_writes(node->ports[0].trouble))
+        if (exclusion_bars_writes(node->ports[0].exclusion))
             continue;
         if (capacity > sweep->draft->top_lid)
             limit = MIN(limit, capacity);
         else
-            holds_set_aside(sweep, port_ref(node->id, 0), TROUBLE_NO_LID,
+            holds_set_aside(sweep, port_ref(node->id, 0), EXCLUDED_NO_LID,
                             "its forwarding table is too small for the LIDs in use");
     }
     return limit;
@@ -200,7 +200,7 @@ static void assign(struct sweep *sweep)
             if (lid)
                 grant(&allocator, applicant, lid);
             else if (source == SOURCE_COUNT)
-                holds_set_aside(sweep, applicant->ref, TROUBLE_NO_LID, NULL);
+                holds_set_aside(sweep, applicant->ref, EXCLUDED_NO_LID, NULL);
         }
     }
     if (sweep->state->lids != records_before)

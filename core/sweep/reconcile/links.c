@@ -15,7 +15,8 @@ bool links_isolate(struct sweep *sweep)
         FOR_EACH_PORT(number, node) {
             const struct port *port = &node->ports[number];
             const struct node *peer = map_node(sweep->draft, port->peer.node);
-            bool is_rogue = peer ? trouble_bars_writes(peer->ports[0].trouble) : port->trouble;
+            bool is_rogue =
+                peer ? exclusion_bars_writes(peer->ports[0].exclusion) : port->exclusion;
             if (is_rogue && port->state > PORT_INIT &&
                 sweep_may_write(sweep, port_ref(node->id, number))) {
                 port_work(sweep, port_ref(node->id, number))->was_armed = false;

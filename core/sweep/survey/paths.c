@@ -40,7 +40,7 @@ static void offer_exit(struct search *search, struct port_ref exit, unsigned hop
     if (!beyond || !beyond->is_switch || beyond->reachable || hops > MAX_HOPS)
         return;
     const struct port *far = map_node(map, near->peer.node)->ports;
-    if (near->trouble || far[near->peer.port].trouble || far[0].trouble)
+    if (near->exclusion || far[near->peer.port].exclusion || far[0].exclusion)
         VECTOR_PUSH(&search->troubled, (struct step){exit, hops});
     else
         VECTOR_PUSH(&search->sound, (struct step){exit, hops});

@@ -7,9 +7,9 @@
 
 enum { WAVES_FOR_A_CLAIM = 3 };
 
-static bool is_about_peer(enum trouble trouble)
+static bool is_about_peer(enum exclusion trouble)
 {
-    return trouble >= TROUBLE_SILENT_PEER && trouble <= TROUBLE_TOO_FAR;
+    return trouble >= EXCLUDED_SILENT_PEER && trouble <= EXCLUDED_TOO_FAR;
 }
 
 static bool can_probe(const struct sweep *sweep, struct port_ref ref)
@@ -68,8 +68,8 @@ static void lose_link(struct sweep *sweep, struct port_ref near)
 
 static void clear_peer_trouble(struct sweep *sweep, struct port_ref ref)
 {
-    if (is_about_peer(map_port(sweep->draft, ref)->trouble))
-        draft_edit_port(sweep->draft, ref)->trouble = TROUBLE_NONE;
+    if (is_about_peer(map_port(sweep->draft, ref)->exclusion))
+        draft_edit_port(sweep->draft, ref)->exclusion = NOT_EXCLUDED;
     port_work(sweep, ref)->probe_strikes = 0;
 }
 
@@ -97,7 +97,7 @@ static void send_probe(struct sweep *sweep, struct port_ref ref)
     probe->smp.path.ports[++probe->smp.path.hops] = ref.port;
     probe->smp.m_key = keys_behind(sweep, ref, work->probe_strikes);
     /* A device that has been set aside may cost one timeout, not several. */
-    probe->smp.once = is_about_peer(map_port(sweep->draft, ref)->trouble);
+    probe->smp.once = is_about_peer(map_port(sweep->draft, ref)->exclusion);
     work->probe = PROBE_OUT;
     work->seen_guid = 0;
     exchange_send(sweep->exchange, probe);
@@ -128,14 +128,14 @@ void probe_examine_port(struct sweep *sweep, struct port_ref ref, enum read_dept
         }
     }
 
-    bool is_unexplored = !port->peer.node && !is_about_peer(port->trouble);
+    bool is_unexplored = !port->peer.node && !is_about_peer(port->exclusion);
     if (!can_probe(sweep, ref) || work->probe != PROBE_NONE ||
         !(must_probe || is_unexplored || depth == READ_ALL))
         return;
     if (node_work(sweep, ref.node)->path.hops < MAX_HOPS)
         send_probe(sweep, ref);
     else if (!port->peer.node)
-        holds_set_aside(sweep, ref, TROUBLE_TOO_FAR, NULL);
+        holds_set_aside(sweep, ref, EXCLUDED_TOO_FAR, NULL);
 }
 
 static bool has_same_shape(const struct node *node, const uint8_t *info)
@@ -244,13 +244,13 @@ void probe_handle_result(struct sweep *sweep, const struct query *probe)
 
 static void retry_claim(struct sweep *sweep, struct port_ref near, struct port_work *work)
 {
-    bool was_set_aside = map_port(sweep->draft, near)->trouble == TROUBLE_DUPLICATE_GUID;
+    bool was_set_aside = map_port(sweep->draft, near)->exclusion == EXCLUDED_DUPLICATE_GUID;
     const struct node *node = map_find_node(sweep->draft, work->seen_guid);
     /* A switch that could not be read has had no chance to confirm the claim. */
     work->probe_strikes += !node || !port_work(sweep, port_ref(node->id, 0))->read_strikes;
     if (work->probe_strikes >= WAVES_FOR_A_CLAIM || (was_set_aside && node)) {
         work->probe_strikes = 0;
-        holds_set_aside(sweep, near, TROUBLE_DUPLICATE_GUID, node ? node_name(node).text : NULL);
+        holds_set_aside(sweep, near, EXCLUDED_DUPLICATE_GUID, node ? node_name(node).text : NULL);
         return;
     }
     survey_doubt_link(sweep, near);
@@ -267,13 +267,14 @@ static void retry_silence(struct sweep *sweep, struct port_ref near, enum probe_
 {
     struct port_work *work = port_work(sweep, near);
     const struct port *port = map_port(sweep->draft, near);
-    bool was_set_aside = is_about_peer(port->trouble);
+    bool was_set_aside = is_about_peer(port->exclusion);
     if (++work->probe_strikes < keys_attempts(sweep) && !was_set_aside) {
         survey_doubt_link(sweep, near);
         return;
     }
     struct name name = port_name(sweep->draft, port->peer);
-    holds_set_aside(sweep, near, outcome == PROBE_NONSENSE ? TROUBLE_BAD_PEER : TROUBLE_SILENT_PEER,
+    holds_set_aside(sweep, near,
+                    outcome == PROBE_NONSENSE ? EXCLUDED_BAD_PEER : EXCLUDED_SILENT_PEER,
                     port->peer.node ? name.text : NULL);
     probe_drop_link(sweep, near);
 }
@@ -292,7 +293,7 @@ void probe_end_wave(struct sweep *sweep, uint32_t id)
             work->must_probe &= node_work(sweep, id)->is_pending;
         else if (work->seen_guid)
             retry_claim(sweep, ref, work);
-        else if (!is_about_peer(port->trouble))
+        else if (!is_about_peer(port->exclusion))
             survey_doubt_link(sweep, ref);
         work->seen_guid = 0;
     }

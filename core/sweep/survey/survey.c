@@ -105,7 +105,7 @@ static void begin_visit(struct sweep *sweep, struct port_ref ref)
     work->visit.clears_change =
         sweep->role == SM_MASTER && !sweep_options(sweep)->dry_run &&
         (sweep->is_first || node->ports[0].lid || sweep->claims_new_switches) &&
-        !trouble_bars_writes(node->ports[0].trouble);
+        !exclusion_bars_writes(node->ports[0].exclusion);
     sweep->switches_reading += work->is_switch;
 
     struct query *query = work->is_switch ? sweep_query(sweep, &switch_info_receiver, ref, 0)
@@ -228,7 +228,7 @@ static void turn_away_claimants(struct sweep *sweep, uint64_t guid, const char *
             struct port_ref near = port_ref(*id, number);
             if (port_work(sweep, near)->seen_guid != guid)
                 continue;
-            holds_set_aside(sweep, near, TROUBLE_SILENT_PEER, name);
+            holds_set_aside(sweep, near, EXCLUDED_SILENT_PEER, name);
             port_work(sweep, near)->seen_guid = 0;
         }
     }
@@ -243,7 +243,7 @@ static void give_up(struct sweep *sweep, struct port_ref endport)
         struct port_ref near = map_port(sweep->draft, port_ref(endport.node, number))->peer;
         if (!near.node || node_endport(node, number) != endport.port)
             continue;
-        holds_set_aside(sweep, near, TROUBLE_SILENT_PEER, name.text);
+        holds_set_aside(sweep, near, EXCLUDED_SILENT_PEER, name.text);
         probe_drop_link(sweep, near);
         node = map_node(sweep->draft, endport.node);
         port_work(sweep, near)->seen_guid = 0;
