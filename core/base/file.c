@@ -1,16 +1,20 @@
 #include "core/base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/alloc.h"
 #include "core/base/text.h"
+
+#define TEMPORARY_MARK ".weft-unfinished-"
 
 /* Returns the new length. */
 static size_t normalize(char *text, size_t length)
@@ -142,11 +146,51 @@ static void sync_folder_of(char *path)
     }
 }
 
+/* A writer holds a lock on its temporary file, so one that can be locked was left by a crash. */
+static void remove_leftovers(const char *path)
+{
+    char *copy = xstrdup(path);
+    const char *slash = strrchr(path, '/');
+    char *start = xasprintf("%s" TEMPORARY_MARK, slash ? slash + 1 : path);
+    DIR *folder = opendir(dirname(copy));
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (!text_starts_with(entry->d_name, start))
+            continue;
+        int file =
+            openat(dirfd(folder), entry->d_name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (file < 0)
+            continue;
+        if (flock(file, LOCK_EX | LOCK_NB) == 0)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        close(file);
+    }
+    if (folder)
+        closedir(folder);
+    free(start);
+    free(copy);
+}
+
+/* Another writer of the same file may take this one for a leftover before it is locked. */
+static int open_temporary(const char *path, char **temporary)
+{
+    for (;;) {
+        *temporary = xasprintf("%s" TEMPORARY_MARK "XXXXXX", path);
+        int descriptor = mkostemp(*temporary, O_CLOEXEC);
+        struct stat status;
+        if (descriptor < 0 || flock(descriptor, LOCK_EX) || fstat(descriptor, &status) ||
+            status.st_nlink)
+            return descriptor;
+        close(descriptor);
+        free(*temporary);
+    }
+}
+
 int file_replace(const char *path, mode_t mode, void (*write)(FILE *out, const void *context),
                  const void *context, struct error *error)
 {
-    char *temporary = xasprintf("%s.XXXXXX", path);
-    int descriptor = mkostemp(temporary, O_CLOEXEC);
+    remove_leftovers(path);
+    char *temporary;
+    int descriptor = open_temporary(path, &temporary);
     FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     int code = out ? 0 : errno;
     if (out) {

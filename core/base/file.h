@@ -31,6 +31,9 @@ char *lines_next(struct lines *lines);
 int lines_error(const struct lines *lines, struct error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Replaces `path` with what `write` prints, durably. After a failure the old file is intact. */
+/*
+ * Replaces `path` with what `write` prints, durably. After a failure the old file is intact. It
+ * also removes the temporary file that a crash in an earlier call left.
+ */
 int file_replace(const char *path, mode_t mode, void (*write)(FILE *out, const void *context),
                  const void *context, struct error *error);

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "core/base/state_writer.h"
 #include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
@@ -68,6 +69,12 @@ static void write_sm(struct writer *writer, const struct sm_status *status)
     single(writer, "other_sms", "The other SMs on the subnet.", status->peer_count);
     single(writer, "sm_concerns", "Warnings in weftctl status that concern no one port.",
            status->concern_count);
+    unsaved_list unsaved = state_writers_unsaved();
+    single(writer, "unsaved_state_files", "State files that wait for a full or blocked disk.",
+           unsaved.count);
+    VECTOR_FREE(&unsaved);
+    single(writer, "state_write_failures_total", "Attempts to write a state file that failed.",
+           state_writers_failures());
     single(writer, "sweeps_total", "Sweeps and repairs that have ended.", status->sweeps);
     single(writer, "last_sweep_timestamp_seconds", "When the last one ended.",
            status->last_sweep.ended.tv_sec);

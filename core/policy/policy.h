@@ -40,12 +40,7 @@ const struct policy *policy_reload(const struct policy *in_force, struct error *
  */
 bool policy_run_command(int argc, const char *const *argv, int *status);
 
-/*
- * Call once a policy is in force and the log is open: logs the warnings from loading, and records
- * the policy in the state folder, so that losing a file does not open the fabric after a restart.
- */
-void policy_announce(const struct policy *policy);
-/* Only logs the warnings. */
+/* Call once a policy is in force and the log is open. */
 void policy_log_warnings(const struct policy *policy);
 
 /* Partitions. */

@@ -224,35 +224,8 @@ void loader_read_files(struct loader *loader)
                 warn_if_missing(loader, row);
 }
 
-/* A NULL text removes the record. */
-static void record(const char *folder, const char *name, const char *text)
-{
-    char *path = xasprintf("%s/%s", folder, name), *old = NULL;
-    struct error error;
-    if (!text)
-        unlink(path);
-    else if ((file_read_text(path, &old, NULL) || strcmp(old, text) != 0) &&
-             state_file_write(folder, name, text, &error))
-        log_warning("%s; if the policy's own file is lost too, a restart will lift the policy",
-                    error.text);
-    free(old);
-    free(path);
-}
-
 void policy_log_warnings(const struct policy *policy)
 {
     VECTOR_FOR_EACH(warning, &policy->origin->findings.warnings)
         log_warning("%s", *warning);
-}
-
-void policy_announce(const struct policy *policy)
-{
-    policy_log_warnings(policy);
-    const char *folder = policy->options.cache_dir;
-    if (!folder || policy->options.dry_run)
-        return;
-    record(folder, OPTIONS_RECORD, policy->origin->options_record);
-    if (policy->partitions->text)
-        record(folder, PARTITIONS_RECORD, policy->partitions->text);
-    record(folder, QOS_POLICY_RECORD, policy->qos_policy ? policy->qos_policy->text : NULL);
 }

@@ -6,6 +6,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/state_writer.h"
 #include "core/base/thread.h"
 #include "core/policy/state_files.h"
 #include "sa/keep/database.h"
@@ -22,7 +23,7 @@ struct saver {
     struct thread *thread;
     struct wakeup stop;
     uint64_t saved_changes;
-    bool is_failing;
+    struct state_writer *writer;
 };
 
 static int64_t modified_at(const char *path)
@@ -58,53 +59,69 @@ struct snapshot *saver_load(const struct options *options)
     return snapshot;
 }
 
+/* A shared block. */
 struct content {
-    const struct snapshot *snapshot;
+    struct snapshot *snapshot;
     const struct map *map;
 };
 
-static void write_content(FILE *out, const void *context)
+static void release_content(void *block)
+{
+    struct content *content = block;
+    snapshot_free(content->snapshot);
+    shared_unref(content->map);
+}
+
+static void print_content(FILE *out, const void *context)
 {
     const struct content *content = context;
     database_write(out, content->snapshot, content->map);
 }
 
-static int save(const struct sa *sa, const struct map *map, struct error *error)
+static const char *dump_folder(const struct options *options)
 {
+    return options->sa_db_dump ? options->dump_files_dir : NULL;
+}
+
+/* A reload can change where the dump goes, so the folders are those of the content's policy. */
+static int write_content(const char *folder, const void *block, struct error *error)
+{
+    (void)folder;
+    const struct content *content = block;
+    const struct options *options = &content->map->policy->options;
+    int dump_code =
+        state_file_print(dump_folder(options), DUMP_FILE, print_content, content, error);
+    int code = state_file_print(options->cache_dir, OWN_FILE, print_content, content, error);
+    return code ? code : dump_code;
+}
+
+static void save(struct saver *saver, const struct map *map)
+{
+    const struct sa *sa = saver->sa;
     const struct options *options = &map->policy->options;
-    const char *dump_folder = options->sa_db_dump ? options->dump_files_dir : NULL;
-    if (!options->cache_dir && !dump_folder)
-        return 0;
+    const char *folder = options->cache_dir ? options->cache_dir : dump_folder(options);
+    if (!saver->writer)
+        saver->writer = state_writer_new(
+            &(struct state_writer_settings){folder, OWN_FILE, .write = write_content});
     /* Between terms the registries are empty, and must not replace the file. */
     unsigned term = sa->terms_ended;
-    struct snapshot *snapshot = sa->serving ? snapshot_take(sa, options->subnet_prefix) : NULL;
-    if (!snapshot || sa->terms_ended != term) {
-        snapshot_free(snapshot);
-        return 0;
-    }
-    struct content content = {snapshot, map};
-    int dump_code = state_file_print(dump_folder, DUMP_FILE, write_content, &content, error);
-    int code = state_file_print(options->cache_dir, OWN_FILE, write_content, &content, error);
-    snapshot_free(snapshot);
-    return code ? code : dump_code;
+    if (!folder || !sa->serving)
+        return;
+    struct content *content = shared_new(sizeof *content, release_content);
+    *content = (struct content){snapshot_take(sa, options->subnet_prefix), shared_ref(map)};
+    uint64_t version = sa->terms_ended == term ? state_writer_save(saver->writer, content) : 0;
+    shared_unref(content);
+    state_writer_wait(saver->writer, version, NEVER, NULL);
 }
 
 static void save_changes(struct saver *saver)
 {
-    struct sa *sa = saver->sa;
-    uint64_t changes = sa_changes(sa);
-    const struct map *map = changes != saver->saved_changes ? map_hold(sa->maps) : NULL;
+    uint64_t changes = sa_changes(saver->sa);
+    const struct map *map = changes != saver->saved_changes ? map_hold(saver->sa->maps) : NULL;
     if (!map)
         return;
-    struct error error;
-    thread_busy("saving the SA database");
-    int code = save(sa, map, &error);
-    thread_idle();
-    if (code && !saver->is_failing)
-        log_warning("the SA database is not saved: %s", error.text);
-    saver->is_failing = code;
-    if (!code)
-        saver->saved_changes = changes;
+    save(saver, map);
+    saver->saved_changes = changes;
     shared_unref(map);
 }
 
@@ -135,6 +152,7 @@ void saver_stop(struct saver *saver)
         return;
     wakeup_signal(&saver->stop);
     thread_join(saver->thread);
+    state_writer_free(saver->writer);
     wakeup_destroy(&saver->stop);
     free(saver);
 }

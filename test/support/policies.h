@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/policy/policy.h"
+#include "core/policy/policy_record.h"
 #include "test/support/scratch.h"
 #include "test/support/unit.h"
 
@@ -30,4 +30,12 @@ static inline void assert_refused(const char *const *flags, const char *message)
     if (policy_from_flags(flags, &error))
         fail_msg("accepted, but expected: %s", message);
     assert_mentions(error.text, message);
+}
+
+/* As weftsm does once a policy is in force. */
+static inline void record_policy(const struct policy *policy)
+{
+    struct state_writer *writer = policy_record_writer(&policy->options);
+    state_writer_save(writer, policy);
+    state_writer_free(writer);
 }

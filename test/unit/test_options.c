@@ -171,7 +171,7 @@ static void an_emptied_options_file_lifts_nothing_at_a_restart(void **state)
     const char *folder = scratch_path("record");
     const struct policy *policy =
         must_load(FLAGS("--cache_dir", folder, "-F", scratch_file("keys.conf", "m_key 5")));
-    policy_announce(policy);
+    record_policy(policy);
     shared_unref(policy);
     static const struct {
         const char *name, *text;

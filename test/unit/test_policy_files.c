@@ -156,7 +156,7 @@ static void a_chosen_key_is_nobody_elses_and_stays(void **state)
     const struct policy *second = policy_reload(first, NULL);
     assert_keys(second, hosts[1], "7fff 0004");
     assert_keys(second, hosts[2], "7fff 0003");
-    policy_announce(second);
+    record_policy(second);
     const struct policy *restarted = must_load(flags);
     assert_keys(restarted, hosts[2], "7fff 0003");
     shared_unref(first);
@@ -191,7 +191,7 @@ static void a_lost_file_lifts_no_policy(void **state)
         scratch_file("kept.conf", "a=1 : 0xa1;");
         scratch_file("qos.conf", "qos-ulps\ndefault : 3\nend-qos-ulps");
         const struct policy *policy = must_load(flags);
-        policy_announce(policy);
+        record_policy(policy);
         lose(how < 3 ? "kept.conf" : "qos.conf", how % 3);
         struct error error;
         assert_null(policy_reload(policy, &error));
@@ -199,7 +199,7 @@ static void a_lost_file_lifts_no_policy(void **state)
         shared_unref(policy);
 
         const struct policy *restarted = must_load(flags);
-        policy_announce(restarted);
+        record_policy(restarted);
         policy = policy_reload(restarted, NULL);
         assert_keys(policy, hosts[1], "7fff 0001");
         assert_int_equal(policy_qos_level(policy, map, &(struct qos_query){0}, NULL)->sl, 3);

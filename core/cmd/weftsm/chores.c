@@ -4,10 +4,14 @@
 #include <unistd.h>
 
 #include "core/base/journal.h"
+#include "core/base/state_writer.h"
 #include "core/base/thread.h"
 #include "core/cmd/weftsm/daemon.h"
 #include "core/control/dump.h"
 #include "core/control/route_dumps.h"
+
+/* After a reload the record is on disk, or status says that it is not. */
+#define RECORD_PATIENCE (5 * SECOND)
 
 int chores_reload(void *context, struct error *error)
 {
@@ -20,8 +24,10 @@ int chores_reload(void *context, struct error *error)
             log_set_levels(policy->options.log_flags);
         shared_unref(daemon->policy);
         daemon->policy = policy;
-        policy_announce(policy);
+        policy_log_warnings(policy);
+        uint64_t version = state_writer_save(daemon->record, policy);
         code = sm_order(daemon->sm, &(struct sm_order){ORDER_RELOAD, .policy = policy}, error);
+        state_writer_wait(daemon->record, version, clock_now() + RECORD_PATIENCE, NULL);
     } else {
         journal_add(LEVEL_ERROR, "reload-refused", 0, 0, "%s; the configuration in force stays",
                     error->text);

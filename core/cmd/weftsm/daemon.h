@@ -11,6 +11,7 @@ struct daemon {
     struct transport *transport;
     struct sm *sm;
     struct control *control;
+    struct state_writer *record; /* of the policy */
 
     /* The chores: reloads and dumps, which may wait on a disk or on the sweeper. */
     struct thread *chores;

@@ -8,6 +8,7 @@
 #include "core/base/log.h"
 #include "core/cmd/weftsm/daemon.h"
 #include "core/control/control.h"
+#include "core/policy/policy_record.h"
 #include "vendor/sim/simulation.h"
 #include "vendor/umad.h"
 
@@ -58,7 +59,9 @@ static int start(struct daemon *daemon, struct error *error)
     daemon->sm = sm_prepare(daemon->transport, daemon->policy, error);
     if (!daemon->sm)
         return EBUSY;
-    policy_announce(daemon->policy);
+    policy_log_warnings(daemon->policy);
+    daemon->record = policy_record_writer(options);
+    state_writer_save(daemon->record, daemon->policy);
     chores_start(daemon);
 
     if (!options->once) {
@@ -115,6 +118,7 @@ static void stop(struct daemon *daemon)
         control_stop(daemon->control);
         chores_stop(daemon);
         sm_stop(daemon->sm);
+        state_writer_free(daemon->record);
         log_info("stopped");
     }
     if (daemon->transport)

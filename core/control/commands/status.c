@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/state_writer.h"
 #include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
@@ -109,11 +110,22 @@ static void note_unmanaged_ports(const struct request *request, json_t *list)
                             "it is on another subnet, which needs an SM of its own"));
 }
 
+static void note_unsaved_state(json_t *list)
+{
+    unsaved_list unsaved = state_writers_unsaved();
+    VECTOR_FOR_EACH(reason, &unsaved)
+        add_attention(
+            list, "state", NULL,
+            json_text("%s; until that succeeds, a restart would find older state", reason->text));
+    VECTOR_FREE(&unsaved);
+}
+
 static json_t *describe_attention(const struct request *request, const struct sm_status *status)
 {
     json_t *list = json_array();
     for (unsigned i = 0; i < status->concern_count; i++)
         add_attention(list, "sm", NULL, json_text("%s", status->concerns[i]));
+    note_unsaved_state(list);
     note_unmanaged_ports(request, list);
     problem_list problems = control_find_problems(request->control, request->map);
     VECTOR_FOR_EACH(problem, &problems)
