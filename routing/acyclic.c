@@ -87,11 +87,11 @@ static void search_backward(struct acyclic *acyclic, uint32_t in, uint32_t out)
     uint32_t *queue = acyclic->found, limit = acyclic->positions[out];
     uint32_t count = reach(acyclic->before, queue, 0, acyclic->positions[in], true);
     for (uint32_t i = 0; i < count; i++) {
-        uint32_t channel = acyclic->order[queue[i]], exit = graph_exit_index(graph, channel);
-        FOR_EACH_EXIT(back, graph, graph->channels[channel].from) {
+        uint32_t channel = acyclic->order[queue[i]], output = graph_output_index(graph, channel);
+        FOR_EACH_OUTPUT(back, graph, graph->channels[channel].from) {
             uint32_t earlier = graph->channels[back].reverse;
             uint32_t position = acyclic->positions[earlier];
-            bool turns_here = bitset_has(turns_row(acyclic->turns, earlier), exit);
+            bool turns_here = bitset_has(turns_row(acyclic->turns, earlier), output);
             count = reach(acyclic->before, queue, count, position, turns_here & (position > limit));
         }
     }

@@ -50,9 +50,9 @@ static void carry(struct balancer *balancer, int times)
     struct flow *flow = balancer->flow;
     flow_sum(flow);
     for (uint32_t at = 0; at < balancer->graph->switch_count; at++)
-        if (flow->exits[at] != NO_INDEX && flow->sources[at]) {
-            balancer->loads[flow->exits[at]] += times * flow->sources[at];
-            price(balancer, flow->exits[at]);
+        if (flow->outputs[at] != NO_INDEX && flow->sources[at]) {
+            balancer->loads[flow->outputs[at]] += times * flow->sources[at];
+            price(balancer, flow->outputs[at]);
         }
 }
 
@@ -60,7 +60,7 @@ static void read_routes(struct balancer *balancer, unsigned lid)
 {
     const struct graph *graph = balancer->graph;
     for (uint32_t at = 0; at < graph->switch_count; at++)
-        balancer->flow->exits[at] =
+        balancer->flow->outputs[at] =
             graph->port_channels[graph->switches[at].first_port + balancer->lfts[at][lid]];
     flow_sort(balancer->flow);
 }
@@ -69,9 +69,9 @@ static void write_routes(struct balancer *balancer, const struct endport *endpor
 {
     const struct graph *graph = balancer->graph;
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        uint32_t exit = balancer->flow->exits[at];
+        uint32_t output = balancer->flow->outputs[at];
         balancer->lfts[at][endport->lid + offset] =
-            exit == NO_INDEX ? endport->home_port : graph->channels[exit].port;
+            output == NO_INDEX ? endport->home_port : graph->channels[output].port;
     }
 }
 
@@ -89,9 +89,9 @@ static uint32_t *find_parallels(const struct graph *graph)
     uint32_t *parallels = NEW_ARRAY(uint32_t, graph->channel_count);
     uint32_t *latest = NEW_ARRAY(uint32_t, graph->switch_count);
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        FOR_EACH_EXIT(channel, graph, at)
+        FOR_EACH_OUTPUT(channel, graph, at)
             latest[graph->channels[channel].to] = channel;
-        FOR_EACH_EXIT(channel, graph, at) {
+        FOR_EACH_OUTPUT(channel, graph, at) {
             parallels[channel] = latest[graph->channels[channel].to];
             latest[graph->channels[channel].to] = channel;
         }
@@ -188,23 +188,24 @@ static void read_batch(struct balancer *balancer, const struct lanes *lanes)
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         const uint32_t *channels = &graph->port_channels[graph->switches[at].first_port];
         const uint8_t *lft = balancer->lfts[at];
-        uint32_t *exits = balancer->batch->exits[at];
+        uint32_t *outputs = balancer->batch->outputs[at];
         for (uint32_t lane = 0; lane < BATCH_SIZE; lane++)
-            exits[lane] = MIN(channels[lft[lanes->lids[lane]]], spare);
+            outputs[lane] = MIN(channels[lft[lanes->lids[lane]]], spare);
     }
 }
 
 static void write_batch(struct balancer *balancer, const struct lanes *lanes)
 {
     const struct channel *channels = balancer->graph->channels;
-    uint32_t(*exits)[BATCH_SIZE] = balancer->batch->exits, count = balancer->graph->switch_count;
+    uint32_t(*outputs)[BATCH_SIZE] = balancer->batch->outputs,
+    count = balancer->graph->switch_count;
     uint8_t **lfts = balancer->lfts;
     for (uint32_t lane = 0; lane < lanes->count; lane++)
         for (uint32_t i = 0; i < lanes->groups[lane]->count; i++) {
             struct endport host = *balancer->hosts.items[lanes->groups[lane]->first + i];
             for (uint32_t at = 0; at < count; at++)
                 lfts[at][host.lid] =
-                    at == host.home ? host.home_port : channels[exits[at][lane]].port;
+                    at == host.home ? host.home_port : channels[outputs[at][lane]].port;
         }
 }
 

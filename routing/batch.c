@@ -1,6 +1,7 @@
 /*
  * The backward scan finds the cheapest routes that only go down. In the forward scan a switch goes
- * up if that is cheaper, unless an earlier one comes down into it: it has only one exit for a LID.
+ * up if that is cheaper, unless an earlier one comes down into it: it has only one output port for
+ * a LID.
  */
 #include "routing/batch.h"
 
@@ -12,7 +13,7 @@ enum { WIDTH = 4, VECTORS = BATCH_SIZE / WIDTH, FAR = 1 << 30 };
 typedef int32_t lanes __attribute__((vector_size(WIDTH * sizeof(int32_t))));
 
 struct choice {
-    lanes costs[VECTORS], exits[VECTORS];
+    lanes costs[VECTORS], outputs[VECTORS];
 };
 
 /* Where a channel leads, for each of the two scans: the spare switch if it is not that scan's. */
@@ -40,7 +41,7 @@ static void sort_channels(const struct graph *graph, const struct ranking *ranki
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         uint32_t front = graph->switches[at].first_channel;
         uint32_t back = front + graph->switches[at].channel_count;
-        FOR_EACH_EXIT(index, graph, at) {
+        FOR_EACH_OUTPUT(index, graph, at) {
             const struct channel *channel = &graph->channels[index];
             bool leads_up = ranking->ranks[index] < ranking->ranks[channel->reverse];
             work->headings[index] = leads_up ? (struct heading){channel->to, spare}
@@ -67,7 +68,7 @@ struct batch *batch_new(const struct graph *graph, const struct ranking *ranking
     sort_channels(graph, ranking, work);
     struct batch *batch = NEW(struct batch);
     *batch = (struct batch){graph, NEW_ARRAY(uint32_t, graph->channel_count),
-                            xcalloc(count, sizeof *batch->exits), work};
+                            xcalloc(count, sizeof *batch->outputs), work};
     return batch;
 }
 
@@ -83,7 +84,7 @@ void batch_free(struct batch *batch)
     free(batch->work->sources);
     free(batch->work);
     free(batch->costs);
-    free(batch->exits);
+    free(batch->outputs);
     free(batch);
 }
 
@@ -95,7 +96,7 @@ static void improve(const struct batch *batch, uint32_t at, uint32_t first, uint
 {
     const struct batch_work *work = batch->work;
     for (size_t vector = 0; vector < VECTORS; vector++) {
-        lanes cost = work->choices[at].costs[vector], exit = work->choices[at].exits[vector],
+        lanes cost = work->choices[at].costs[vector], output = work->choices[at].outputs[vector],
               barred;
         memcpy(&barred, &is_barred[vector * WIDTH], sizeof barred);
         for (uint32_t place = first; place < end; place++) {
@@ -104,10 +105,10 @@ static void improve(const struct batch *batch, uint32_t at, uint32_t first, uint
                           (int32_t)batch->costs[channel];
             lanes is_better = (offer < cost) & ~barred;
             cost ^= (cost ^ offer) & is_better;
-            exit ^= (exit ^ (int32_t)channel) & is_better;
+            output ^= (output ^ (int32_t)channel) & is_better;
         }
         work->choices[at].costs[vector] = cost;
-        work->choices[at].exits[vector] = exit;
+        work->choices[at].outputs[vector] = output;
     }
 }
 
@@ -118,7 +119,7 @@ void batch_search(struct batch *batch, const uint32_t *targets)
     struct choice none;
     for (size_t vector = 0; vector < VECTORS; vector++) {
         none.costs[vector] = (lanes){0} + FAR;
-        none.exits[vector] = (lanes){0} + (int32_t)graph->channel_count;
+        none.outputs[vector] = (lanes){0} + (int32_t)graph->channel_count;
     }
     for (uint32_t at = 0; at < graph->switch_count; at++)
         work->choices[at] = none;
@@ -135,9 +136,9 @@ void batch_search(struct batch *batch, const uint32_t *targets)
         uint32_t at = work->order[position];
         improve(batch, at, graph->switches[at].first_channel, work->first_down[at],
                 work->must_go_down[at]);
-        memcpy(batch->exits[at], work->choices[at].exits, sizeof *batch->exits);
+        memcpy(batch->outputs[at], work->choices[at].outputs, sizeof *batch->outputs);
         for (size_t lane = 0; lane < BATCH_SIZE; lane++)
-            work->must_go_down[work->headings[batch->exits[at][lane]].down][lane] = -1;
+            work->must_go_down[work->headings[batch->outputs[at][lane]].down][lane] = -1;
     }
 }
 
@@ -152,18 +153,18 @@ void batch_carry(struct batch *batch, const int *times, uint32_t *loads)
         for (size_t lane = 0; lane < BATCH_SIZE; lane++)
             sources[at][lane] = graph->switches[at].host_count * times[lane];
     for (uint32_t position = graph->switch_count; position-- > 0;) {
-        const uint32_t *exits = batch->exits[order[position]], *own = sources[order[position]];
+        const uint32_t *outputs = batch->outputs[order[position]], *own = sources[order[position]];
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < BATCH_SIZE; lane++)
-            sources[headings[exits[lane]].up][lane] += own[lane];
+            sources[headings[outputs[lane]].up][lane] += own[lane];
     }
     for (uint32_t position = 0; position < graph->switch_count; position++) {
-        const uint32_t *exits = batch->exits[order[position]], *own = sources[order[position]];
+        const uint32_t *outputs = batch->outputs[order[position]], *own = sources[order[position]];
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < BATCH_SIZE; lane++) {
-            uint32_t exit = exits[lane], hosts = own[lane];
-            loads[exit] += hosts;
-            sources[headings[exit].down][lane] += hosts;
+            uint32_t output = outputs[lane], hosts = own[lane];
+            loads[output] += hosts;
+            sources[headings[output].down][lane] += hosts;
         }
     }
 }

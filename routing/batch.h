@@ -12,7 +12,7 @@ struct batch {
     const struct graph *graph;
     uint32_t *costs; /* by channel, for the caller to fill, within the range of search.h */
     /* By switch, then by target: a channel, or channel_count at the target itself. */
-    uint32_t (*exits)[BATCH_SIZE];
+    uint32_t (*outputs)[BATCH_SIZE];
     struct batch_work *work;
 };
 
@@ -20,11 +20,11 @@ struct batch {
 struct batch *batch_new(const struct graph *graph, const struct ranking *ranking);
 void batch_free(struct batch *batch);
 
-/* Fills `exits` with routes from all switches to each of BATCH_SIZE target switches. */
+/* Fills `outputs` with routes from all switches to each of BATCH_SIZE target switches. */
 void batch_search(struct batch *batch, const uint32_t *targets);
 
 /*
- * Adds the routes of all hosts along `exits`, which must follow the ranking, to `loads`: for each
+ * Adds the routes of all hosts along `outputs`, which must follow the ranking, to `loads`: for each
  * target so many `times` over. `loads` is by channel, with one spare at the end.
  */
 void batch_carry(struct batch *batch, const int *times, uint32_t *loads);

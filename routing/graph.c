@@ -267,7 +267,7 @@ void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, ui
     for (uint32_t i = 0; i < count; i++)
         hops[order[i]] = 0;
     for (uint32_t i = 0; i < count && count < graph->switch_count; i++)
-        FOR_EACH_EXIT(channel, graph, order[i]) {
+        FOR_EACH_OUTPUT(channel, graph, order[i]) {
             uint32_t next = graph->channels[channel].to;
             if (hops[next] == NO_INDEX) {
                 hops[next] = hops[order[i]] + 1;

@@ -31,7 +31,7 @@ struct endport {
     uint32_t home; /* the switch that delivers to it; NO_INDEX in a subnet with no switch */
     uint32_t mbps; /* of its cable; 0 for a switch */
     uint16_t lid, lid_count;
-    uint8_t home_port; /* the exit by which that switch delivers */
+    uint8_t home_port; /* the output port by which that switch delivers */
     uint8_t kind;      /* enum endport_kind */
 };
 
@@ -68,7 +68,7 @@ static inline uint32_t graph_channel_at(const struct graph *graph, uint32_t at, 
 }
 
 /* The position of a channel among those that leave its switch. */
-static inline unsigned graph_exit_index(const struct graph *graph, uint32_t channel)
+static inline unsigned graph_output_index(const struct graph *graph, uint32_t channel)
 {
     return channel - graph->switches[graph->channels[channel].from].first_channel;
 }
@@ -85,7 +85,7 @@ unsigned graph_workers(const struct graph *graph, unsigned threads);
 /* Each declares its loop variable: the index of a channel that leaves switch `at`, or of an
  * endport that it delivers to. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define FOR_EACH_EXIT(index, graph, at)                                                            \
+#define FOR_EACH_OUTPUT(index, graph, at)                                                          \
     for (uint32_t index = (graph)->switches[at].first_channel,                                     \
                   index##_end = index + (graph)->switches[at].channel_count;                       \
          index < index##_end; index++)

@@ -22,7 +22,7 @@ static bool is_leaf(const struct graph *graph, uint32_t at, uint32_t usual_hosts
     if (!hosts || hosts * 4 < usual_hosts)
         return false;
     uint32_t hosts_around = 0;
-    FOR_EACH_EXIT(index, graph, at)
+    FOR_EACH_OUTPUT(index, graph, at)
         hosts_around += graph->switches[graph->channels[index].to].host_count;
     return hosts_around * 2 < hosts * 3 * graph->switches[at].channel_count;
 }
@@ -82,7 +82,7 @@ static bool is_above_most_leaves(const struct graph *graph, const struct leaf_se
 {
     uint32_t spare = graph->switch_count;
     memset(&sets->bits[spare * sets->words], 0, sets->words * sizeof *sets->bits);
-    FOR_EACH_EXIT(index, graph, at)
+    FOR_EACH_OUTPUT(index, graph, at)
         if (hops[graph->channels[index].to] <= hops[at])
             add_leaves(sets, spare, graph->channels[index].to);
     return count_leaves(sets, spare) * 2 > leaf_count;
@@ -99,7 +99,7 @@ static bool find_heights(struct levels *levels, const struct graph *graph, const
         sets.bits[levels->order[i] * sets.words + i / 64] = UINT64_C(1) << i % 64;
     for (uint32_t i = leaf_count; i < graph->switch_count; i++) {
         uint32_t at = levels->order[i], widest = NO_INDEX;
-        FOR_EACH_EXIT(index, graph, at) {
+        FOR_EACH_OUTPUT(index, graph, at) {
             uint32_t child = graph->channels[index].to;
             if (hops[child] >= hops[at])
                 continue;
@@ -133,7 +133,7 @@ static bool is_regular(const struct levels *levels, const struct graph *graph)
         if (levels->heights[at] < 0 || (levels->heights[at] > 0 && here->host_count))
             return false;
         struct outline own = {.hosts = here->host_count, .channel_count = here->channel_count};
-        FOR_EACH_EXIT(index, graph, at) {
+        FOR_EACH_OUTPUT(index, graph, at) {
             const struct channel *channel = &graph->channels[index];
             if (levels->heights[channel->to] == levels->heights[at])
                 return false;
@@ -160,7 +160,7 @@ static uint32_t choose_first(const struct levels *levels, const struct graph *gr
         for (uint32_t at = 0; at < graph->switch_count; at++) {
             if (levels->heights[at] != height)
                 continue;
-            FOR_EACH_EXIT(index, graph, at)
+            FOR_EACH_OUTPUT(index, graph, at)
                 if (levels_lead_up(levels, &graph->channels[index]))
                     ways[at] += graph->channels[index].mbps + ways[graph->channels[index].to];
             if (height == 0 && ways[at] > ways[best])
@@ -184,7 +184,7 @@ static void place(struct placing *placing, uint32_t at)
     const int *heights = placing->levels->heights;
     placing->levels->order[placing->count++] = at;
     placing->states[at] = PLACED;
-    FOR_EACH_EXIT(index, graph, at) {
+    FOR_EACH_OUTPUT(index, graph, at) {
         uint32_t next = graph->channels[index].to;
         placing->unplaced_parents[next] -= heights[next] < heights[at];
         placing->states[next] = MAX(placing->states[next], WITHIN_REACH);
@@ -198,7 +198,7 @@ static void place_with_ancestors(struct placing *placing, uint32_t first)
     const struct graph *graph = placing->graph;
     uint32_t i = placing->count;
     for (place(placing, first); i < placing->count; i++)
-        FOR_EACH_EXIT(index, graph, placing->levels->order[i]) {
+        FOR_EACH_OUTPUT(index, graph, placing->levels->order[i]) {
             const struct channel *channel = &graph->channels[index];
             if (levels_lead_up(placing->levels, channel) && placing->states[channel->to] != PLACED)
                 place(placing, channel->to);

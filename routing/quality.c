@@ -10,7 +10,7 @@
 
 /* A switch on the routes to one LID. */
 struct stop {
-    uint32_t exit, next; /* with no exit, the spare channel and the spare switch */
+    uint32_t output, next; /* with no output port, the spare channel and the spare switch */
     uint32_t hosts, hops;
     uint32_t waiting; /* for this many switches that send to it */
     uint32_t is_listed;
@@ -46,8 +46,8 @@ static uint32_t list_stops(const struct load_count *count, struct load_worker *w
     for (uint32_t i = 0; i < length; i++) {
         struct stop *stop = &stops[listed[i]];
         uint32_t channel = table_channel(&count->tables[listed[i]], lid);
-        stop->exit = MIN(channel, spare);
-        uint32_t next = listed[length] = stop->next = count->far_ends[stop->exit];
+        stop->output = MIN(channel, spare);
+        uint32_t next = listed[length] = stop->next = count->far_ends[stop->output];
         length += !stops[next].is_listed;
         stops[next].is_listed = true;
         stops[next].waiting++;
@@ -68,7 +68,7 @@ static void count_lid(const struct load_count *count, struct load_worker *worker
     }
     for (uint32_t i = 0; i < ready_count; i++) {
         struct stop stop = stops[ready[i]], *next = &stops[stop.next];
-        worker->loads[stop.exit] += stop.hosts * twins;
+        worker->loads[stop.output] += stop.hosts * twins;
         most_hops = MAX(most_hops, stop.hops);
         next->hosts += stop.hosts;
         next->hops = MAX(next->hops, stop.hops + 1);

@@ -21,7 +21,7 @@ struct ranking *ranking_up_down(const struct graph *graph, const uint32_t *order
     ranking->parents = NEW_ARRAY(uint32_t, count);
     for (uint32_t at = 0; at < count; at++) {
         uint32_t parent = NO_INDEX;
-        FOR_EACH_EXIT(index, graph, at) {
+        FOR_EACH_OUTPUT(index, graph, at) {
             const struct channel *channel = &graph->channels[index];
             bool leads_up = positions[channel->to] < positions[at];
             ranking->ranks[index] =

@@ -15,7 +15,7 @@ struct switch_routes {
     uint8_t tree_port; /* toward the root of the reserved spanning tree; 0 at the root */
 
     /* Shared blocks. */
-    uint8_t *lft;      /* the exit for each LID, in whole blocks filled with NO_ROUTE */
+    uint8_t *lft;      /* the output port for each LID, in whole blocks filled with NO_ROUTE */
     uint64_t *turns;   /* in use or reserved, as turns_store keeps them; NULL when SLs are used */
     uint8_t *path_sls; /* by DLID, for traffic that starts at this switch; NULL for all SL 0 */
     uint8_t *sl2vl;    /* see routes_sl2vl; NULL maps each SL to the VL of the same number */

@@ -2,9 +2,9 @@
  * Dijkstra's search, outward from the target, with one bucket for each multiple of the least cost:
  * nothing in a bucket can improve anything else in it, so no heap is needed.
  *
- * A switch has one exit for a LID, and only channels of lower rank may turn into it. Even so none
- * is stranded: the earliest switch that has a route goes down, so its parent can go down to it, and
- * so on to the root; and any switch can go up.
+ * A switch has one output port for a LID, and only channels of lower rank may turn into it. Even so
+ * none is stranded: the earliest switch that has a route goes down, so its parent can go down to
+ * it, and so on to the root; and any switch can go up.
  */
 #include "routing/search.h"
 
@@ -16,7 +16,7 @@ enum { BUCKETS = SEARCH_COST_RANGE + 2 };
 
 struct label {
     uint32_t cost; /* 0 once the switch is settled */
-    uint32_t slot; /* of its best exit so far */
+    uint32_t slot; /* of its best output port so far */
 };
 
 struct step {
@@ -50,7 +50,7 @@ struct search *search_new(const struct graph *graph, const struct ranking *ranki
         .steps = NEW_ARRAY(struct step, graph->channel_count + 1),
     };
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        FOR_EACH_EXIT(out, graph, at) {
+        FOR_EACH_OUTPUT(out, graph, at) {
             uint32_t in = graph->channels[out].reverse;
             search->arrivals[out] = (struct arrival){
                 graph->channels[out].to, in, ranking ? ranking->ranks[in] : 0, SEARCH_LEAST_COST};
@@ -96,10 +96,10 @@ void search_routes(struct search *search, uint32_t target, struct flow *flow)
                 continue;
             labels[at].cost = 0;
             flow->order[--unsettled] = at;
-            flow->exits[at] = at == target ? NO_INDEX : arrivals[labels[at].slot].channel;
+            flow->outputs[at] = at == target ? NO_INDEX : arrivals[labels[at].slot].channel;
             if (at != target && search->ranking)
                 limit = arrivals[labels[at].slot].rank;
-            FOR_EACH_EXIT(slot, graph, at) {
+            FOR_EACH_OUTPUT(slot, graph, at) {
                 const struct arrival *arrival = &arrivals[slot];
                 if (arrival->rank >= limit)
                     break;
@@ -129,7 +129,7 @@ static void list_steps(struct search *search, uint32_t target)
     graph_search(graph, search->nearest_first, 1, hops);
     for (uint32_t i = 0; i < graph->switch_count; i++) {
         uint32_t at = search->nearest_first[i];
-        FOR_EACH_EXIT(channel, graph, at) {
+        FOR_EACH_OUTPUT(channel, graph, at) {
             uint32_t to = graph->channels[channel].to;
             search->steps[count] = (struct step){to, search->slots[channel]};
             count += hops[to] < hops[at];
@@ -148,7 +148,7 @@ void search_shortest(struct search *search, uint32_t target, struct flow *flow)
     const struct step *step = search->steps;
     uint32_t count = flow->count = search->graph->switch_count;
     labels[target].cost = 0;
-    flow->exits[target] = NO_INDEX;
+    flow->outputs[target] = NO_INDEX;
     flow->order[count - 1] = target;
     for (uint32_t i = 1; i < count; i++) {
         uint64_t best = UINT64_MAX;
@@ -157,6 +157,6 @@ void search_shortest(struct search *search, uint32_t target, struct flow *flow)
                                  step->slot);
         uint32_t at = flow->order[count - 1 - i] = search->nearest_first[i];
         labels[at].cost = best >> 32;
-        flow->exits[at] = arrivals[best & UINT32_MAX].channel;
+        flow->outputs[at] = arrivals[best & UINT32_MAX].channel;
     }
 }

@@ -21,7 +21,8 @@ struct search {
     struct queued *queue;
 
     /*
-     * For search_shortest: the exits on shortest routes to the last target, nearest switch first.
+     * For search_shortest: the output ports on shortest routes to the last target, nearest switch
+     * first.
      */
     uint32_t last_target, *nearest_first, *step_ends;
     struct step *steps;
@@ -36,7 +37,7 @@ static inline uint32_t *search_cost(struct search *search, uint32_t channel)
     return &search->arrivals[search->slots[channel]].cost;
 }
 
-/* Fills the flow's exits, order and count with routes from all switches to `target`. */
+/* Fills the flow's output ports, order and count with routes from all switches to `target`. */
 void search_routes(struct search *search, uint32_t target, struct flow *flow);
 /* The same among the routes of the fewest hops. It is quicker when the target is the last one. */
 void search_shortest(struct search *search, uint32_t target, struct flow *flow);

@@ -16,11 +16,11 @@ static uint32_t lane_count(const struct turns *turns)
 
 struct turns *turns_new(const struct graph *graph, unsigned lanes)
 {
-    uint32_t most_exits = 1;
+    uint32_t most_outputs = 1;
     for (uint32_t at = 0; at < graph->switch_count; at++)
-        most_exits = MAX(most_exits, graph->switches[at].channel_count);
+        most_outputs = MAX(most_outputs, graph->switches[at].channel_count);
     struct turns *turns = NEW(struct turns);
-    *turns = (struct turns){graph, lanes, howmany(most_exits * lanes, 64), NULL};
+    *turns = (struct turns){graph, lanes, howmany(most_outputs * lanes, 64), NULL};
     turns->rows = NEW_ARRAY(uint64_t, (size_t)lane_count(turns) * turns->words);
     return turns;
 }
@@ -138,7 +138,7 @@ void turns_add_tree(struct turns *turns, const struct routes *routes)
     const struct graph *graph = turns->graph;
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         uint32_t branches[MAX_PORTS], count = 0;
-        FOR_EACH_EXIT(index, graph, at) {
+        FOR_EACH_OUTPUT(index, graph, at) {
             const struct channel *channel = &graph->channels[index];
             if (is_tree_port(graph, routes, at, channel->port) ||
                 is_tree_port(graph, routes, channel->to, channel->to_port))
@@ -154,7 +154,7 @@ void turns_add_tree(struct turns *turns, const struct routes *routes)
 static void list_ports(const struct graph *graph, uint32_t at, uint64_t *ports)
 {
     memset(ports, 0, PORT_WORDS * sizeof *ports);
-    FOR_EACH_EXIT(index, graph, at)
+    FOR_EACH_OUTPUT(index, graph, at)
         bitset_add(ports, graph->channels[index].port);
 }
 
@@ -165,7 +165,7 @@ void turns_store(const struct turns *turns, struct routes *routes)
         uint64_t block[PORT_WORDS + MAX_PORTS * PORT_WORDS], *end = block + PORT_WORDS;
         unsigned words = howmany(graph->switches[at].channel_count, 64);
         list_ports(graph, at, block);
-        FOR_EACH_EXIT(index, graph, at)
+        FOR_EACH_OUTPUT(index, graph, at)
             for (unsigned word = 0; word < words; word++)
                 *end++ = turns_row(turns, graph->channels[index].reverse)[word];
 
@@ -179,15 +179,15 @@ void turns_store(const struct turns *turns, struct routes *routes)
 static void load_renumbered(struct turns *turns, uint32_t at, const uint64_t *block)
 {
     const struct graph *graph = turns->graph;
-    uint32_t exits[MAX_PORTS], count = 0;
+    uint32_t outputs[MAX_PORTS], count = 0;
     for (uint32_t port = 0; (port = next_bit(block, PORT_WORDS, port)) != NO_INDEX; port++)
-        exits[count++] = graph_channel_at(graph, at, port);
+        outputs[count++] = graph_channel_at(graph, at, port);
     unsigned words = howmany(count, 64);
     for (uint32_t in = 0; in < count; in++) {
         const uint64_t *row = &block[PORT_WORDS + in * words];
         for (uint32_t out = 0; (out = next_bit(row, words, out)) != NO_INDEX; out++)
-            if (exits[in] != NO_INDEX && exits[out] != NO_INDEX)
-                turns_add(turns, graph->channels[exits[in]].reverse, exits[out]);
+            if (outputs[in] != NO_INDEX && outputs[out] != NO_INDEX)
+                turns_add(turns, graph->channels[outputs[in]].reverse, outputs[out]);
     }
 }
 
@@ -205,7 +205,7 @@ struct turns *turns_load(const struct graph *graph, const struct routes *routes)
             continue;
         }
         const uint64_t *stored = own->turns + PORT_WORDS;
-        FOR_EACH_EXIT(index, graph, at)
+        FOR_EACH_OUTPUT(index, graph, at)
             for (unsigned word = 0; word < howmany(graph->switches[at].channel_count, 64); word++)
                 turns_row(turns, graph->channels[index].reverse)[word] = *stored++;
     }

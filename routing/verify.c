@@ -31,8 +31,9 @@ struct fault {
 
 struct worker {
     /* The quick method. */
-    uint8_t (*exit_pairs)[PORT_VALUES]; /* [exit here][exit at the next switch]: seen */
-    uint8_t *is_remote;                 /* by LID: all ones between switches */
+    uint8_t (
+        *output_pairs)[PORT_VALUES]; /* [output port here][output port at the next switch]: seen */
+    uint8_t *is_remote;              /* by LID: all ones between switches */
     bool found_bad_entry;
 
     /* The thorough one. */
@@ -90,15 +91,16 @@ static void mark_local_lids(const struct check *check, struct worker *worker, ui
     }
 }
 
-/* An exit that is no channel is paired with is_remote, so a 1 in its row shows a lost LID. */
-static void pair_exits(const struct check *check, struct worker *worker, uint32_t at)
+/* An output port that is no channel is paired with is_remote, so a 1 in its row shows a lost LID.
+ */
+static void pair_outputs(const struct check *check, struct worker *worker, uint32_t at)
 {
     const struct graph *graph = check->graph;
     const uint8_t *next_lfts[PORT_VALUES], *lft = check->tables[at].lft;
-    uint8_t(*pairs)[PORT_VALUES] = worker->exit_pairs;
+    uint8_t(*pairs)[PORT_VALUES] = worker->output_pairs;
     for (unsigned port = 0; port < PORT_VALUES; port++)
         next_lfts[port] = worker->is_remote;
-    FOR_EACH_EXIT(index, graph, at)
+    FOR_EACH_OUTPUT(index, graph, at)
         next_lfts[graph->channels[index].port] = check->tables[graph->channels[index].to].lft;
 
     mark_local_lids(check, worker, at, 0);
@@ -118,14 +120,14 @@ static void scan_switch(void *context, unsigned worker_number, uint32_t at)
     struct worker *worker = &check->workers[worker_number];
     const struct graph *graph = check->graph;
     thread_busy("verifying routes");
-    FOR_EACH_EXIT(in, graph, at)
-        memset(worker->exit_pairs[graph->channels[in].port], 0, PORT_VALUES);
-    pair_exits(check, worker, at);
-    FOR_EACH_EXIT(in, graph, at) {
-        uint8_t *seen = worker->exit_pairs[graph->channels[in].port];
+    FOR_EACH_OUTPUT(in, graph, at)
+        memset(worker->output_pairs[graph->channels[in].port], 0, PORT_VALUES);
+    pair_outputs(check, worker, at);
+    FOR_EACH_OUTPUT(in, graph, at) {
+        uint8_t *seen = worker->output_pairs[graph->channels[in].port];
         uint64_t *row = turns_row(check->turns, in);
         unsigned bit = 0;
-        FOR_EACH_EXIT(out, graph, graph->channels[in].to)
+        FOR_EACH_OUTPUT(out, graph, graph->channels[in].to)
             bitset_add_if(row, bit++, seen[graph->channels[out].port]);
         seen[1] = 0;
     }
@@ -137,14 +139,14 @@ static bool scan_tables(struct check *check)
     const struct graph *graph = check->graph;
     find_lid_runs(check);
     for (unsigned i = 0; i < check->worker_count; i++) {
-        check->workers[i].exit_pairs = xcalloc(PORT_VALUES, PORT_VALUES);
+        check->workers[i].output_pairs = xcalloc(PORT_VALUES, PORT_VALUES);
         check->workers[i].is_remote = memset(xmalloc(graph->lid_limit), 1, graph->lid_limit);
     }
     parallel_for(check->worker_count, graph->switch_count, scan_switch, check);
     bool good = true;
     for (unsigned i = 0; i < check->worker_count; i++) {
         good &= !check->workers[i].found_bad_entry;
-        free(check->workers[i].exit_pairs);
+        free(check->workers[i].output_pairs);
         free(check->workers[i].is_remote);
     }
     VECTOR_FREE(&check->runs);
@@ -207,7 +209,7 @@ static bool map_sls_alike(const struct check *check, uint32_t at, unsigned in, u
 {
     const struct graph *graph = check->graph;
     const struct routes *routes = check->request->routes;
-    FOR_EACH_EXIT(index, graph, at) {
+    FOR_EACH_OUTPUT(index, graph, at) {
         unsigned out = graph->channels[index].port;
         if (memcmp(routes_sl2vl(routes, graph->switches[at].node, in, out),
                    routes_sl2vl(routes, graph->switches[at].node, other, out), SL2VL_SIZE) != 0)
@@ -381,8 +383,8 @@ static void describe_cycle(const struct turns *turns, const uint32_t *cycle, uin
             return;
         }
         const struct channel *channel = &graph->channels[cycle[i] / turns->lanes];
-        struct port_ref exit = port_ref(graph->switches[channel->from].node->id, channel->port);
-        text += sprintf(text, "%s%s", i ? " -> " : "", port_name(graph->map, exit).text);
+        struct port_ref output = port_ref(graph->switches[channel->from].node->id, channel->port);
+        text += sprintf(text, "%s%s", i ? " -> " : "", port_name(graph->map, output).text);
         if (turns->lanes > 1)
             text += sprintf(text, " VL %u", cycle[i] % turns->lanes);
     }

@@ -2,7 +2,7 @@
  * All targets are solved at once, a vector of them at a time, in two scans of the switches. The
  * backward scan finds the routes that only go down. The forward scan lets them go up first.
  *
- * A switch has one exit for a LID, so if a route comes down into it, it must go on down. Its
+ * A switch has one output port for a LID, so if a route comes down into it, it must go on down. Its
  * earlier neighbours mark that in the top bit of its distance before the forward scan gets to it.
  */
 #include "routing/auto/distances.h"
@@ -39,7 +39,7 @@ static void measure(const struct distances *distances, uint32_t at, bool down, b
     const struct graph *graph = distances->graph;
     size_t count = distances->stride / sizeof *hops;
     memset(hops, FAR, distances->stride);
-    FOR_EACH_EXIT(index, graph, at) {
+    FOR_EACH_OUTPUT(index, graph, at) {
         if (leads_down(distances, index) != down)
             continue;
         const bytes *next = row_of(distances, graph->channels[index].to);
@@ -66,7 +66,7 @@ static bool settle(struct distances *distances, uint32_t at, bytes *up, bytes *b
         row[i] = ((down | MUST_GO_DOWN) & goes_down) | (up[i] & ~goes_down);
         binding[i] = down & (goes_down | tie);
     }
-    FOR_EACH_EXIT(index, graph, at) {
+    FOR_EACH_OUTPUT(index, graph, at) {
         if (!leads_down(distances, index))
             continue;
         bytes *next = row_of(distances, graph->channels[index].to);
@@ -128,8 +128,8 @@ bool distances_allow(const struct distances *distances, uint32_t channel, uint32
                    leads_down(distances, channel))[target % sizeof(bytes)];
 }
 
-void distances_list_exits(const struct distances *distances, uint32_t at, unsigned words,
-                          uint64_t *sets)
+void distances_list_outputs(const struct distances *distances, uint32_t at, unsigned words,
+                            uint64_t *sets)
 {
     const struct graph *graph = distances->graph;
     const struct graph_switch *here = &graph->switches[at];
@@ -139,10 +139,10 @@ void distances_list_exits(const struct distances *distances, uint32_t at, unsign
     memset(sets, 0, distances->stride * words * sizeof *sets);
     for (unsigned first = 0; first < here->channel_count; first += 8) {
         memset(octets, 0, distances->stride);
-        for (unsigned exit = first; exit < MIN(first + 8, here->channel_count); exit++) {
-            const bytes *next = row_of(distances, graph->channels[here->first_channel + exit].to);
-            bool down = leads_down(distances, here->first_channel + exit);
-            uint8_t bit = 1U << exit % 8;
+        for (unsigned output = first; output < MIN(first + 8, here->channel_count); output++) {
+            const bytes *next = row_of(distances, graph->channels[here->first_channel + output].to);
+            bool down = leads_down(distances, here->first_channel + output);
+            uint8_t bit = 1U << output % 8;
             for (size_t i = 0; i < count; i++)
                 octets[i] |= allowed(row[i], next[i], down) & bit;
         }

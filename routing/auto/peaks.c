@@ -20,7 +20,7 @@ struct feeder {
     uint32_t at, next; /* the latter is a feeder too */
     uint32_t hops;     /* to the LID's switch */
     uint32_t sources;
-    uint32_t least_rank; /* that its exit must have, for the routes that come in */
+    uint32_t least_rank; /* that its output port must have, for the routes that come in */
 };
 
 struct shaver {
@@ -40,7 +40,7 @@ static double pressure(const struct shaver *shaver, uint32_t channel, uint32_t e
     return (double)(shaver->loads[channel] + extra) / shaver->graph->channels[channel].mbps;
 }
 
-static uint32_t exit_of(const struct shaver *shaver, uint32_t at)
+static uint32_t output_of(const struct shaver *shaver, uint32_t at)
 {
     const struct graph *graph = shaver->graph;
     return graph->port_channels[graph->switches[at].first_port + shaver->lfts[at][shaver->lid]];
@@ -48,7 +48,7 @@ static uint32_t exit_of(const struct shaver *shaver, uint32_t at)
 
 static uint32_t after(const struct shaver *shaver, uint32_t channel)
 {
-    return exit_of(shaver, shaver->graph->channels[channel].to);
+    return output_of(shaver, shaver->graph->channels[channel].to);
 }
 
 /* Adds to the load of a route from its first channel on, and returns its length. */
@@ -80,10 +80,10 @@ static double judge_route(struct shaver *shaver, const struct feeder *feeder, ui
 static bool divert(struct shaver *shaver, const struct feeder *feeder)
 {
     const struct graph *graph = shaver->graph;
-    uint32_t old = exit_of(shaver, feeder->at), best = old;
+    uint32_t old = output_of(shaver, feeder->at), best = old;
     double least = shaver->goal;
     add_load(shaver, old, -(int64_t)feeder->sources);
-    FOR_EACH_EXIT(channel, graph, feeder->at) {
+    FOR_EACH_OUTPUT(channel, graph, feeder->at) {
         double worst = judge_route(shaver, feeder, channel);
         if (worst < least) {
             least = worst;
@@ -106,7 +106,7 @@ static uint32_t find_feeders(struct shaver *shaver)
     for (uint32_t i = 0; i < count; i++) {
         feeders[i].sources = graph->switches[feeders[i].at].host_count;
         shaver->steps += graph->switches[feeders[i].at].channel_count;
-        FOR_EACH_EXIT(index, graph, feeders[i].at) {
+        FOR_EACH_OUTPUT(index, graph, feeders[i].at) {
             const struct channel *back = &graph->channels[index];
             if (shaver->lfts[back->to][shaver->lid] != back->to_port)
                 continue;

@@ -29,7 +29,7 @@ uint32_t *order_by_attachment(const struct graph *graph)
     uint32_t *order = order_by_distance(graph, first);
     uint64_t *attachments = NEW_ARRAY(uint64_t, count);
     for (uint32_t next = 1; next < count; next++) {
-        FOR_EACH_EXIT(channel, graph, order[next - 1])
+        FOR_EACH_OUTPUT(channel, graph, order[next - 1])
             attachments[graph->channels[channel].to] += graph->channels[channel].mbps;
         uint32_t best = next;
         for (uint32_t i = next; i < count; i++)

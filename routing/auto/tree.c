@@ -1,8 +1,9 @@
 /*
- * For each LID a switch takes an exit that is on a shortest route to the LID's switch and, if it
- * can, to the top of the LID's trunk as well. Where several are, or where a missing cable leaves
- * none, it deals the LIDs of that top out among them in turn. No switch needs another's choices,
- * so they are filled in parallel. An exit that is slower than its fellows passes some turns on.
+ * For each LID a switch takes an output port that is on a shortest route to the LID's switch and,
+ * if it can, to the top of the LID's trunk as well. Where several are, or where a missing cable
+ * leaves none, it deals the LIDs of that top out among them in turn. No switch needs another's
+ * choices, so they are filled in parallel. An output port that is slower than its fellows passes
+ * some turns on.
  */
 #include "routing/auto/tree.h"
 
@@ -23,8 +24,8 @@ struct filling {
     const struct trunks *trunks;
 };
 
-/* The first exit of a set that is not empty, going round from `start`. */
-static inline unsigned next_exit(const uint64_t *set, unsigned words, unsigned start)
+/* The first output port of a set that is not empty, going round from `start`. */
+static inline unsigned next_output(const uint64_t *set, unsigned words, unsigned start)
 {
     unsigned word = start / 64 % words;
     uint64_t rest = set[word] & UINT64_MAX << start % 64;
@@ -37,62 +38,63 @@ static inline unsigned next_exit(const uint64_t *set, unsigned words, unsigned s
     return word * 64 + __builtin_ctzll(rest);
 }
 
-/* The exits of a switch that are slower than the fastest one in the same direction. */
-struct slow_exits {
+/* The output ports of a switch that are slower than the fastest one in the same direction. */
+struct slow_outputs {
     uint64_t set[MOST_WORDS];
     float shares[MAX_PORTS], credits[MAX_PORTS];
 };
 
-static void find_slow_exits(const struct filling *filling, uint32_t at, struct slow_exits *slow)
+static void find_slow_outputs(const struct filling *filling, uint32_t at, struct slow_outputs *slow)
 {
     const struct graph *graph = filling->job->graph;
-    const struct channel *exits = &graph->channels[graph->switches[at].first_channel];
+    const struct channel *outputs = &graph->channels[graph->switches[at].first_channel];
     uint32_t fastest[2] = {0}, count = graph->switches[at].channel_count;
-    for (unsigned exit = 0; exit < count; exit++) {
-        bool up = levels_lead_up(filling->levels, &exits[exit]);
-        fastest[up] = MAX(fastest[up], exits[exit].mbps);
+    for (unsigned output = 0; output < count; output++) {
+        bool up = levels_lead_up(filling->levels, &outputs[output]);
+        fastest[up] = MAX(fastest[up], outputs[output].mbps);
     }
-    for (unsigned exit = 0; exit < count; exit++) {
-        uint32_t full = fastest[levels_lead_up(filling->levels, &exits[exit])];
-        slow->shares[exit] = (float)exits[exit].mbps / full;
-        bitset_add_if(slow->set, exit, exits[exit].mbps < full);
+    for (unsigned output = 0; output < count; output++) {
+        uint32_t full = fastest[levels_lead_up(filling->levels, &outputs[output])];
+        slow->shares[output] = (float)outputs[output].mbps / full;
+        bitset_add_if(slow->set, output, outputs[output].mbps < full);
     }
 }
 
-/* A slow exit keeps its share of the LIDs that fall to it. The rest go to fast ones, if any. */
-static unsigned spare_slow_exit(struct slow_exits *slow, unsigned exit, const uint64_t *choices,
-                                unsigned words, unsigned *turn)
+/* A slow output port keeps its share of the LIDs that fall to it. The rest go to fast ones, if any.
+ */
+static unsigned spare_slow_output(struct slow_outputs *slow, unsigned output,
+                                  const uint64_t *choices, unsigned words, unsigned *turn)
 {
     uint64_t fast[MOST_WORDS], any = 0;
     for (unsigned word = 0; word < words; word++)
         any |= fast[word] = choices[word] & ~slow->set[word];
     if (!any)
-        return exit;
-    slow->credits[exit] += slow->shares[exit];
-    if (slow->credits[exit] >= 1) {
-        slow->credits[exit]--;
-        return exit;
+        return output;
+    slow->credits[output] += slow->shares[output];
+    if (slow->credits[output] >= 1) {
+        slow->credits[output]--;
+        return output;
     }
-    exit = next_exit(fast, words, *turn);
-    *turn = exit + 1;
-    return exit;
+    output = next_output(fast, words, *turn);
+    *turn = output + 1;
+    return output;
 }
 
 /*
  * Like switches take the links up in turn, so that together they load them evenly. Those whose link
  * is no choice take the others in turn. Returns `otherwise` if no link up is a choice.
  */
-static unsigned spread_exit(const struct filling *filling, uint32_t at, const uint64_t *choices,
-                            unsigned lid, unsigned otherwise)
+static unsigned spread_output(const struct filling *filling, uint32_t at, const uint64_t *choices,
+                              unsigned lid, unsigned otherwise)
 {
     const struct trunks *trunks = filling->trunks;
-    const uint8_t *ups = &trunks->up_exits[filling->job->graph->switches[at].first_channel];
+    const uint8_t *ups = &trunks->up_outputs[filling->job->graph->switches[at].first_channel];
     unsigned count = trunks->up_counts[at], turn = trunks->places[at] + (uint16_t)hash64(lid);
     if (!count)
         return otherwise;
-    unsigned exit = ups[turn % count];
-    if (choices[exit / 64] >> exit % 64 & 1)
-        return exit;
+    unsigned output = ups[turn % count];
+    if (choices[output / 64] >> output % 64 & 1)
+        return output;
     uint8_t others[MAX_PORTS];
     unsigned other_count = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -111,16 +113,16 @@ static inline __attribute__((always_inline)) void fill_table(const struct fillin
     uint8_t *lft = routes_at(filling->job->routes, graph, at)->lft, ports[MAX_PORTS];
     uint64_t *sets = xreallocarray(NULL, filling->distances->stride * words, sizeof *sets);
     uint8_t *turns = xmalloc(graph->switch_count); /* by top: where its next LID starts looking */
-    struct slow_exits slow = {0};
+    struct slow_outputs slow = {0};
     unsigned fast_turn = 0;
-    find_slow_exits(filling, at, &slow);
-    distances_list_exits(filling->distances, at, words, sets);
+    find_slow_outputs(filling, at, &slow);
+    distances_list_outputs(filling->distances, at, words, sets);
     sets[at * words] = 1;
-    for (unsigned exit = 0; exit < here->channel_count; exit++)
-        ports[exit] = graph->channels[here->first_channel + exit].port;
-    for (uint32_t top = 0, exit = at % here->channel_count; top < graph->switch_count; top++) {
-        turns[top] = exit;
-        exit = exit + 1 == here->channel_count ? 0 : exit + 1;
+    for (unsigned output = 0; output < here->channel_count; output++)
+        ports[output] = graph->channels[here->first_channel + output].port;
+    for (uint32_t top = 0, output = at % here->channel_count; top < graph->switch_count; top++) {
+        turns[top] = output;
+        output = output + 1 == here->channel_count ? 0 : output + 1;
     }
 
     bool may_be_slow = words > 1 || slow.set[0];
@@ -133,14 +135,14 @@ static inline __attribute__((always_inline)) void fill_table(const struct fillin
             any |= to_both[word] = to_home[word] & to_top[word];
         for (unsigned word = 0; word < words; word++)
             to_both[word] = any ? to_both[word] : to_home[word];
-        unsigned exit = next_exit(to_both, words, turns[trunk.top]);
+        unsigned output = next_output(to_both, words, turns[trunk.top]);
         if (trunk.home != at)
-            turns[trunk.top] = exit + 1;
+            turns[trunk.top] = output + 1;
         if (__builtin_expect(trunk.is_spread, false))
-            exit = spread_exit(filling, at, to_both, trunk.lid, exit);
-        if (__builtin_expect(may_be_slow, false) && slow.set[exit / 64] >> exit % 64 & 1)
-            exit = spare_slow_exit(&slow, exit, to_home, words, &fast_turn);
-        lft[trunk.lid] = ports[exit];
+            output = spread_output(filling, at, to_both, trunk.lid, output);
+        if (__builtin_expect(may_be_slow, false) && slow.set[output / 64] >> output % 64 & 1)
+            output = spare_slow_output(&slow, output, to_home, words, &fast_turn);
+        lft[trunk.lid] = ports[output];
     }
     free(sets);
     free(turns);

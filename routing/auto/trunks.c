@@ -46,7 +46,7 @@ static void sort_ways(struct planner *planner, uint32_t at)
 {
     const struct graph *graph = planner->graph;
     uint32_t first = graph->switches[at].first_channel, summit = NO_INDEX;
-    FOR_EACH_EXIT(index, graph, at) {
+    FOR_EACH_OUTPUT(index, graph, at) {
         uint32_t next = graph->channels[index].to;
         uint64_t key = UINT64_C(1) << 48 | next;
         if (levels_lead_up(planner->levels, &graph->channels[index])) {
@@ -62,8 +62,8 @@ static void sort_ways(struct planner *planner, uint32_t at)
     planner->summits[at] = summit == NO_INDEX ? at : summit;
     qsort(&planner->ways[first], graph->switches[at].channel_count, sizeof(struct way),
           compare_ways);
-    FOR_EACH_EXIT(index, graph, at)
-        planner->trunks->up_exits[index] = planner->ways[index].channel - first;
+    FOR_EACH_OUTPUT(index, graph, at)
+        planner->trunks->up_outputs[index] = planner->ways[index].channel - first;
 }
 
 static void list_homes(struct planner *planner, uint32_t at, bool *listed)
@@ -73,7 +73,7 @@ static void list_homes(struct planner *planner, uint32_t at, bool *listed)
         return;
     listed[at] = true;
     VECTOR_PUSH(&planner->homes, at);
-    FOR_EACH_EXIT(index, graph, at) {
+    FOR_EACH_OUTPUT(index, graph, at) {
         const struct channel *channel = &graph->channels[planner->ways[index].channel];
         if (levels_lead_up(planner->levels, &graph->channels[channel->reverse]))
             list_homes(planner, channel->to, listed);
@@ -226,7 +226,7 @@ struct trunks *trunks_plan(const struct levels *levels, const struct distances *
         .switch_trunks = NEW_ARRAY(uint32_t, graph->switch_count),
         .first_parents = NEW_ARRAY(uint16_t, graph->lid_limit),
     };
-    planner.trunks->up_exits = NEW_ARRAY(uint8_t, graph->channel_count);
+    planner.trunks->up_outputs = NEW_ARRAY(uint8_t, graph->channel_count);
     planner.trunks->up_counts = NEW_ARRAY(uint8_t, graph->switch_count);
     planner.trunks->places = NEW_ARRAY(uint32_t, graph->switch_count);
     survey(&planner);
@@ -249,7 +249,7 @@ void trunks_free(struct trunks *trunks)
         return;
     VECTOR_FREE(&trunks->lids);
     VECTOR_FREE(&trunks->links);
-    free(trunks->up_exits);
+    free(trunks->up_outputs);
     free(trunks->up_counts);
     free(trunks->places);
     free(trunks);

@@ -27,9 +27,9 @@ struct trunks {
     VECTOR(struct trunk_link) links;
 
     /* For spreading routes evenly, whatever the GUIDs and ports. */
-    uint8_t *up_exits;  /* for each switch from its first_channel on, in one order everywhere */
-    uint8_t *up_counts; /* by switch */
-    uint32_t *places;   /* by switch: like switches of one branch have consecutive numbers */
+    uint8_t *up_outputs; /* for each switch from its first_channel on, in one order everywhere */
+    uint8_t *up_counts;  /* by switch */
+    uint32_t *places;    /* by switch: like switches of one branch have consecutive numbers */
 };
 
 struct trunks *trunks_plan(const struct levels *levels, const struct distances *distances);

@@ -29,14 +29,14 @@ struct dealer {
     unsigned most_lids;
 };
 
-/* One switch's part of the work. Exits are numbered from 0, in port order. */
+/* One switch's part of the work. Output ports are numbered from 0, in port order. */
 struct hand {
     const struct dealer *dealer;
     uint32_t at;
-    const struct channel *exits;
-    unsigned exit_count, words;
+    const struct channel *outputs;
+    unsigned output_count, words;
     uint64_t *sets;
-    uint32_t *loads; /* by LMC offset, then by exit */
+    uint32_t *loads; /* by LMC offset, then by output port */
     uint64_t seed;
     bool has_search_order;
     uint8_t order[MAX_PORTS];
@@ -81,33 +81,34 @@ static void order_destinations(struct dealer *dealer)
     free(ignored);
 }
 
-static bool is_tried_before(const struct hand *hand, unsigned exit, unsigned other)
+static bool is_tried_before(const struct hand *hand, unsigned output, unsigned other)
 {
     const struct dealer *dealer = hand->dealer;
     uint32_t first = dealer->job->graph->switches[hand->at].first_channel;
-    const struct guid_entry *listed = dealer->search_order[first + exit];
+    const struct guid_entry *listed = dealer->search_order[first + output];
     const struct guid_entry *other_listed = dealer->search_order[first + other];
     const uint32_t *dimensions = dealer->deal->dimensions;
     if (listed || other_listed)
         return listed && (!other_listed || listed < other_listed);
-    return dimensions && dimensions[first + exit] < dimensions[first + other];
+    return dimensions && dimensions[first + output] < dimensions[first + other];
 }
 
-static void order_exits(struct hand *hand)
+static void order_outputs(struct hand *hand)
 {
     uint32_t first = hand->dealer->job->graph->switches[hand->at].first_channel;
-    for (unsigned exit = 0; exit < hand->exit_count; exit++) {
-        unsigned place = exit;
-        for (; place && is_tried_before(hand, exit, hand->order[place - 1]); place--)
+    for (unsigned output = 0; output < hand->output_count; output++) {
+        unsigned place = output;
+        for (; place && is_tried_before(hand, output, hand->order[place - 1]); place--)
             hand->order[place] = hand->order[place - 1];
-        hand->order[place] = exit;
-        hand->has_search_order |= hand->dealer->search_order[first + exit] != NULL;
+        hand->order[place] = output;
+        hand->has_search_order |= hand->dealer->search_order[first + output] != NULL;
     }
 }
 
 /*
- * Where the search for the least loaded exit starts. If every level of a tree began at its first
- * exit, all the LIDs that one level sends to a switch would leave that switch by the same exit.
+ * Where the search for the least loaded output port starts. If every level of a tree began at its
+ * first output port, all the LIDs that one level sends to a switch would leave that switch by the
+ * same output port.
  */
 static unsigned first_choice(const struct hand *hand)
 {
@@ -124,16 +125,16 @@ static void list_choices(struct hand *hand, uint32_t target)
 {
     const uint64_t *set = &hand->sets[target * hand->words];
     unsigned count = 0;
-    for (unsigned place = 0; place < hand->exit_count; place++) {
-        unsigned exit = hand->order[place];
-        hand->choices[count] = exit;
-        count += bitset_has(set, exit);
+    for (unsigned place = 0; place < hand->output_count; place++) {
+        unsigned output = hand->order[place];
+        hand->choices[count] = output;
+        count += bitset_has(set, output);
     }
     if (hand->dealer->deal->in_dimension_order) {
         unsigned all = count;
         count = 0;
         for (unsigned i = 0; i < all; i++)
-            if (hand->exits[hand->choices[i]].to == hand->exits[hand->choices[0]].to)
+            if (hand->outputs[hand->choices[i]].to == hand->outputs[hand->choices[0]].to)
                 hand->choices[count++] = hand->choices[i];
     }
     memcpy(&hand->choices[count], hand->choices, count);
@@ -152,23 +153,24 @@ static unsigned least_loaded(const struct hand *hand, unsigned start)
 
 /* The higher LIDs of a port prefer a system, or else a switch, that its lower ones use least. */
 static void deal_higher_lids(struct hand *hand, const struct destination *destination,
-                             unsigned exit, uint8_t *lft)
+                             unsigned output, uint8_t *lft)
 {
     const uint64_t *systems = hand->dealer->systems;
     const uint8_t *choices = &hand->choices[hand->start];
     uint32_t reuse[MAX_PORTS] = {0};
     for (unsigned offset = 1; offset < destination->lid_count; offset++) {
-        uint32_t *loads = &hand->loads[offset * hand->exit_count], last = hand->exits[exit].to;
+        uint32_t *loads = &hand->loads[offset * hand->output_count],
+                 last = hand->outputs[output].to;
         uint64_t best = UINT64_MAX;
         for (unsigned i = 0; i < hand->choice_count; i++) {
-            uint32_t next = hand->exits[choices[i]].to;
-            reuse[i] +=
-                (systems[next] == systems[last]) << 16 | (next == last) << 8 | (choices[i] == exit);
+            uint32_t next = hand->outputs[choices[i]].to;
+            reuse[i] += (systems[next] == systems[last]) << 16 | (next == last) << 8 |
+                        (choices[i] == output);
             best = MIN(best, (uint64_t)reuse[i] << 32 | loads[choices[i]] << 8 | i);
         }
-        exit = choices[best & 0xff];
-        loads[exit] += destination->is_load;
-        lft[destination->lid + offset] = hand->exits[exit].port;
+        output = choices[best & 0xff];
+        loads[output] += destination->is_load;
+        lft[destination->lid + offset] = hand->outputs[output].port;
     }
 }
 
@@ -178,7 +180,7 @@ static void deal_lids(struct hand *hand, uint8_t *lft)
     const struct destination *next = dealer->destinations;
     const struct destination *end = next + dealer->job->graph->endport_count;
     bool by_switch = dealer->deal->by_switch;
-    unsigned exit = 0;
+    unsigned output = 0;
     for (uint32_t target = NO_INDEX; next < end; target = next++->home) {
         hand->targets_seen += next->home != target;
         if (next->home == hand->at) {
@@ -190,15 +192,15 @@ static void deal_lids(struct hand *hand, uint8_t *lft)
         if (!hand->choice_count)
             continue;
         if (!by_switch || next->home != target)
-            exit = least_loaded(hand, next->is_scattered
-                                          ? random_below(&hand->seed, hand->choice_count)
-                                          : hand->start);
-        hand->loads[exit] += next->is_load;
-        lft[next->lid] = hand->exits[exit].port;
+            output = least_loaded(hand, next->is_scattered
+                                            ? random_below(&hand->seed, hand->choice_count)
+                                            : hand->start);
+        hand->loads[output] += next->is_load;
+        lft[next->lid] = hand->outputs[output].port;
         if (next->lid_count > 1 && by_switch)
             memset(&lft[next->lid], lft[next->lid], next->lid_count);
         else if (next->lid_count > 1)
-            deal_higher_lids(hand, next, exit, lft);
+            deal_higher_lids(hand, next, output, lft);
     }
 }
 
@@ -213,15 +215,15 @@ static void fill_switch(void *context, unsigned worker, uint32_t at)
     struct hand hand = {
         .dealer = dealer,
         .at = at,
-        .exits = &graph->channels[here->first_channel],
-        .exit_count = here->channel_count,
+        .outputs = &graph->channels[here->first_channel],
+        .output_count = here->channel_count,
         .words = here->channel_count / 64 + 1,
         .loads = NEW_ARRAY(uint32_t, (size_t)dealer->most_lids * here->channel_count),
         .seed = hash64(here->node->guid) ^ job_options(dealer->job)->scatter_ports,
     };
     hand.sets = NEW_ARRAY(uint64_t, (size_t)roundup(graph->switch_count, 16) * hand.words);
-    dealer->deal->list_exits(dealer->deal->context, at, hand.words, hand.sets);
-    order_exits(&hand);
+    dealer->deal->list_outputs(dealer->deal->context, at, hand.words, hand.sets);
+    order_outputs(&hand);
     deal_lids(&hand, routes_at(dealer->job->routes, graph, at)->lft);
     free(hand.sets);
     free(hand.loads);

@@ -166,22 +166,22 @@ static int check_delivery(const struct engine_job *job, const struct fit *fit, s
                      line_of(fit, verdict.fault_switch, verdict.fault_lid), verdict.fault.text);
 }
 
-/* The exits with the fewest hops in a row of the matrix. */
-static void add_best_exits(const struct graph *graph, uint32_t at, const uint8_t *hops,
-                           unsigned width, uint64_t *set)
+/* The output ports with the fewest hops in a row of the matrix. */
+static void add_best_outputs(const struct graph *graph, uint32_t at, const uint8_t *hops,
+                             unsigned width, uint64_t *set)
 {
     unsigned least = UINT8_MAX;
-    FOR_EACH_EXIT(channel, graph, at)
+    FOR_EACH_OUTPUT(channel, graph, at)
         if (graph->channels[channel].port < width && hops[graph->channels[channel].port] < least)
             least = hops[graph->channels[channel].port];
-    FOR_EACH_EXIT(channel, graph, at) {
-        unsigned port = graph->channels[channel].port, exit = graph_exit_index(graph, channel);
+    FOR_EACH_OUTPUT(channel, graph, at) {
+        unsigned port = graph->channels[channel].port, output = graph_output_index(graph, channel);
         if (least != UINT8_MAX && port < width && hops[port] == least)
-            bitset_add(set, exit);
+            bitset_add(set, output);
     }
 }
 
-static void list_matrix_exits(const void *context, uint32_t at, unsigned words, uint64_t *sets)
+static void list_matrix_outputs(const void *context, uint32_t at, unsigned words, uint64_t *sets)
 {
     const struct fit *fit = context;
     const struct graph *graph = fit->graph;
@@ -192,8 +192,8 @@ static void list_matrix_exits(const void *context, uint32_t at, unsigned words, 
         for (size_t i = 0; i < run->count; i++) {
             uint32_t owner = graph->lid_endports[fit->lids[run->lid + i]];
             if (owner != NO_INDEX && graph->endports[owner].kind == ENDPORT_SWITCH)
-                add_best_exits(graph, at, &fit->file->bytes.items[run->offset + i * run->width],
-                               run->width, &sets[(size_t)graph->endports[owner].home * words]);
+                add_best_outputs(graph, at, &fit->file->bytes.items[run->offset + i * run->width],
+                                 run->width, &sets[(size_t)graph->endports[owner].home * words]);
         }
 }
 
@@ -207,7 +207,7 @@ static int route(const struct engine_job *job, struct error *error)
     int code = 0;
     if (files->lid_matrix) {
         fit = fit_new(files->lid_matrix, job->graph);
-        deal_routes(job, &(struct deal){.list_exits = list_matrix_exits, .context = &fit});
+        deal_routes(job, &(struct deal){.list_outputs = list_matrix_outputs, .context = &fit});
     }
     if (files->tables) {
         fit_free(&fit);

@@ -7,7 +7,7 @@
 /*
  * Copies a dump into tables from routes_new. Where it gives a LID's port GUID, the entries go to
  * the LID that the port has now. Switches and ports that the fabric lacks are logged and skipped.
- * Returns EINVAL, naming the line, for an exit that a switch does not have.
+ * Returns EINVAL, naming the line, for an output port that a switch does not have.
  */
 int routes_from_file(const struct table_file *file, const struct graph *graph,
                      struct routes *routes, struct error *error);

@@ -19,7 +19,7 @@ static bool relax(struct hops *hops, uint32_t at)
 {
     lengths *row = (lengths *)hops_from(hops, at), changed = {0};
     size_t count = hops->stride / VECTOR_LENGTH;
-    FOR_EACH_EXIT(channel, hops->graph, at) {
+    FOR_EACH_OUTPUT(channel, hops->graph, at) {
         const lengths *next = (lengths *)hops_from(hops, hops->graph->channels[channel].to);
         int16_t weight = hops->weights[channel];
         for (size_t i = 0; i < count; i++) {
@@ -67,7 +67,7 @@ void hops_free(struct hops *hops)
     free(hops);
 }
 
-void hops_list_exits(const void *context, uint32_t at, unsigned words, uint64_t *sets)
+void hops_list_outputs(const void *context, uint32_t at, unsigned words, uint64_t *sets)
 {
     enum { BITS = 16 };
     const struct hops *hops = context;
@@ -78,10 +78,11 @@ void hops_list_exits(const void *context, uint32_t at, unsigned words, uint64_t 
     for (unsigned first = 0; first < here->channel_count; first += BITS)
         for (size_t i = 0; i < hops->stride / VECTOR_LENGTH; i++) {
             lengths bits = {0};
-            for (unsigned exit = first; exit < MIN(first + BITS, here->channel_count); exit++) {
-                uint32_t channel = here->first_channel + exit;
+            for (unsigned output = first; output < MIN(first + BITS, here->channel_count);
+                 output++) {
+                uint32_t channel = here->first_channel + output;
                 lengths next = ((lengths *)hops_from(hops, graph->channels[channel].to))[i];
-                bits |= (next + hops->weights[channel] == row[i]) & (int16_t)(1U << exit % BITS);
+                bits |= (next + hops->weights[channel] == row[i]) & (int16_t)(1U << output % BITS);
             }
             for (unsigned lane = 0; lane < VECTOR_LENGTH; lane++)
                 sets[(i * VECTOR_LENGTH + lane) * words + first / 64] |=

@@ -21,5 +21,5 @@ static inline int16_t *hops_from(const struct hops *hops, uint32_t at)
     return &hops->rows[at * hops->stride];
 }
 
-/* An exit_lister (see deal.h) for the shortest routes. Its context is a struct hops. */
-void hops_list_exits(const void *context, uint32_t at, unsigned words, uint64_t *sets);
+/* An output_lister (see deal.h) for the shortest routes. Its context is a struct hops. */
+void hops_list_outputs(const void *context, uint32_t at, unsigned words, uint64_t *sets);

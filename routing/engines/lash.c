@@ -1,6 +1,6 @@
 /*
  * lash: one shortest route for each pair of switches, in layers. Routes that are spread over the
- * exits carry more; those in dimension order need fewer layers, and are the second try.
+ * output ports carry more; those in dimension order need fewer layers, and are the second try.
  */
 #include <errno.h>
 
@@ -21,7 +21,7 @@ static int route(const struct engine_job *job, struct error *error)
 {
     struct hops *hops = hops_new(job->graph, NULL);
     uint32_t *dimensions = job_options(job)->do_mesh_analysis ? mesh_dimensions(job->graph) : NULL;
-    struct deal deal = {hops_list_exits, hops, .by_switch = true, .dimensions = dimensions};
+    struct deal deal = {hops_list_outputs, hops, .by_switch = true, .dimensions = dimensions};
     int code = dimensions ? ENOSPC : try_deal(job, &deal, error);
     deal.in_dimension_order = true;
     if (code)

@@ -22,12 +22,12 @@ static void unite_across(const struct graph *graph, uint32_t *leaders, uint32_t 
                          uint32_t side)
 {
     uint32_t corner = graph->channels[side].from, end = graph->channels[side].to;
-    FOR_EACH_EXIT(onward, graph, end)
+    FOR_EACH_OUTPUT(onward, graph, end)
         beyond[graph->channels[onward].to] = side + 1;
-    FOR_EACH_EXIT(other, graph, corner) {
+    FOR_EACH_OUTPUT(other, graph, corner) {
         uint32_t beside = graph->channels[other].to;
         bool makes_square = false;
-        FOR_EACH_EXIT(opposite, graph, beside) {
+        FOR_EACH_OUTPUT(opposite, graph, beside) {
             uint32_t far = graph->channels[opposite].to;
             if (beside == end || far == corner || beyond[far] != side + 1)
                 continue;

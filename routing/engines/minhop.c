@@ -13,7 +13,7 @@ static void route_shortest(const struct engine_job *job, bool in_dimension_order
     free(listed);
     struct hops *hops = hops_new(job->graph, weights);
     deal_routes(job,
-                &(struct deal){hops_list_exits, hops, .in_dimension_order = in_dimension_order});
+                &(struct deal){hops_list_outputs, hops, .in_dimension_order = in_dimension_order});
     hops_free(hops);
 }
 

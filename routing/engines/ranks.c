@@ -105,7 +105,7 @@ uint32_t *order_by_rank(const struct graph *graph, const uint32_t *ranks, const 
         uint32_t chosen = order[best];
         order[best] = order[next];
         order[next] = chosen;
-        FOR_EACH_EXIT(channel, graph, chosen) {
+        FOR_EACH_OUTPUT(channel, graph, chosen) {
             uint32_t to = graph->channels[channel].to;
             if (!is_seen[to])
                 order[count++] = to;

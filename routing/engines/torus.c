@@ -40,7 +40,7 @@ static bool leads(const struct torus *torus, uint32_t channel, unsigned directio
 
 static uint32_t first_link(const struct torus *torus, uint32_t at, unsigned direction)
 {
-    FOR_EACH_EXIT(channel, torus->job->graph, at)
+    FOR_EACH_OUTPUT(channel, torus->job->graph, at)
         if (leads(torus, channel, direction))
             return channel;
     return NO_INDEX;
@@ -149,7 +149,7 @@ static void fill_switch(void *context, unsigned worker, uint32_t at)
     uint8_t ports[TORUS_DIRECTIONS + 1][MAX_PORTS], axes[MAX_PORTS + 1];
     unsigned counts[TORUS_DIRECTIONS + 1] = {0};
     memset(axes, TORUS_AXES, sizeof axes);
-    FOR_EACH_EXIT(channel, graph, at)
+    FOR_EACH_OUTPUT(channel, graph, at)
         for (unsigned direction = 0; direction < TORUS_DIRECTIONS; direction++)
             if (leads(torus, channel, direction)) {
                 ports[direction][counts[direction]++] = graph->channels[channel].port;
@@ -164,11 +164,11 @@ static void fill_switch(void *context, unsigned worker, uint32_t at)
         const struct endport *endports = graph->endports;
         FOR_EACH_DELIVERY(index, graph, target) {
             unsigned first = endports[index].lid, end = first + endports[index].lid_count;
-            unsigned exit = target == at ? endports[index].home_port : only;
+            unsigned output = target == at ? endports[index].home_port : only;
             for (unsigned lid = first; lid < end; lid++) {
                 path_sls[lid] = sl;
                 lft[lid] = count > 1 ? ports[direction][(torus->turns[index] + lid - first) % count]
-                                     : exit;
+                                     : output;
             }
         }
     }

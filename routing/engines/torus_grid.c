@@ -57,7 +57,7 @@ static void place(struct placer *placer, uint32_t at, uint32_t cell)
     placer->grid->cells[at] = cell;
     placer->grid->switches[cell] = at;
     placer->candidates[at] = (struct candidates){true, 1, {cell}};
-    FOR_EACH_EXIT(channel, graph, at)
+    FOR_EACH_OUTPUT(channel, graph, at)
         if (!placer->candidates[graph->channels[channel].to].is_bounded)
             placer->candidates[graph->channels[channel].to] = cells_around(placer, cell);
 }
@@ -66,7 +66,7 @@ static bool suits_neighbours(const struct placer *placer, uint32_t at, uint32_t 
 {
     const struct graph *graph = placer->grid->graph;
     struct candidates around = cells_around(placer, cell);
-    FOR_EACH_EXIT(channel, graph, at) {
+    FOR_EACH_OUTPUT(channel, graph, at) {
         const struct candidates *theirs = &placer->candidates[graph->channels[channel].to];
         bool fits = !theirs->is_bounded;
         for (unsigned i = 0; i < theirs->count && !fits; i++)

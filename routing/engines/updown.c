@@ -8,9 +8,9 @@
 #include "routing/engines/ranks.h"
 #include "routing/engines/settings.h"
 
-static void list_exits(const void *distances, uint32_t at, unsigned words, uint64_t *sets)
+static void list_outputs(const void *distances, uint32_t at, unsigned words, uint64_t *sets)
 {
-    distances_list_exits(distances, at, words, sets);
+    distances_list_outputs(distances, at, words, sets);
 }
 
 static int route_by_rank(const struct engine_job *job, const uint32_t *ranks, const uint64_t *ids,
@@ -20,7 +20,7 @@ static int route_by_rank(const struct engine_job *job, const uint32_t *ranks, co
     struct distances *distances = distances_new(job->graph, order);
     int code = distances ? 0 : error_set(error, EINVAL, "some routes would be over 100 hops long");
     if (distances) {
-        deal_routes(job, &(struct deal){.list_exits = list_exits, .context = distances});
+        deal_routes(job, &(struct deal){.list_outputs = list_outputs, .context = distances});
         record_ranks(job, ranks, order);
     }
     distances_free(distances);

@@ -11,8 +11,8 @@
 #include "routing/engine.h"
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
-#include "routing/live/mend.h"
-#include "routing/live/reroute.h"
+#include "routing/live/evict.h"
+#include "routing/live/holes.h"
 #include "routing/live/spanning.h"
 #include "routing/live/upkeep.h"
 #include "routing/verify.h"
@@ -44,13 +44,13 @@ static bool is_worth_keeping(const struct graph *graph, const struct verdict *ho
     return tables && (sources * lids - failed) * WORKING_SHARE >= sources * lids;
 }
 
-static void explain_mending(struct change *change, enum mending mending,
-                            const struct verdict *hosts)
+static void explain_eviction(struct change *change, enum eviction eviction,
+                             const struct verdict *hosts)
 {
-    if (mending == MENDED_CREDIT_LOOP)
+    if (eviction == EVICTED_CREDIT_LOOP)
         change_explain(change, "the routes between hosts had a credit loop: %s",
                        hosts->credit_loop.text);
-    else if (mending == MENDED_FOR_TREE)
+    else if (eviction == EVICTED_FOR_TREE)
         change_explain(change, "no multicast tree was found that is safe with the routes between "
                                "hosts, so some of them were moved");
     else
@@ -65,9 +65,9 @@ static bool make_safe(struct repair *repair, const struct verdict *hosts, struct
     bool is_own = repair_guard(repair, repair_find_turns(repair)) && spanning_recognise(repair);
     if (repair->guard && (is_own ? spanning_grow(repair, root) : spanning_search(repair)))
         return is_own;
-    enum mending mending = mend(repair, root);
+    enum eviction eviction = evict(repair, root);
     if (repair->widened)
-        explain_mending(change, mending, hosts);
+        explain_eviction(change, eviction, hosts);
     return is_own;
 }
 
@@ -95,7 +95,7 @@ static bool adopt(struct graph *graph, struct routes *routes, struct change *cha
     if (is_own)
         spanning_sign(&repair);
     repair.loads = upkeep_measure_loads(graph, routes);
-    bool sound = reroute(&repair, UINT64_MAX);
+    bool sound = holes_fill(&repair, UINT64_MAX);
     if (sound) {
         repair_store(&repair);
         upkeep_attach(routes, graph, repair.loads)->foreign = !is_own;
@@ -126,7 +126,7 @@ const struct routes *routes_adopt(const struct map *map, struct change *change, 
     *change = (struct change){0};
     struct graph *graph = graph_build(map);
 
-    /* SLs cannot be read from the tables, and a credit loop that was asked for is not to mend. */
+    /* SLs cannot be read from the tables, and a credit loop that was asked for is to stay. */
     const struct routes *cold = names_an_engine(map->policy) ? cold_routes(map, error) : NULL;
     if (!cold || (routes_can_be_repaired(cold) && strcmp(cold->engine, "file") != 0 &&
                   count_differences(graph, cold))) {

@@ -13,19 +13,19 @@ static inline uint64_t zero_bytes(uint64_t word)
     return (~(((word & low) + low) | word | low) >> 7) * gather >> 56;
 }
 
-static inline uint64_t block_word(const uint8_t *exits, unsigned first)
+static inline uint64_t block_word(const uint8_t *out_ports, unsigned first)
 {
     uint64_t word;
-    memcpy(&word, exits + first, sizeof word);
+    memcpy(&word, out_ports + first, sizeof word);
     return le64toh(word);
 }
 
 /* The entries that hold `port`. */
-static inline uint64_t block_matches(const uint8_t *exits, uint8_t port)
+static inline uint64_t block_matches(const uint8_t *out_ports, uint8_t port)
 {
     uint64_t mask = 0, pattern = port * UINT64_C(0x0101010101010101);
     for (unsigned first = 0; first < LFT_BLOCK_SIZE; first += 8)
-        mask |= zero_bytes(block_word(exits, first) ^ pattern) << first;
+        mask |= zero_bytes(block_word(out_ports, first) ^ pattern) << first;
     return mask;
 }
 

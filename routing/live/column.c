@@ -8,7 +8,7 @@ struct column column_new(struct repair *repair)
         .graph = graph,
         .places = NEW_ARRAY(struct place, graph->switch_count),
         .path = NEW_ARRAY(uint32_t, graph->switch_count),
-        .tree_exits = NEW_ARRAY(uint32_t, graph->switch_count),
+        .tree_outputs = NEW_ARRAY(uint32_t, graph->switch_count),
         .heights = NEW_ARRAY(uint32_t, graph->switch_count),
         .tree_uplinks = NEW_ARRAY(uint8_t, graph->switch_count),
     };
@@ -34,7 +34,7 @@ void column_destroy(struct column *column)
     VECTOR_FREE(&column->moves);
     free(column->places);
     free(column->path);
-    free(column->tree_exits);
+    free(column->tree_outputs);
     free(column->heights);
     free(column->tree_uplinks);
 }
@@ -53,7 +53,7 @@ void column_begin_round(struct column *column)
     column->open.count = 0;
     struct place *home = place_of(column, column->owner->home);
     home->standing = CLOSED;
-    home->exit = NO_INDEX;
+    home->output = NO_INDEX;
 }
 
 bool column_begin(struct column *column, unsigned lid)
@@ -82,10 +82,10 @@ void column_walk(struct column *column, uint32_t at)
     struct place *end;
     while ((end = place_of(column, at))->standing == UNSEEN) {
         end->standing = WALKED;
-        end->exit = column_exit(column, at);
+        end->output = column_output(column, at);
         column->path[length++] = at;
-        if (end->exit != NO_INDEX)
-            at = far_end(column, end->exit);
+        if (end->output != NO_INDEX)
+            at = far_end(column, end->output);
     }
     bool delivers = end->standing == CLOSED;
     for (uint32_t hops = end->hops; length--;) {
@@ -111,7 +111,7 @@ void column_open(struct column *column, uint32_t at)
 
 void column_open_feeders(struct column *column, uint32_t at)
 {
-    FOR_EACH_EXIT(channel, column->graph, at)
+    FOR_EACH_OUTPUT(channel, column->graph, at)
         if (column_is_fed_by(column, channel))
             column_open(column, far_end(column, channel));
 }
@@ -130,10 +130,10 @@ void column_count_hosts(struct column *column)
         uint32_t hosts = column->graph->switches[*source].host_count;
         for (uint32_t at = *source; hosts && place_of(column, at)->standing == OPEN;) {
             column->places[at].hosts += hosts;
-            uint32_t exit = column_exit(column, at);
-            if (exit == NO_INDEX)
+            uint32_t output = column_output(column, at);
+            if (output == NO_INDEX)
                 break;
-            at = far_end(column, exit);
+            at = far_end(column, output);
         }
     }
 }
@@ -141,9 +141,9 @@ void column_count_hosts(struct column *column)
 /* Adds routes to, or takes them from, all that lies on the way from a switch. */
 static void shift_load(struct column *column, uint32_t at, int32_t hosts)
 {
-    for (uint32_t exit; hosts && (exit = column_exit(column, at)) != NO_INDEX;) {
-        column->repair->loads[exit] += (float)hosts;
-        at = far_end(column, exit);
+    for (uint32_t output; hosts && (output = column_output(column, at)) != NO_INDEX;) {
+        column->repair->loads[output] += (float)hosts;
+        at = far_end(column, output);
         place_of(column, at)->hosts += hosts;
     }
 }
@@ -173,12 +173,12 @@ void column_undo_moves(struct column *column)
 /* Trusts only the tables and the guard's set, which has no cycle. */
 static bool route_is_sound(const struct column *column, uint32_t at)
 {
-    for (uint32_t exit = column_exit(column, at); exit != NO_INDEX;) {
-        at = far_end(column, exit);
-        uint32_t onward = column_exit(column, at);
-        if (onward != NO_INDEX && !turns_has(column->repair->guard->turns, exit, onward))
+    for (uint32_t output = column_output(column, at); output != NO_INDEX;) {
+        at = far_end(column, output);
+        uint32_t onward = column_output(column, at);
+        if (onward != NO_INDEX && !turns_has(column->repair->guard->turns, output, onward))
             return false;
-        exit = onward;
+        output = onward;
     }
     return at == column->owner->home &&
            column->repair->tables[at].lft[column->lid] == column->owner->home_port;

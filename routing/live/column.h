@@ -1,6 +1,7 @@
 /*
  * The entries of all switches for one LID, while they are repaired. A switch is closed if its route
- * stands, and open if it is to choose an exit. Switches are looked at only as the work nears them.
+ * stands, and open if it is to choose an output port. Switches are looked at only as the work nears
+ * them.
  */
 #pragma once
 
@@ -16,10 +17,10 @@ enum standing {
 
 /* A switch, as seen for the present LID. */
 struct place {
-    uint32_t round; /* the rest holds only if this is the column's */
-    uint32_t hops;  /* closed: to the LID. Open: the fewest that it has yet to try */
-    uint32_t exit;  /* closed: its channel */
-    uint32_t hosts; /* open: those whose routes start at it or pass through it */
+    uint32_t round;  /* the rest holds only if this is the column's */
+    uint32_t hops;   /* closed: to the LID. Open: the fewest that it has yet to try */
+    uint32_t output; /* closed: its channel */
+    uint32_t hosts;  /* open: those whose routes start at it or pass through it */
     uint8_t standing;
 };
 
@@ -42,7 +43,7 @@ struct column {
     uint64_t work; /* the channels looked at, for all LIDs so far */
 
     /* By switch. */
-    uint32_t *path, *tree_exits;
+    uint32_t *path, *tree_outputs;
     uint32_t *heights;     /* its distance from the nearest host */
     uint8_t *tree_uplinks; /* its tree links to higher switches */
 };
@@ -55,7 +56,7 @@ bool column_begin(struct column *column, unsigned lid);
 /* Forgets all that is known of the switches. */
 void column_begin_round(struct column *column);
 
-static inline uint32_t column_exit(const struct column *column, uint32_t at)
+static inline uint32_t column_output(const struct column *column, uint32_t at)
 {
     return table_channel(&column->repair->tables[at], column->lid);
 }

@@ -1,7 +1,7 @@
 /*
  * A drained link carries traffic until its last route has left, so old and new routes can block
  * each other. That mostly comes of the link that replaces it in the spanning tree. So plans are
- * rehearsed, for repairs that mend the tree in different ways.
+ * rehearsed, for repairs that rejoin the tree in different ways.
  *
  * If none is lossless, too much depends on the link to move at once. Taking the routes off another
  * link nearby, for a moment, moves a part of it first.
@@ -100,7 +100,7 @@ static uint32_t undrain_all(struct map *map, const struct upkeep *upkeep, uint32
     uint32_t count = 0;
     for (uint32_t at = 0; at < upkeep->graph->switch_count; at++) {
         bool was_drained = undrain(map, old_port(map, upkeep, at, 0));
-        FOR_EACH_EXIT(channel, upkeep->graph, at)
+        FOR_EACH_OUTPUT(channel, upkeep->graph, at)
             was_drained |=
                 undrain(map, old_port(map, upkeep, at, upkeep->graph->channels[channel].port));
         if (was_drained)
@@ -161,7 +161,7 @@ static void try_links(struct stepping *stepping, uint32_t at, bool to_parent)
 {
     const struct upkeep *upkeep = stepping->previous->upkeep;
     unsigned tree_port = stepping->previous->switches[upkeep->switches[at].id].tree_port;
-    FOR_EACH_EXIT(channel, upkeep->graph, at) {
+    FOR_EACH_OUTPUT(channel, upkeep->graph, at) {
         unsigned port = upkeep->graph->channels[channel].port;
         struct port_ref end = old_port(stepping->map, upkeep, at, port);
         if (stepping->least && stepping->repairs_left > 0 && (port == tree_port) == to_parent &&

@@ -125,7 +125,7 @@ bool guard_add_missing(struct guard *guard, uint32_t in, uint32_t out)
 static bool add_tree_turns(struct guard *guard, uint32_t channel)
 {
     const struct graph *graph = guard->turns->graph;
-    FOR_EACH_EXIT(other, graph, graph->channels[channel].from)
+    FOR_EACH_OUTPUT(other, graph, graph->channels[channel].from)
         if (other != channel && guard->in_tree[other] &&
             !(try_turn(guard, graph->channels[channel].reverse, other) &&
               try_turn(guard, graph->channels[other].reverse, channel)))

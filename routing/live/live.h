@@ -14,7 +14,7 @@ enum change_scope {
     CHANGE_WIDENED,    /* working routes had to move too, to keep clear of credit loops */
     CHANGE_RESTORED,   /* routes went back to where they were before the failures */
     CHANGE_RECOMPUTED, /* the routes of a cold start */
-    CHANGE_IMPROVED,   /* some routes moved from busy links to idle ones */
+    CHANGE_SPREAD,     /* some routes moved from busy links to idle ones */
 };
 
 struct change {
@@ -52,7 +52,7 @@ const struct routes *routes_settle(const struct routes *current, const struct ma
 const struct routes *routes_rebalance(const struct routes *current, const struct map *map,
                                       struct change *change, struct error *error);
 
-/* Routes that keep what the switches hold (node->lft), mended where it is missing or unsafe. */
+/* Routes that keep what the switches hold (node->lft), repaired where it is missing or unsafe. */
 const struct routes *routes_adopt(const struct map *map, struct change *change,
                                   struct error *error);
 

@@ -224,28 +224,28 @@ static bool is_written_unordered(const struct plan *plan, uint32_t at, unsigned 
 }
 
 /* Whether the block is written in this stage. If so, fills in what it is to hold. */
-static bool fill_block(const struct plan *plan, uint32_t at, unsigned block, uint8_t *exits)
+static bool fill_block(const struct plan *plan, uint32_t at, unsigned block, uint8_t *out_ports)
 {
     const struct transition_switch *here = &plan->transition.switches[at];
     const uint8_t *held = held_block(here, block), *wanted = wanted_block(here, block);
     unsigned first = block * LFT_BLOCK_SIZE;
     if (plan->phase == PHASE_EMPTYING) {
-        memset(exits, NO_ROUTE, LFT_BLOCK_SIZE);
+        memset(out_ports, NO_ROUTE, LFT_BLOCK_SIZE);
         return first < here->wanted_size;
     }
     const struct edit *edit = transition_edit(&plan->transition, at, block);
     if (edit ? !(edit->moving | edit->clearing) : !is_written_unordered(plan, at, block))
         return false;
-    memcpy(exits, wanted, LFT_BLOCK_SIZE);
+    memcpy(out_ports, wanted, LFT_BLOCK_SIZE);
     for (uint64_t waiting = edit ? edit->pending & ~edit->moving : 0; waiting;) {
         unsigned entry = mask_pop(&waiting);
-        exits[entry] = (edit->cleared | edit->clearing) >> entry & 1 ? NO_ROUTE : held[entry];
+        out_ports[entry] = (edit->cleared | edit->clearing) >> entry & 1 ? NO_ROUTE : held[entry];
     }
     return true;
 }
 
 /* Moves a writer on to its next write, and says whether it has one. */
-static bool seek_write(const struct plan *plan, struct writer *writer, uint8_t *exits)
+static bool seek_write(const struct plan *plan, struct writer *writer, uint8_t *out_ports)
 {
     const struct transition_switch *here = &plan->transition.switches[writer->at];
     bool has_only_edits =
@@ -254,7 +254,7 @@ static bool seek_write(const struct plan *plan, struct writer *writer, uint8_t *
         return false;
     for (; writer->block < plan->transition.block_count; writer->block++)
         if ((!has_only_edits || here->edits[writer->block]) &&
-            fill_block(plan, writer->at, writer->block, exits))
+            fill_block(plan, writer->at, writer->block, out_ports))
             return true;
     return false;
 }
@@ -265,10 +265,10 @@ static bool list_writers(struct plan *plan)
     for (uint32_t at = 0; at < plan->graph->switch_count; at++) {
         const struct transition_switch *here = &plan->transition.switches[at];
         struct writer writer = {.at = at};
-        uint8_t exits[LFT_BLOCK_SIZE];
+        uint8_t out_ports[LFT_BLOCK_SIZE];
         if (here->held != here->wanted &&
             (plan->phase != PHASE_EMPTYING || must_be_emptied(plan, at)) &&
-            seek_write(plan, &writer, exits))
+            seek_write(plan, &writer, out_ports))
             VECTOR_PUSH(&plan->writers, writer);
     }
     return plan->writers.count;
@@ -292,7 +292,7 @@ bool plan_next_write(struct plan *plan, struct lft_write *write)
         if (plan->turn >= plan->writers.count)
             plan->turn = 0;
         struct writer *writer = &plan->writers.items[plan->turn];
-        if (seek_write(plan, writer, write->exits)) {
+        if (seek_write(plan, writer, write->out_ports)) {
             write->node = plan->graph->switches[writer->at].node->id;
             write->block = writer->block++;
             plan->turn++;

@@ -18,7 +18,7 @@ struct plan;
 struct lft_write {
     uint32_t node; /* the switch's id in the map */
     uint16_t block;
-    uint8_t exits[LFT_BLOCK_SIZE];
+    uint8_t out_ports[LFT_BLOCK_SIZE];
 };
 
 /*

@@ -44,10 +44,11 @@ void repair_destroy(struct repair *repair)
 static uint64_t takers(const struct repair *repair, uint32_t in, uint32_t out, unsigned first)
 {
     const struct channel *entry = &repair->graph->channels[in];
-    const struct channel *exit = &repair->graph->channels[out];
+    const struct channel *output = &repair->graph->channels[out];
     uint64_t arriving = block_matches(repair->tables[entry->from].lft + first, entry->port);
-    return arriving ? arriving & block_matches(repair->tables[exit->from].lft + first, exit->port)
-                    : 0;
+    return arriving
+               ? arriving & block_matches(repair->tables[output->from].lft + first, output->port)
+               : 0;
 }
 
 static bool is_used(const void *owner, uint32_t in, uint32_t out)
@@ -126,7 +127,7 @@ void repair_close_idle_links(struct repair *repair)
     }
 }
 
-static void evict(struct repair *repair, uint32_t in, uint32_t out)
+static void evict_takers(struct repair *repair, uint32_t in, uint32_t out)
 {
     for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)
         for (uint64_t entries = takers(repair, in, out, first); entries;) {
@@ -140,11 +141,11 @@ void repair_admit(struct repair *repair, const struct turns *turns, uint64_t pat
     struct guard *guard = repair->guard;
     uint64_t limit = guard->work + patience;
     for (uint32_t in = 0; in < repair->graph->channel_count; in++) {
-        thread_busy("mending routes");
+        thread_busy("evicting routes");
         FOR_EACH_TURN(out, turns, in)
             if (!(guard->work < limit ? guard_add(guard, in, out)
                                       : turns_has(guard->turns, in, out)))
-                evict(repair, in, out);
+                evict_takers(repair, in, out);
     }
 }
 

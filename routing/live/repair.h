@@ -29,7 +29,7 @@ struct repair {
     const struct turns *spared; /* if not NULL, the guard takes only these turns as in use */
     uint32_t junction;          /* a switch at which no turn counts as stale, or NO_INDEX */
     uint32_t *parents; /* by switch: its channel toward the root of the tree; NO_INDEX there */
-    unsigned variant;  /* 0 mends the tree near its root; each other number in its own way */
+    unsigned variant;  /* 0 rejoins the tree near its root; each other number in its own way */
     bool widened;      /* a working route had to move */
 };
 

@@ -82,15 +82,15 @@ static void catch_up(const struct graph *graph, struct choice *choice, const str
     if (!distance.entries)
         return;
     struct quality before = measure(graph, choice->routes), after = measure(graph, cold);
-    const struct routes *improved = update_locally(choice->routes, graph->map, cold, &distance);
-    if (improved && distance.entries) {
-        struct quality better = measure(graph, improved);
+    const struct routes *spread = update_locally(choice->routes, graph->map, cold, &distance);
+    if (spread && distance.entries) {
+        struct quality better = measure(graph, spread);
         if (!gains(better, after) && !gains(better, before)) {
-            prefer(choice, improved, CHANGE_IMPROVED);
+            prefer(choice, spread, CHANGE_SPREAD);
             return;
         }
     }
-    shared_unref(improved);
+    shared_unref(spread);
     if (!gains(before, after))
         return;
     prefer(choice, shared_ref(cold), CHANGE_RECOMPUTED);

@@ -30,7 +30,7 @@ static void absorb(struct growth *growth, uint32_t at, uint32_t parent)
     const struct graph *graph = growth->repair->graph;
     uint32_t next = growth->count;
     for (join(growth, at, parent); next < growth->count; next++)
-        FOR_EACH_EXIT(channel, graph, growth->order[next])
+        FOR_EACH_OUTPUT(channel, graph, growth->order[next])
             if (growth->repair->guard->in_tree[channel] &&
                 !growth->is_joined[graph->channels[channel].to])
                 join(growth, graph->channels[channel].to, graph->channels[channel].reverse);
@@ -40,7 +40,7 @@ static void absorb(struct growth *growth, uint32_t at, uint32_t parent)
 static bool has_faster_twin(const struct graph *graph, uint32_t channel)
 {
     const struct channel *link = &graph->channels[channel];
-    FOR_EACH_EXIT(other, graph, link->from)
+    FOR_EACH_OUTPUT(other, graph, link->from)
         if (graph->channels[other].to == link->to && graph->channels[other].mbps > link->mbps)
             return true;
     return false;
@@ -54,7 +54,7 @@ static bool is_passed_over(const struct growth *growth, uint32_t channel)
 static void branch_out(struct growth *growth, uint32_t at, bool fastest_only)
 {
     const struct graph *graph = growth->repair->graph;
-    FOR_EACH_EXIT(channel, graph, at)
+    FOR_EACH_OUTPUT(channel, graph, at)
         if (!growth->is_joined[graph->channels[channel].to] && !is_passed_over(growth, channel) &&
             !(fastest_only && has_faster_twin(graph, channel)) &&
             guard_add_tree_link(growth->repair->guard, channel))
@@ -116,13 +116,13 @@ bool spanning_search(struct repair *repair)
     return false;
 }
 
-void spanning_exits(const struct repair *repair, uint32_t home, uint32_t *exits)
+void spanning_outputs(const struct repair *repair, uint32_t home, uint32_t *outputs)
 {
     const struct channel *channels = repair->graph->channels;
-    memcpy(exits, repair->parents, repair->graph->switch_count * sizeof *exits);
-    exits[home] = NO_INDEX;
+    memcpy(outputs, repair->parents, repair->graph->switch_count * sizeof *outputs);
+    outputs[home] = NO_INDEX;
     for (uint32_t up = repair->parents[home]; up != NO_INDEX; up = repair->parents[channels[up].to])
-        exits[channels[up].to] = channels[up].reverse;
+        outputs[channels[up].to] = channels[up].reverse;
 }
 
 /* Returns how many of them there are. */
@@ -139,14 +139,14 @@ void spanning_sign(struct repair *repair)
 {
     const struct graph *graph = repair->graph;
     const struct endport *signature[SIGNATURE_LIDS];
-    uint32_t *exits = NEW_ARRAY(uint32_t, graph->switch_count);
+    uint32_t *outputs = NEW_ARRAY(uint32_t, graph->switch_count);
     for (unsigned i = find_signature(graph, signature); i-- > 0;) {
-        spanning_exits(repair, signature[i]->home, exits);
+        spanning_outputs(repair, signature[i]->home, outputs);
         for (uint32_t at = 0; at < graph->switch_count; at++)
             repair_set(repair, at, signature[i]->lid,
-                       exits[at] == NO_INDEX ? 0 : graph->channels[exits[at]].port);
+                       outputs[at] == NO_INDEX ? 0 : graph->channels[outputs[at]].port);
     }
-    free(exits);
+    free(outputs);
 }
 
 /* Whether routes to a LID cross a channel's link, in either direction. */

@@ -20,8 +20,8 @@ bool spanning_search(struct repair *repair);
 /* The likeliest of those roots. */
 uint32_t spanning_first_root(const struct graph *graph);
 
-/* Fills `exits`, by switch, with the channel by which the tree leads to `home`. */
-void spanning_exits(const struct repair *repair, uint32_t home, uint32_t *exits);
+/* Fills `outputs`, by switch, with the channel by which the tree leads to `home`. */
+void spanning_outputs(const struct repair *repair, uint32_t home, uint32_t *outputs);
 
 /* Records the tree in the tables. */
 void spanning_sign(struct repair *repair);

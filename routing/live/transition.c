@@ -14,7 +14,7 @@ enum {
     PATIENT_WORK = 100 * 1000 * 1000,
 };
 
-static unsigned wanted_exit(const struct transition *transition, uint32_t at, unsigned lid)
+static unsigned wanted_port(const struct transition *transition, uint32_t at, unsigned lid)
 {
     const struct transition_switch *here = &transition->switches[at];
     return lid < here->wanted_size ? here->wanted[lid] : NO_ROUTE;
@@ -26,11 +26,11 @@ static bool has_entry(uint64_t mask, unsigned lid)
 }
 
 /* What an entry holds as the stage begins. */
-static unsigned present_exit(const struct transition *transition, uint32_t at, unsigned lid)
+static unsigned present_port(const struct transition *transition, uint32_t at, unsigned lid)
 {
     const struct edit *edit = transition_edit(transition, at, lid / LFT_BLOCK_SIZE);
     if (!edit || !has_entry(edit->pending, lid))
-        return wanted_exit(transition, at, lid);
+        return wanted_port(transition, at, lid);
     if (has_entry(edit->cleared, lid))
         return NO_ROUTE;
     return held_block(&transition->switches[at], edit->block)[lid % LFT_BLOCK_SIZE];
@@ -68,23 +68,24 @@ static bool is_used(const void *owner, uint32_t in, uint32_t out)
     return false;
 }
 
-/* Adds the turns that these entries of a block make at the next switch, if they hold `exits`. */
+/* Adds the turns that these entries of a block make at the next switch, if they hold `out_ports`.
+ */
 static bool add_onward_turns(struct transition *transition, uint32_t at, unsigned block,
-                             const uint8_t *exits, uint64_t entries)
+                             const uint8_t *out_ports, uint64_t entries)
 {
     while (entries) {
         unsigned entry = mask_pop(&entries), lid = block * LFT_BLOCK_SIZE + entry;
-        uint32_t channel = transition_channel(transition, at, exits[entry]);
+        uint32_t channel = transition_channel(transition, at, out_ports[entry]);
         if (channel == NO_INDEX)
             continue;
         uint32_t next = transition->graph->channels[channel].to;
         const struct edit *edit = transition_edit(transition, next, block);
         if (!guard_add(transition->guard, channel,
-                       transition_channel(transition, next, present_exit(transition, next, lid))))
+                       transition_channel(transition, next, present_port(transition, next, lid))))
             return false;
         if (edit && has_entry(edit->moving, lid) &&
             !guard_add(transition->guard, channel,
-                       transition_channel(transition, next, wanted_exit(transition, next, lid))))
+                       transition_channel(transition, next, wanted_port(transition, next, lid))))
             return false;
     }
     return true;
@@ -92,24 +93,24 @@ static bool add_onward_turns(struct transition *transition, uint32_t at, unsigne
 
 /* Likewise, the turns that they make at their own switch. */
 static bool add_local_turns(struct transition *transition, uint32_t at, unsigned block,
-                            const uint8_t *exits, uint64_t entries)
+                            const uint8_t *out_ports, uint64_t entries)
 {
-    FOR_EACH_EXIT(back, transition->graph, at) {
+    FOR_EACH_OUTPUT(back, transition->graph, at) {
         uint32_t in = transition->graph->channels[back].reverse;
         uint64_t fed = is_live(transition, in) ? entries & senders(transition, in, block) : 0;
         while (fed)
             if (!guard_add(transition->guard, in,
-                           transition_channel(transition, at, exits[mask_pop(&fed)])))
+                           transition_channel(transition, at, out_ports[mask_pop(&fed)])))
                 return false;
     }
     return true;
 }
 
 static bool add_turns(struct transition *transition, uint32_t at, unsigned block,
-                      const uint8_t *exits, uint64_t entries)
+                      const uint8_t *out_ports, uint64_t entries)
 {
-    return add_onward_turns(transition, at, block, exits, entries) &&
-           add_local_turns(transition, at, block, exits, entries);
+    return add_onward_turns(transition, at, block, out_ports, entries) &&
+           add_local_turns(transition, at, block, out_ports, entries);
 }
 
 void transition_add_switch(struct transition *transition, uint32_t at)
@@ -176,11 +177,11 @@ void transition_start(struct transition *transition)
     }
 }
 
-typedef unsigned exit_reader(const struct transition *transition, uint32_t at, unsigned lid);
+typedef unsigned port_reader(const struct transition *transition, uint32_t at, unsigned lid);
 
 /* Whether a packet that leaves a switch by `port` arrives, if the other entries are as read. */
 static inline bool arrives(const struct transition *transition, uint32_t at, unsigned port,
-                           unsigned lid, exit_reader *read)
+                           unsigned lid, port_reader *read)
 {
     const struct graph *graph = transition->graph;
     if (lid >= graph->lid_limit || graph->lid_endports[lid] == NO_INDEX)
@@ -199,7 +200,7 @@ static inline bool arrives(const struct transition *transition, uint32_t at, uns
 
 static bool works(const struct transition *transition, uint32_t at, unsigned lid)
 {
-    return arrives(transition, at, present_exit(transition, at, lid), lid, present_exit);
+    return arrives(transition, at, present_port(transition, at, lid), lid, present_port);
 }
 
 /* For a route that works, so that there is no loop upstream. */
@@ -207,10 +208,10 @@ static bool has_hosts_upstream(const struct transition *transition, uint32_t at,
 {
     if (transition->graph->switches[at].host_count)
         return true;
-    FOR_EACH_EXIT(channel, transition->graph, at) {
+    FOR_EACH_OUTPUT(channel, transition->graph, at) {
         const struct channel *link = &transition->graph->channels[channel];
         if (is_live(transition, channel) &&
-            present_exit(transition, link->to, lid) == link->to_port &&
+            present_port(transition, link->to, lid) == link->to_port &&
             has_hosts_upstream(transition, link->to, lid))
             return true;
     }
@@ -228,11 +229,11 @@ static bool serves_hosts(const struct transition *transition, uint32_t at, unsig
 static bool rest_of_route_is_new(const struct transition *transition, uint32_t at, unsigned lid)
 {
     for (uint32_t hops = 0; hops < transition->graph->switch_count; hops++) {
-        uint32_t channel = transition_channel(transition, at, wanted_exit(transition, at, lid));
+        uint32_t channel = transition_channel(transition, at, wanted_port(transition, at, lid));
         if (channel == NO_INDEX)
             break;
         at = transition->graph->channels[channel].to;
-        if (present_exit(transition, at, lid) != wanted_exit(transition, at, lid))
+        if (present_port(transition, at, lid) != wanted_port(transition, at, lid))
             return false;
     }
     return true;
@@ -243,9 +244,9 @@ static bool is_ready(const struct transition *transition, uint32_t at, unsigned 
 {
     if (!transition->guard)
         return rest_of_route_is_new(transition, at, lid);
-    unsigned port = wanted_exit(transition, at, lid);
-    return arrives(transition, at, port, lid, present_exit) || !works(transition, at, lid) ||
-           !arrives(transition, at, port, lid, wanted_exit);
+    unsigned port = wanted_port(transition, at, lid);
+    return arrives(transition, at, port, lid, present_port) || !works(transition, at, lid) ||
+           !arrives(transition, at, port, lid, wanted_port);
 }
 
 static bool is_out_of_patience(const struct transition *transition)
@@ -289,7 +290,7 @@ static bool clear_entries(struct transition *transition, struct edit *edit,
 {
     for (uint64_t rest = edit->pending; rest;) {
         unsigned entry = mask_pop(&rest), lid = edit->block * LFT_BLOCK_SIZE + entry;
-        unsigned port = present_exit(transition, edit->at, lid);
+        unsigned port = present_port(transition, edit->at, lid);
         if (transition_channel(transition, edit->at, port) == NO_INDEX ||
             (chosen && !chosen(transition, edit->at, lid)))
             continue;
@@ -307,9 +308,9 @@ static bool is_broken(const struct transition *transition, uint32_t at, unsigned
 /* Whether the entry feeds a turn that the new routes do not have, now or when the next moves. */
 static bool is_in_the_way(const struct transition *transition, uint32_t at, unsigned lid)
 {
-    uint32_t in = transition_channel(transition, at, present_exit(transition, at, lid));
+    uint32_t in = transition_channel(transition, at, present_port(transition, at, lid));
     uint32_t next = transition->graph->channels[in].to;
-    unsigned ports[] = {present_exit(transition, next, lid), wanted_exit(transition, next, lid)};
+    unsigned ports[] = {present_port(transition, next, lid), wanted_port(transition, next, lid)};
     for (size_t i = 0; i < ARRAY_SIZE(ports); i++) {
         uint32_t out = transition_channel(transition, next, ports[i]);
         if (out != NO_INDEX && !turns_has(transition->final_turns, in, out))

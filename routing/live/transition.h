@@ -13,9 +13,9 @@
 /* A block that must change. Each mask is a set of its entries. */
 struct edit {
     uint32_t at, block;
-    uint64_t pending;  /* have yet to get their new exit */
+    uint64_t pending;  /* have yet to get their new output port */
     uint64_t cleared;  /* pending, and hold NO_ROUTE meanwhile */
-    uint64_t moving;   /* get their new exit in this stage */
+    uint64_t moving;   /* get their new output port in this stage */
     uint64_t clearing; /* get NO_ROUTE in this stage */
 };
 

@@ -1,17 +1,17 @@
 /*
  * Local repair. The old graph is compared with the new one, by GUID. Entries that leave by a link
  * that is gone or new become holes, and a LID that is new or has moved becomes suspect. The tree is
- * mended first, since it is the way out for any route that finds no other.
+ * rejoined first, since it is the way out for any route that finds no other.
  */
 #include "routing/live/update.h"
 
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
 #include "routing/live/drain.h"
-#include "routing/live/improve.h"
-#include "routing/live/mend.h"
-#include "routing/live/reroute.h"
+#include "routing/live/evict.h"
+#include "routing/live/holes.h"
 #include "routing/live/spanning.h"
+#include "routing/live/spread.h"
 #include "routing/live/upkeep.h"
 
 /* A search that looks at more channels than this is slower than a cold start. */
@@ -65,7 +65,7 @@ static void gain_channel(struct update *update, uint32_t channel)
     const struct graph *graph = update->repair.graph;
     const struct channel *link = &graph->channels[channel];
     repair_close_port(&update->repair, link->from, link->port);
-    FOR_EACH_EXIT(other, graph, link->from) {
+    FOR_EACH_OUTPUT(other, graph, link->from) {
         turns_remove(update->turns, link->reverse, other);
         turns_remove(update->turns, graph->channels[other].reverse, channel);
     }
@@ -81,7 +81,7 @@ static void compare_channels(struct update *update, uint32_t at)
         old = before->switches[update->was[at]].first_channel;
         end = old + before->switches[update->was[at]].channel_count;
     }
-    FOR_EACH_EXIT(channel, graph, at) {
+    FOR_EACH_OUTPUT(channel, graph, at) {
         const struct channel *link = &graph->channels[channel];
         while (old < end && before->channels[old].port < link->port)
             lose_channel(update, at, old++);
@@ -145,15 +145,15 @@ static bool repair_locally(struct update *update)
         return false;
     uint32_t root = inherit_forest(update);
     if (!spanning_grow(repair, root))
-        mend(repair, root);
+        evict(repair, root);
     if (routes_are_signed(repair->routes))
         spanning_sign(repair);
-    if (!reroute(repair, update->old->foreign ? UINT64_MAX : PATIENCE))
+    if (!holes_fill(repair, update->old->foreign ? UINT64_MAX : PATIENCE))
         return false;
     if (update->model) {
         free(repair->loads);
         repair->loads = upkeep_measure_loads(repair->graph, repair->routes);
-        improve(repair, update->model);
+        spread_load(repair, update->model);
     }
     repair_store(repair);
     return true;

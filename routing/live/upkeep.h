@@ -19,7 +19,7 @@ struct upkeep {
     const struct routes *baseline;
     unsigned steps_aside; /* not 0 if the routes are a step on the way to a drain */
     bool foreign;
-    bool is_settled; /* they were computed or improved for this very graph */
+    bool is_settled; /* they were computed or settled for this very graph */
 };
 
 /* Gives an editable routing its upkeep, which takes over the graph and the loads, if any. */

@@ -64,8 +64,8 @@ static inline unsigned lid_of(const struct node *node)
 }
 
 /* The port by which one node forwards to another's base LID. */
-static inline unsigned exit_toward(const struct routed *routed, const struct fabric *fabric,
-                                   const char *from, const char *to)
+static inline unsigned output_toward(const struct routed *routed, const struct fabric *fabric,
+                                     const char *from, const char *to)
 {
     return routes_lft(routed->routes,
                       mapped(routed, fabric, from))[lid_of(mapped(routed, fabric, to))];

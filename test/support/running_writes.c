@@ -63,7 +63,7 @@ static void store_write(struct running *running, const struct lft_write *write)
     size_t first = (size_t)write->block * LFT_BLOCK_SIZE;
     node->lft =
         shared_edit(node->lft, MAX(shared_size(node->lft), first + LFT_BLOCK_SIZE), NO_ROUTE);
-    memcpy(node->lft + first, write->exits, LFT_BLOCK_SIZE);
+    memcpy(node->lft + first, write->out_ports, LFT_BLOCK_SIZE);
     running->writes++;
 }
 

@@ -87,7 +87,7 @@ static uint32_t lane_of_sl0(const struct routed *routed, const struct turns *tur
 static void flood(const struct routed *routed, struct turns *turns, uint32_t lane)
 {
     const struct channel *in = &routed->graph->channels[lane / turns->lanes];
-    FOR_EACH_EXIT(out, routed->graph, in->to)
+    FOR_EACH_OUTPUT(out, routed->graph, in->to)
         if (out != in->reverse && is_in_tree(routed, out)) {
             turns_add(turns, lane, lane_of_sl0(routed, turns, in->to_port, out));
             flood(routed, turns, lane_of_sl0(routed, turns, in->to_port, out));
@@ -231,9 +231,9 @@ static void parallel_links_follow_port_order(void **state)
     struct torus torus = torus_new("torus", 2, 1, 1, 0);
     for (unsigned round = 0; round < 2; round++) {
         struct routed routed = route_soundly(&torus);
-        assert_int_equal(exit_toward(&routed, torus.fabric, "switch-0-0-0", "node00003 HCA-1"),
+        assert_int_equal(output_toward(&routed, torus.fabric, "switch-0-0-0", "node00003 HCA-1"),
                          3 + round);
-        assert_int_equal(exit_toward(&routed, torus.fabric, "switch-0-0-0", "node00004 HCA-1"),
+        assert_int_equal(output_toward(&routed, torus.fabric, "switch-0-0-0", "node00004 HCA-1"),
                          4 - round);
         routed_free(&routed);
         FILE *out = fopen(torus.config, "a");

@@ -171,14 +171,14 @@ static void updn_obeys_roots_and_ids(void **state)
     struct routed routed = must_route(ring, FLAGS("-R", "updn", "-a", roots));
     assert_int_equal(shared_size(routed.routes->roots), sizeof(uint64_t));
     assert_int_equal(routed.routes->roots[0], guid_of(ring, "switch-0-0-0"));
-    assert_int_equal(exit_toward(&routed, ring, "switch-2-0-0", "switch-4-0-0"), BACK);
-    assert_int_equal(exit_toward(&routed, ring, "switch-1-0-0", "switch-3-0-0"), FORWARD);
+    assert_int_equal(output_toward(&routed, ring, "switch-2-0-0", "switch-4-0-0"), BACK);
+    assert_int_equal(output_toward(&routed, ring, "switch-1-0-0", "switch-3-0-0"), FORWARD);
     routed_free(&routed);
 
     const char *ids = scratch_file("ids", "%#lx 1\n", guid_of(ring, "switch-3-0-0"));
     routed = must_route(ring, FLAGS("-R", "updn", "-a", roots, "-m", ids));
-    assert_int_equal(exit_toward(&routed, ring, "switch-2-0-0", "switch-4-0-0"), FORWARD);
-    assert_int_equal(exit_toward(&routed, ring, "switch-1-0-0", "switch-3-0-0"), BACK);
+    assert_int_equal(output_toward(&routed, ring, "switch-2-0-0", "switch-4-0-0"), FORWARD);
+    assert_int_equal(output_toward(&routed, ring, "switch-1-0-0", "switch-3-0-0"), BACK);
     routed_free(&routed);
 
     assert_passed_over(ring, FLAGS("-R", "updn", "-a", scratch_file("roots", "0x77\n")),
@@ -187,12 +187,12 @@ static void updn_obeys_roots_and_ids(void **state)
 }
 
 /* Each leaf of fattree:4,2 has hosts on ports 1 and 2, and a spine on each of 3 and 4. */
-static void assert_exits(const struct fabric *tree, const char *const *flags, unsigned third,
-                         unsigned fourth)
+static void assert_outputs(const struct fabric *tree, const char *const *flags, unsigned third,
+                           unsigned fourth)
 {
     struct routed routed = must_route(tree, flags);
-    assert_int_equal(exit_toward(&routed, tree, "leaf001", "node00003 HCA-1"), third);
-    assert_int_equal(exit_toward(&routed, tree, "leaf001", "node00004 HCA-1"), fourth);
+    assert_int_equal(output_toward(&routed, tree, "leaf001", "node00003 HCA-1"), third);
+    assert_int_equal(output_toward(&routed, tree, "leaf001", "node00004 HCA-1"), fourth);
     routed_free(&routed);
 }
 
@@ -203,26 +203,26 @@ static void minhop_obeys_its_options(void **state)
     const char *fourth_first =
         scratch_file("order", "%#lx\n", guid_of(tree, "node00004 HCA-1") + 1);
     const char *backward = scratch_file("search", "%#lx 4 3\n", leaf);
-    assert_exits(tree, FLAGS("-R", "minhop"), 3, 4);
-    assert_exits(tree, FLAGS("-R", "minhop", "-w", scratch_file("weights", "%#lx 3 2\n", leaf)), 4,
-                 4);
-    assert_exits(tree, FLAGS("-R", "minhop", "-O", backward), 4, 3);
-    assert_exits(tree, FLAGS("-R", "minhop", "-X", fourth_first), 4, 3);
-    assert_exits(tree, FLAGS("-R", "minhop", "-i", scratch_file("ignore", "%#lx 1\n", third)), 3,
-                 3);
-    assert_exits(tree, FLAGS("-R", "minhop", "--port_profile_switch_nodes"), 4, 3);
-    assert_exits(tree, FLAGS("-R", "dor"), 3, 3);
-    assert_exits(tree, FLAGS("-R", "dor", "-O", backward), 4, 4);
+    assert_outputs(tree, FLAGS("-R", "minhop"), 3, 4);
+    assert_outputs(tree, FLAGS("-R", "minhop", "-w", scratch_file("weights", "%#lx 3 2\n", leaf)),
+                   4, 4);
+    assert_outputs(tree, FLAGS("-R", "minhop", "-O", backward), 4, 3);
+    assert_outputs(tree, FLAGS("-R", "minhop", "-X", fourth_first), 4, 3);
+    assert_outputs(tree, FLAGS("-R", "minhop", "-i", scratch_file("ignore", "%#lx 1\n", third)), 3,
+                   3);
+    assert_outputs(tree, FLAGS("-R", "minhop", "--port_profile_switch_nodes"), 4, 3);
+    assert_outputs(tree, FLAGS("-R", "dor"), 3, 3);
+    assert_outputs(tree, FLAGS("-R", "dor", "-O", backward), 4, 4);
 
     struct routed plain = must_route(tree, FLAGS("-R", "minhop"));
     struct routed shifted = must_route(tree, FLAGS("-R", "minhop", "--port-shifting"));
     struct routed scattered = must_route(tree, FLAGS("-R", "minhop", "--scatter-ports", "8"));
     assert_false(same_tables(&plain, &shifted) || same_tables(&plain, &scattered));
     for (char seed[] = "1"; *seed <= '6'; ++*seed)
-        assert_exits(tree,
-                     FLAGS("-R", "minhop", "--scatter-ports", seed, "-X", fourth_first,
-                           "--guid_routing_order_no_scatter"),
-                     4, 3);
+        assert_outputs(tree,
+                       FLAGS("-R", "minhop", "--scatter-ports", seed, "-X", fourth_first,
+                             "--guid_routing_order_no_scatter"),
+                       4, 3);
     routed_free(&plain);
     routed_free(&shifted);
     routed_free(&scattered);
@@ -236,10 +236,10 @@ static void the_lids_of_a_port_take_different_spines(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
         struct routed routed = must_route(tree, FLAGS("-R", engines[i], "-l", "2"));
         const uint8_t *lft = routes_lft(routed.routes, mapped(&routed, tree, "leaf001"));
-        unsigned lid = lid_of(mapped(&routed, tree, "node00020 HCA-1")), exits = 0;
+        unsigned lid = lid_of(mapped(&routed, tree, "node00020 HCA-1")), outputs = 0;
         for (unsigned offset = 0; offset < 4; offset++)
-            exits |= 1U << lft[lid + offset];
-        assert_int_equal(__builtin_popcount(exits), 4);
+            outputs |= 1U << lft[lid + offset];
+        assert_int_equal(__builtin_popcount(outputs), 4);
         routed_free(&routed);
     }
     fabric_free(tree);
@@ -260,8 +260,8 @@ static void listed_nodes_are_balanced_apart(void **state)
                 scratch_file("list", "%#lx\n%#lx\n%#lx\n", guid_of(fabric, names[0]) + 1,
                              guid_of(fabric, names[other]) + 1, guid_of(fabric, "node00001 HCA-1"));
             struct routed routed = must_route(fabric, FLAGS("-R", cases[i][0], cases[i][1], list));
-            assert_int_not_equal(exit_toward(&routed, fabric, "leaf001", names[0]),
-                                 exit_toward(&routed, fabric, "leaf001", names[other]));
+            assert_int_not_equal(output_toward(&routed, fabric, "leaf001", names[0]),
+                                 output_toward(&routed, fabric, "leaf001", names[other]));
             if (routed.routes->host_order)
                 assert_int_equal(shared_size(routed.routes->host_order), 3 * sizeof(uint16_t));
             routed_free(&routed);

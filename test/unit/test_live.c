@@ -49,10 +49,10 @@ static bool route_crosses(const struct map *map, const struct node *from, unsign
                           struct port_ref end)
 {
     while (from && from->type == NODE_SWITCH && node_out_port(from, lid)) {
-        struct port_ref exit = port_ref(from->id, node_out_port(from, lid));
-        if (port_ref_equal(exit, end) || port_ref_equal(map_port(map, exit)->peer, end))
+        struct port_ref output = port_ref(from->id, node_out_port(from, lid));
+        if (port_ref_equal(output, end) || port_ref_equal(map_port(map, output)->peer, end))
             return true;
-        from = map_node(map, map_port(map, exit)->peer.node);
+        from = map_node(map, map_port(map, output)->peer.node);
     }
     return false;
 }
@@ -283,7 +283,7 @@ static void write_foreign_tables(struct running *running, bool to_hosts_only)
         for (uint32_t at = 0; at < graph->switch_count; at++) {
             struct node *node = draft_edit_node(running->map, graph->switches[at].node->id);
             uint8_t port = at == target->home ? target->home_port : NO_ROUTE;
-            FOR_EACH_EXIT(channel, graph, at)
+            FOR_EACH_OUTPUT(channel, graph, at)
                 if (port == NO_ROUTE && hops[graph->channels[channel].to] < hops[at] &&
                     (target->kind == ENDPORT_HOST || !to_hosts_only))
                     port = graph->channels[channel].port;

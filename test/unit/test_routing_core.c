@@ -92,7 +92,7 @@ static bool has_cycle(const struct turns *turns)
         before = left;
         for (uint32_t in = 0; in < count; in++) {
             bool leads_on = struck[in];
-            FOR_EACH_EXIT(out, turns->graph, turns->graph->channels[in].to)
+            FOR_EACH_OUTPUT(out, turns->graph, turns->graph->channels[in].to)
                 leads_on |= turns_has(turns, in, out) && !struck[out];
             left -= !leads_on;
             struck[in] |= !leads_on;
@@ -275,7 +275,7 @@ static void stored_turns_outlive_a_cut(void **state)
     struct graph *graph = graph_build(draft);
     loaded = turns_load(graph, routed.routes);
     for (uint32_t in = 0; in < graph->channel_count; in++)
-        FOR_EACH_EXIT(out, graph, graph->channels[in].to)
+        FOR_EACH_OUTPUT(out, graph, graph->channels[in].to)
             assert_int_equal(turns_has(loaded, in, out),
                              turns_has(used, same_channel(routed.graph, graph, in),
                                        same_channel(routed.graph, graph, out)));

@@ -152,7 +152,7 @@ static void write_upper_switch(struct tree *tree, uint32_t at)
     tree->mark++;
     if (tree->has_hosts[at])
         write_member(tree, at, "ib_hosts_", at);
-    FOR_EACH_EXIT(channel, tree->graph, at) {
+    FOR_EACH_OUTPUT(channel, tree->graph, at) {
         uint32_t child = mark_child(tree, channel);
         if (child != NO_INDEX) {
             write_member(tree, at, "", child);
@@ -166,7 +166,7 @@ static void write_upper_switch(struct tree *tree, uint32_t at)
 static uint32_t count_below(struct tree *tree, uint32_t at)
 {
     uint32_t count = tree->has_hosts[at];
-    FOR_EACH_EXIT(channel, tree->graph, at) {
+    FOR_EACH_OUTPUT(channel, tree->graph, at) {
         uint32_t child = mark_child(tree, channel);
         count += child == NO_INDEX ? 0 : count_below(tree, child);
     }

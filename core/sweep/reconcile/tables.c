@@ -71,7 +71,7 @@ static void write_stage(struct sweep *sweep, struct plan *plan)
     for (struct lft_write write; plan_next_write(plan, &write);) {
         struct planned_smp smp = {&lft_receiver, port_ref(write.node, 0), write.block,
                                   .is_set = true};
-        memcpy(smp.data, write.exits, sizeof write.exits);
+        memcpy(smp.data, write.out_ports, sizeof write.out_ports);
         sweep_stream(sweep, &smp);
         sweep->report.lft_blocks++;
         if (sweep_is_cancelled(sweep))

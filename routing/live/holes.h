@@ -8,7 +8,7 @@
  * it touched. The repair must have its guard, tree and loads. False if the check fails, or if the
  * search looks at more than `patience` channels.
  */
-bool reroute(struct repair *repair, uint64_t patience);
+bool holes_fill(struct repair *repair, uint64_t patience);
 
 /* Makes holes of all entries that do not deliver their LID, which includes any forwarding loop. */
-void reroute_clear_failures(struct repair *repair);
+void holes_from_failures(struct repair *repair);

@@ -7,4 +7,4 @@
  * For sound tables with their guard, tree and exact loads. `model` is what a cold start gives on
  * the same graph: no link should be busier than its busiest, or idle where it has traffic.
  */
-void improve(struct repair *repair, const struct routes *model);
+void spread_load(struct repair *repair, const struct routes *model);

@@ -5,14 +5,14 @@
 
 #include "routing/live/repair.h"
 
-enum mending {
-    MENDED_SWITCH_ROUTES, /* traffic between hosts was not in the way */
-    MENDED_FOR_TREE,      /* traffic between hosts was safe, but left no room for a tree */
-    MENDED_CREDIT_LOOP,   /* traffic between hosts had a credit loop */
+enum eviction {
+    EVICTED_SWITCH_ROUTES, /* traffic between hosts was not in the way */
+    EVICTED_FOR_TREE,      /* traffic between hosts was safe, but left no room for a tree */
+    EVICTED_CREDIT_LOOP,   /* traffic between hosts had a credit loop */
 };
 
 /*
  * For a repair whose tables have a cycle, and so no guard, or whose forest cannot grow from `root`.
  * Leaves it with a guard and a tree, and with holes where entries were in the way.
  */
-enum mending mend(struct repair *repair, uint32_t root);
+enum eviction evict(struct repair *repair, uint32_t root);

@@ -2,9 +2,9 @@
  * Turns enter the guard in order of worth: those between hosts, then the tree's, then the rest.
  * If the first two cannot agree, the tree wins, since it is what lets every hole be filled.
  */
-#include "routing/live/mend.h"
+#include "routing/live/evict.h"
 
-#include "routing/live/reroute.h"
+#include "routing/live/holes.h"
 #include "routing/live/spanning.h"
 #include "routing/live/upkeep.h"
 #include "routing/verify.h"
@@ -78,7 +78,7 @@ static void force_tree(struct repair *repair, uint32_t root)
 
 /*
  * A switch that needs a new route must not have to push hosts' routes aside for it. With every turn
- * at the root free, it can go there and on by whichever exit the root has.
+ * at the root free, it can go there and on by whichever output port the root has.
  */
 static void reserve_root(struct repair *repair)
 {
@@ -87,27 +87,27 @@ static void reserve_root(struct repair *repair)
     while (repair->parents[root] != NO_INDEX)
         root = graph->channels[repair->parents[root]].to;
     repair->junction = root;
-    FOR_EACH_EXIT(back, graph, root)
-        FOR_EACH_EXIT(out, graph, root)
+    FOR_EACH_OUTPUT(back, graph, root)
+        FOR_EACH_OUTPUT(out, graph, root)
             if (repair->guard->in_tree[back] && graph->channels[back].to != graph->channels[out].to)
                 guard_add(repair->guard, graph->channels[back].reverse, out);
 }
 
-enum mending mend(struct repair *repair, uint32_t root)
+enum eviction evict(struct repair *repair, uint32_t root)
 {
-    enum mending mending = MENDED_SWITCH_ROUTES;
+    enum eviction eviction = EVICTED_SWITCH_ROUTES;
     if (!repair->guard)
-        reroute_clear_failures(repair);
+        holes_from_failures(repair);
     struct turns *hosts = find_host_turns(repair);
     if (!repair->guard && !repair_guard(repair, copy_turns(hosts))) {
         repair_guard(repair, up_down_part(hosts, root));
         force_tree(repair, root);
-        mending = MENDED_CREDIT_LOOP;
+        eviction = EVICTED_CREDIT_LOOP;
     } else {
         spare(repair, hosts);
         if (!(has_forest(repair) ? spanning_grow(repair, root) : spanning_search(repair))) {
             force_tree(repair, root);
-            mending = MENDED_FOR_TREE;
+            eviction = EVICTED_FOR_TREE;
         }
         spare(repair, NULL);
     }
@@ -120,5 +120,5 @@ enum mending mend(struct repair *repair, uint32_t root)
     struct turns *all = repair_find_turns(repair);
     repair_admit(repair, all, PATIENCE_FOR_SWITCHES);
     turns_free(all);
-    return mending;
+    return eviction;
 }

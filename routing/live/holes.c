@@ -1,13 +1,13 @@
 /*
- * One LID at a time: the switches whose route is broken are opened, and choose new exits.
+ * One LID at a time: the switches whose route is broken are opened, and choose new output ports.
  *
- * A switch that is left with no permitted exit escapes along the spanning tree. The switches on
- * that way must follow the tree too, which opens those that send through them.
+ * A switch that is left with no permitted output port escapes along the spanning tree. The switches
+ * on that way must follow the tree too, which opens those that send through them.
  */
-#include "routing/live/reroute.h"
+#include "routing/live/holes.h"
 
 #include "core/base/thread.h"
-#include "routing/live/exits.h"
+#include "routing/live/outputs.h"
 #include "routing/live/spanning.h"
 
 /* Later escapes go all the way, and so are never undone: the search is sure to end. */
@@ -22,42 +22,42 @@ static void reopen(struct column *column)
         column_open(column, column->open.items[i]);
 }
 
-/* Whether an escape that arrives by `exit` can go on by the route that the next switch has. */
-static bool may_leave_tree(struct column *column, uint32_t exit, const uint32_t *way,
+/* Whether an escape that arrives by `output` can go on by the route that the next switch has. */
+static bool may_leave_tree(struct column *column, uint32_t output, const uint32_t *way,
                            uint32_t length)
 {
-    uint32_t next = far_end(column, exit);
+    uint32_t next = far_end(column, output);
     if (column_look_at(column, next)->standing != CLOSED)
         return false;
-    for (uint32_t on = column->places[next].exit; on != NO_INDEX;
-         on = column->places[far_end(column, on)].exit)
+    for (uint32_t on = column->places[next].output; on != NO_INDEX;
+         on = column->places[far_end(column, on)].output)
         for (uint32_t i = 0; i < length; i++)
             if (way[i] == far_end(column, on))
                 return false;
-    return exits_may_take(column, exit, true);
+    return outputs_may_take(column, output, true);
 }
 
 /* Puts an open switch onto the tree, with those on its way, and opens what that upsets. */
 static void escape(struct column *column, bool all_the_way)
 {
-    const uint32_t *exits = column->tree_exits;
+    const uint32_t *outputs = column->tree_outputs;
     uint32_t at = column->open.items[0];
-    for (uint32_t next = at; next != column->owner->home; next = far_end(column, exits[next]))
+    for (uint32_t next = at; next != column->owner->home; next = far_end(column, outputs[next]))
         if (column_look_at(column, next)->standing == OPEN)
             at = next;
 
     VECTOR(uint32_t) way = {0};
-    for (; at != column->owner->home; at = far_end(column, exits[at])) {
+    for (; at != column->owner->home; at = far_end(column, outputs[at])) {
         VECTOR_PUSH(&way, at);
-        if (!all_the_way && may_leave_tree(column, exits[at], way.items, way.count))
+        if (!all_the_way && may_leave_tree(column, outputs[at], way.items, way.count))
             break;
     }
     size_t first_changed = column->touched.count;
     VECTOR_FOR_EACH(member, &way) {
-        if (column_exit(column, *member) != exits[*member])
+        if (column_output(column, *member) != outputs[*member])
             VECTOR_PUSH(&column->touched, *member);
         repair_set(column->repair, *member, column->lid,
-                   column->graph->channels[exits[*member]].port);
+                   column->graph->channels[outputs[*member]].port);
     }
     size_t end_of_changed = column->touched.count, stuck = column->open.count;
     column_begin_round(column);
@@ -77,12 +77,12 @@ static void close_all(struct column *column)
 {
     column_count_hosts(column);
     for (unsigned escapes = 0; column->open.count; escapes++) {
-        exits_choose(column, false);
-        exits_choose(column, true);
+        outputs_choose(column, false);
+        outputs_choose(column, true);
         if (!column->open.count)
             return;
         if (!escapes)
-            spanning_exits(column->repair, column->owner->home, column->tree_exits);
+            spanning_outputs(column->repair, column->owner->home, column->tree_outputs);
         escape(column, escapes >= SHORT_ESCAPES);
     }
 }
@@ -94,16 +94,16 @@ static void close_all(struct column *column)
 static void close_at_the_break(struct column *column)
 {
     column->is_shallow = true;
-    exits_choose(column, false);
+    outputs_choose(column, false);
     reopen(column);
     for (size_t i = 0, count = column->open.count; i < count; i++)
         column_open_feeders(column, column->open.items[i]);
-    exits_choose(column, false);
+    outputs_choose(column, false);
     reopen(column);
     column->is_shallow = false;
 }
 
-static bool reroute_lid(struct column *column, unsigned lid, size_t first_hole, size_t end)
+static bool fill_column(struct column *column, unsigned lid, size_t first_hole, size_t end)
 {
     if (!column_begin(column, lid))
         return true;
@@ -111,7 +111,7 @@ static bool reroute_lid(struct column *column, unsigned lid, size_t first_hole, 
         column_look_at_all(column);
     } else {
         for (size_t i = first_hole; i < end; i++)
-            if (column_exit(column, column->repair->holes.items[i].at) == NO_INDEX)
+            if (column_output(column, column->repair->holes.items[i].at) == NO_INDEX)
                 column_open(column, column->repair->holes.items[i].at);
         if (column->owner->kind == ENDPORT_SWITCH)
             close_at_the_break(column);
@@ -127,7 +127,7 @@ static int compare_holes(const void *a, const void *b)
     return left->lid != right->lid ? COMPARE(left->lid, right->lid) : COMPARE(left->at, right->at);
 }
 
-bool reroute(struct repair *repair, uint64_t patience)
+bool holes_fill(struct repair *repair, uint64_t patience)
 {
     struct column column = column_new(repair);
     VECTOR_SORT(&repair->holes, compare_holes);
@@ -139,14 +139,14 @@ bool reroute(struct repair *repair, uint64_t patience)
             end++;
         if (end > first || repair->is_suspect[lid]) {
             thread_busy("repairing routes");
-            sound = reroute_lid(&column, lid, first, end) && column.work <= patience;
+            sound = fill_column(&column, lid, first, end) && column.work <= patience;
         }
     }
     column_destroy(&column);
     return sound;
 }
 
-void reroute_clear_failures(struct repair *repair)
+void holes_from_failures(struct repair *repair)
 {
     struct column column = column_new(repair);
     for (unsigned lid = 0; lid < repair->table_size; lid++) {
