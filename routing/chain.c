@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "core/base/log.h"
 #include "core/policy/policy.h"
 #include "routing/engines/engines.h"
 #include "routing/engines/settings.h"
@@ -38,7 +37,8 @@ static struct routes *try_engines(const struct graph *graph, const struct routes
         fprintf(passed_over, "%s: %s\n", engine->name, why.text);
         if (request->cancel && *request->cancel)
             break;
-        log_warning("routing engine %s was passed over: %s", engine->name, why.text);
+        warnings_add(request->warnings, "routing engine %s was passed over: %s", engine->name,
+                     why.text);
     }
     return NULL;
 }
@@ -47,7 +47,7 @@ struct routes *routes_compute(const struct routes_request *request, struct error
 {
     struct graph *graph = graph_build(request->map);
     if (request->policy)
-        report_unknown_guids(graph, request->policy->routing_files);
+        report_unknown_guids(graph, request->policy->routing_files, request->warnings);
     char *reasons;
     size_t length;
     FILE *passed_over = open_memstream(&reasons, &length);
@@ -57,9 +57,10 @@ struct routes *routes_compute(const struct routes_request *request, struct error
     if (routes && length)
         routes_set_text(&routes->passed_over, reasons);
     if (routes && routes->credit_loop)
-        log_warning("the routes of %s have a credit loop, which can deadlock the fabric; auto has "
-                    "none. The loop: %s",
-                    routes->engine, routes->credit_loop);
+        warnings_add(request->warnings,
+                     "the routes of %s have a credit loop, which can deadlock the fabric; auto has "
+                     "none. The loop: %s",
+                     routes->engine, routes->credit_loop);
     if (!routes) {
         reasons[length - 1] = '\0';
         for (char *end = reasons; (end = strchr(end, '\n'));)

@@ -37,8 +37,12 @@ static int check_tables(const struct engine *engine, const struct engine_job *jo
 struct routes *engine_run(const struct engine *engine, const struct graph *graph,
                           const struct routes_request *request, struct error *error)
 {
-    struct engine_job job = {graph, request->policy, request->threads, request->cancel,
-                             routes_new_in_parallel(graph, request->threads)};
+    struct engine_job job = {graph,
+                             request->policy,
+                             request->threads,
+                             request->cancel,
+                             routes_new_in_parallel(graph, request->threads),
+                             request->warnings};
     snprintf(job.routes->engine, sizeof job.routes->engine, "%s", engine->name);
     if (!graph->switch_count)
         return job.routes;

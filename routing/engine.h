@@ -9,6 +9,7 @@ struct engine_job {
     unsigned threads;
     const atomic_bool *cancel; /* may be NULL */
     struct routes *routes;     /* from routes_new, for the engine to fill */
+    struct warnings *warnings; /* may be NULL */
 };
 
 struct engine {

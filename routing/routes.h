@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "core/base/error.h"
+#include "core/base/warnings.h"
 #include "routing/graph.h"
 
 struct switch_routes {
@@ -43,6 +44,7 @@ struct routes_request {
     const struct policy *policy; /* NULL for the defaults */
     unsigned threads;            /* 0 counts as 1. The result does not depend on it */
     const atomic_bool *cancel;   /* may be NULL. Once set it must stay set until the call ends */
+    struct warnings *warnings;   /* may be NULL */
 };
 
 /*

@@ -168,7 +168,7 @@ static void judge_adopted_routes(struct sm *sm)
     struct sweep *sweep = &sm->sweep;
     struct error advice;
     if (sweep->has_adopted && !sweep_options(sweep)->once &&
-        routes_are_unbalanced(sweep->published->routes, sweep->published, &advice)) {
+        routes_are_unbalanced(&(struct reroute_request){.map = sweep->published}, &advice)) {
         snprintf(sm->balance_advice, sizeof sm->balance_advice, "%s", advice.text);
         journal_add(LEVEL_ERROR, "unbalanced", 0, 0, "%s", advice.text);
     }

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "core/base/bitset.h"
-#include "core/base/log.h"
 #include "routing/engines/deal.h"
 #include "routing/engines/engines.h"
 #include "routing/engines/settings.h"
@@ -20,14 +19,15 @@ struct fit {
     const struct graph *graph;
     const struct dumped_switch **dumps; /* by switch; NULL if the file lacks it */
     uint16_t *lids;                     /* by the file's LID: the LID it is now, or 0 */
+    struct warnings *warnings;
     unsigned reports;
 };
 
 static void report_unknown(struct fit *fit, unsigned line, const char *what, uint64_t guid)
 {
     if (fit->reports++ < MOST_REPORTS)
-        log_warning("%s:%u: %s 0x%016" PRIx64 " is not in the fabric", fit->file->path, line, what,
-                    guid);
+        warnings_add(fit->warnings, "%s:%u: %s 0x%016" PRIx64 " is not in the fabric",
+                     fit->file->path, line, what, guid);
 }
 
 /* A LID with no GUID stays as it is, unless a port that the file names has it now. */
@@ -54,9 +54,11 @@ static void match_lids(struct fit *fit)
     free(is_claimed);
 }
 
-static struct fit fit_new(const struct table_file *file, const struct graph *graph)
+static struct fit fit_new(const struct table_file *file, const struct graph *graph,
+                          struct warnings *warnings)
 {
     struct fit fit = {
+        .warnings = warnings,
         .file = file,
         .graph = graph,
         .dumps = NEW_ARRAY(const struct dumped_switch *, graph->switch_count),
@@ -71,8 +73,8 @@ static struct fit fit_new(const struct table_file *file, const struct graph *gra
     }
     match_lids(&fit);
     if (fit.reports > MOST_REPORTS)
-        log_warning("%s: %u more GUIDs are not in the fabric", file->path,
-                    fit.reports - MOST_REPORTS);
+        warnings_add(warnings, "%s: %u more GUIDs are not in the fabric", file->path,
+                     fit.reports - MOST_REPORTS);
     return fit;
 }
 
@@ -106,9 +108,9 @@ static int copy_tables(const struct fit *fit, struct routes *routes, struct erro
 }
 
 int routes_from_file(const struct table_file *file, const struct graph *graph,
-                     struct routes *routes, struct error *error)
+                     struct routes *routes, struct warnings *warnings, struct error *error)
 {
-    struct fit fit = fit_new(file, graph);
+    struct fit fit = fit_new(file, graph, warnings);
     int code = copy_tables(&fit, routes, error);
     fit_free(&fit);
     return code;
@@ -206,12 +208,12 @@ static int route(const struct engine_job *job, struct error *error)
     struct fit fit = {0};
     int code = 0;
     if (files->lid_matrix) {
-        fit = fit_new(files->lid_matrix, job->graph);
+        fit = fit_new(files->lid_matrix, job->graph, job->warnings);
         deal_routes(job, &(struct deal){.list_outputs = list_matrix_outputs, .context = &fit});
     }
     if (files->tables) {
         fit_free(&fit);
-        fit = fit_new(files->tables, job->graph);
+        fit = fit_new(files->tables, job->graph, job->warnings);
         code = copy_tables(&fit, job->routes, error);
     }
     if (!code) {

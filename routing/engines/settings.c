@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "core/base/log.h"
 #include "core/policy/policy.h"
 #include "core/wire/field.h"
 
@@ -99,7 +98,8 @@ static const char *find_misfit(const struct graph *graph, enum guid_file_kind ki
     return entry->port > node->port_count ? "has no such port" : NULL;
 }
 
-void report_unknown_guids(const struct graph *graph, const struct routing_files *files)
+void report_unknown_guids(const struct graph *graph, const struct routing_files *files,
+                          struct warnings *warnings)
 {
     for (unsigned kind = 0; kind < GUID_FILE_KINDS; kind++) {
         const struct guid_file *file = &files->lists[kind];
@@ -110,12 +110,12 @@ void report_unknown_guids(const struct graph *graph, const struct routing_files 
                 continue;
             last_line = entry->line;
             if (count++ < MOST_REPORTS)
-                log_warning("%s:%u: 0x%016" PRIx64 " %s", file->path, entry->line, entry->guid,
-                            misfit);
+                warnings_add(warnings, "%s:%u: 0x%016" PRIx64 " %s", file->path, entry->line,
+                             entry->guid, misfit);
         }
         if (count > MOST_REPORTS)
-            log_warning("%s: %u more lines do not fit the fabric", file->path,
-                        count - MOST_REPORTS);
+            warnings_add(warnings, "%s: %u more lines do not fit the fabric", file->path,
+                         count - MOST_REPORTS);
     }
 }
 

@@ -25,8 +25,9 @@ const struct guid_entry **listed_channels(const struct engine_job *job, enum gui
 /* How many data VLs every link between switches can carry. */
 unsigned usable_vls(const struct engine_job *job);
 
-/* Logs the lines of the option files that name a GUID or a port that the fabric lacks. */
-void report_unknown_guids(const struct graph *graph, const struct routing_files *files);
+/* Warns of the lines of the option files that name a GUID or a port that the fabric lacks. */
+void report_unknown_guids(const struct graph *graph, const struct routing_files *files,
+                          struct warnings *warnings);
 
 /*
  * A copy of a graph that shares all but its switches and endports, so that an engine can be shown

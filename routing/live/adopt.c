@@ -121,13 +121,16 @@ static bool names_an_engine(const struct policy *policy)
            strcmp(policy->options.routing_engine.names[0], auto_engine.name) != 0;
 }
 
-const struct routes *routes_adopt(const struct map *map, struct change *change, struct error *error)
+const struct routes *routes_adopt(const struct reroute_request *request, struct change *change,
+                                  struct error *error)
 {
+    const struct map *map = request->map;
     *change = (struct change){0};
     struct graph *graph = graph_build(map);
 
     /* SLs cannot be read from the tables, and a credit loop that was asked for is to stay. */
-    const struct routes *cold = names_an_engine(map->policy) ? cold_routes(map, error) : NULL;
+    const struct routes *cold =
+        names_an_engine(map->policy) ? cold_routes(request, &change->warnings, error) : NULL;
     if (!cold || (routes_can_be_repaired(cold) && strcmp(cold->engine, "file") != 0 &&
                   count_differences(graph, cold))) {
         struct routes *routes = routes_from_switches(graph);
@@ -139,7 +142,7 @@ const struct routes *routes_adopt(const struct map *map, struct change *change, 
         change_explain(change, "the switches hold too few working routes to be worth keeping");
     }
     if (!cold)
-        cold = cold_routes(map, error);
+        cold = cold_routes(request, &change->warnings, error);
     if (cold) {
         change->entries = count_differences(graph, cold);
         change->scope = change->entries ? CHANGE_RECOMPUTED : CHANGE_NONE;

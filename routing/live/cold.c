@@ -46,10 +46,13 @@ static void prepare(struct repair *repair)
     }
 }
 
-const struct routes *cold_routes(const struct map *map, struct error *error)
+const struct routes *cold_routes(const struct reroute_request *request, struct warnings *warnings,
+                                 struct error *error)
 {
-    struct routes_request request = {map, map->policy, upkeep_threads(map), NULL};
-    struct routes *routes = routes_compute(&request, error);
+    const struct map *map = request->map;
+    struct routes *routes = routes_compute(
+        &(struct routes_request){map, map->policy, upkeep_threads(map), request->cancel, warnings},
+        error);
     if (!routes)
         return NULL;
     struct graph *graph = graph_build(map);

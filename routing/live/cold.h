@@ -1,10 +1,12 @@
 /* The routes of a cold start, made ready for a life of repairs. */
 #pragma once
 
+#include "routing/live/live.h"
 #include "routing/routes.h"
 
 /* What the policy's engines give, with a multicast tree and upkeep. NULL if none can route. */
-const struct routes *cold_routes(const struct map *map, struct error *error);
+const struct routes *cold_routes(const struct reroute_request *request, struct warnings *warnings,
+                                 struct error *error);
 
 /* Whether one VL and a reserved tree make the routes safe, which local repair depends on. */
 static inline bool routes_can_be_repaired(const struct routes *routes)

@@ -8,10 +8,12 @@
  */
 #include "routing/live/drain.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "core/base/alloc.h"
 #include "core/map/draft.h"
+#include "routing/live/change.h"
 #include "routing/live/plan.h"
 #include "routing/live/update.h"
 #include "routing/live/upkeep.h"
@@ -64,16 +66,6 @@ static unsigned try_variants(const struct routes *previous, const struct map *ma
         }
     }
     return variant - first;
-}
-
-const struct routes *drain_choose(const struct routes *previous, const struct map *map,
-                                  const struct routes *first, struct change *change)
-{
-    struct trial best = {first, *change};
-    best.change.interrupted = rehearse(map, first, UINT64_MAX);
-    try_variants(previous, map, 1, MIN(affordable_repairs(first), MOST_VARIANTS), &best);
-    *change = best.change;
-    return best.routes;
 }
 
 /* A port of one of the old switches, in a map that may number them afresh or lack that one. */
@@ -188,7 +180,7 @@ static void try_steps(struct stepping *stepping)
     free(hops);
 }
 
-const struct routes *routes_step_aside(const struct routes *previous, const struct map *map,
+static const struct routes *step_aside(const struct routes *previous, const struct map *map,
                                        const struct change *change)
 {
     if (!change->interrupted || previous->upkeep->steps_aside >= MOST_STEPS)
@@ -205,4 +197,45 @@ const struct routes *routes_step_aside(const struct routes *previous, const stru
     if (stepping.best) /* nobody else has seen it yet */
         ((struct upkeep *)stepping.best->upkeep)->steps_aside = previous->upkeep->steps_aside + 1;
     return stepping.best;
+}
+
+const struct routes *drain_choose(const struct routes *previous, const struct map *map,
+                                  const struct routes *first, struct change *change)
+{
+    struct trial best = {first, *change};
+    best.change.interrupted = rehearse(map, first, UINT64_MAX);
+    try_variants(previous, map, 1, MIN(affordable_repairs(first), MOST_VARIANTS), &best);
+    *change = best.change;
+    const struct routes *step = step_aside(previous, map, change);
+    if (!step)
+        return best.routes;
+    shared_unref(best.routes);
+    *change = (struct change){.is_drain = true, .has_more = true};
+    change_measure(change, CHANGE_WIDENED, previous, step);
+    change_explain(change, "some routes step aside first, to make way for the drain");
+    return step;
+}
+
+bool routes_can_drain(const struct reroute_request *request, struct error *why_not)
+{
+    struct map *map = draft_from(request->map);
+    struct change change = {.has_more = true};
+    bool is_lossless = true;
+    while (is_lossless && change.has_more) {
+        const struct routes *routes = routes_update(
+            &(struct reroute_request){.map = map, .cancel = request->cancel}, &change, why_not);
+        uint64_t interrupted = routes ? rehearse(map, routes, UINT64_MAX) : 0;
+        if (interrupted)
+            error_set(why_not, 0,
+                      "no order of writes was found that interrupts fewer than %" PRIu64
+                      " table entries that carry traffic between hosts",
+                      interrupted);
+        is_lossless = routes && !interrupted;
+        struct map *later = map_holding(map, routes);
+        shared_unref(map);
+        shared_unref(routes);
+        map = later;
+    }
+    shared_unref(map);
+    return is_lossless;
 }

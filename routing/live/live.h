@@ -1,12 +1,27 @@
 /*
- * Routes on a running fabric: repair, settling and adoption. These are pure functions. Each
- * returns a shared block for the caller to drop with shared_unref, and tables that did not change
- * are the same blocks as before. plan.h turns the result into safely ordered writes.
+ * Routes on a running fabric. To reroute is to make one of four calls: update follows a change in
+ * the map, adopt takes over the tables of the switches, settle regains balance, and rebalance goes
+ * to the routes of a cold start. plan.h turns the result into safely ordered writes.
+ *
+ * These are pure functions: they log nothing, and any number may run at once on the same map. Each
+ * returns a shared block for the caller to drop with shared_unref, in which tables that did not
+ * change are the same blocks as before. If it cannot, or is cancelled, it returns NULL and a
+ * message.
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/base/error.h"
+#include "core/base/warnings.h"
 #include "core/map/map.h"
+
+struct reroute_request {
+    /* map->routes are the previous routes, or NULL. node->lft is what the switches hold. */
+    const struct map *map;
+    const atomic_bool *cancel; /* may be NULL. Once set it must stay set until the call ends */
+    bool force;                /* the administrator accepts interruptions */
+};
 
 enum change_scope {
     CHANGE_NONE,       /* every entry is as it was */
@@ -17,54 +32,65 @@ enum change_scope {
     CHANGE_SPREAD,     /* some routes moved from busy links to idle ones */
 };
 
+enum { MOST_LINKS_TO_DROP = 8 };
+
 struct change {
     enum change_scope scope;
     uint64_t entries;     /* how many table entries differ from before */
     uint64_t interrupted; /* for a drain: what plan_interrupted will say */
-    bool is_drain;        /* routes leave a link that still works */
-    bool should_settle;   /* something arrived: call routes_settle after the hold-down */
-    char reason[400];     /* a sentence for the log, or empty */
+    /* Pairs of a switch with hosts and a host's LID that fixed tables leave without a route. */
+    uint64_t unreachable;
+    bool is_drain;      /* routes leave a link that still works */
+    bool should_settle; /* something arrived: call routes_settle after the hold-down */
+    /* The routes are one step. Write them, then make the same call with them as map->routes. */
+    bool has_more;
+
+    /*
+     * Links of fixed switches, each by an end that can be written, which keep other switches'
+     * hosts apart for as long as they are up. The routes are safe with or without them. Take them
+     * down and update again.
+     */
+    struct port_ref links_to_drop[MOST_LINKS_TO_DROP];
+    unsigned drop_count;
+
+    char reason[sizeof(struct error) + 400]; /* a sentence for the log, or empty */
+    struct warnings warnings;                /* for warnings_log, even if the call fails */
 };
 
 /*
- * Routes for `map` that differ as little as they can from `previous`, or those of a cold start
- * under map->policy if that is NULL. Returns NULL, with a message, only if no engine can route.
+ * Routes that differ as little as they can from map->routes, or those of a cold start under
+ * map->policy if there are none.
  */
-const struct routes *routes_update(const struct routes *previous, const struct map *map,
-                                   struct change *change, struct error *error);
+const struct routes *routes_update(const struct reroute_request *request, struct change *change,
+                                   struct error *error);
 
-/*
- * For the `change` that routes_update has just given, if that is a drain that interrupts routes:
- * routes to write instead, which interrupt none and after which a new update interrupts fewer.
- * NULL if there is no need, or none are found.
- */
-const struct routes *routes_step_aside(const struct routes *previous, const struct map *map,
-                                       const struct change *change);
-
-/*
- * The balance of a cold start, by moving few routes, or none if that gains nothing. `current` must
- * be up to date with `map`. Another manager's routes only go back to how they were adopted.
- */
-const struct routes *routes_settle(const struct routes *current, const struct map *map,
-                                   struct change *change, struct error *error);
-
-/* The routes of a cold start, whatever that moves. `current` may be NULL. */
-const struct routes *routes_rebalance(const struct routes *current, const struct map *map,
-                                      struct change *change, struct error *error);
-
-/* Routes that keep what the switches hold (node->lft), repaired where it is missing or unsafe. */
-const struct routes *routes_adopt(const struct map *map, struct change *change,
+/* Routes that keep what the switches hold, repaired where it is missing or unsafe. */
+const struct routes *routes_adopt(const struct reroute_request *request, struct change *change,
                                   struct error *error);
+
+/*
+ * The balance of a cold start, as far as moving few routes and interrupting none can give it.
+ * Another manager's routes only go back to how they were adopted.
+ */
+const struct routes *routes_settle(const struct reroute_request *request, struct change *change,
+                                   struct error *error);
+
+/* The routes of a cold start. Without `force` it fails if they would interrupt traffic. */
+const struct routes *routes_rebalance(const struct reroute_request *request, struct change *change,
+                                      struct error *error);
+
+/* For a map with a new EXCLUDED_DRAINED: whether all the steps of routes_update will be lossless.
+ */
+bool routes_can_drain(const struct reroute_request *request, struct error *why_not);
+
+/*
+ * After an adoption: true, with a sentence for the log, if a cold start would balance clearly
+ * better than map->routes. This costs a cold start's routing, so ask once the subnet is up.
+ */
+bool routes_are_unbalanced(const struct reroute_request *request, struct error *advice);
 
 /* Does for the map's routes what their first repair would have to do first. Call it when idle. */
 void routes_prepare_for_repair(const struct map *map);
 
 /* Whether the routes come from another manager's tables, and have not been rebalanced since. */
 bool routes_are_foreign(const struct routes *routes);
-
-/*
- * After an adoption: true, with a sentence for the log, if a cold start would balance clearly
- * better. This costs a cold start's routing, so ask once the subnet is up.
- */
-bool routes_are_unbalanced(const struct routes *routes, const struct map *map,
-                           struct error *advice);

@@ -100,9 +100,11 @@ static void catch_up(const struct graph *graph, struct choice *choice, const str
                    before.bandwidth, after.bandwidth, before.worst_load, after.worst_load);
 }
 
-const struct routes *routes_settle(const struct routes *current, const struct map *map,
-                                   struct change *change, struct error *error)
+const struct routes *routes_settle(const struct reroute_request *request, struct change *change,
+                                   struct error *error)
 {
+    const struct map *map = request->map;
+    const struct routes *current = map->routes;
     *change = (struct change){0};
     if (!current->upkeep || current->upkeep->is_settled || !routes_can_be_repaired(current))
         return shared_ref(current);
@@ -110,7 +112,7 @@ const struct routes *routes_settle(const struct routes *current, const struct ma
     struct choice choice = {shared_ref(current), CHANGE_NONE};
     prefer(&choice, restore(graph, current), CHANGE_RESTORED);
     bool is_done = current->upkeep->foreign || choice.routes->upkeep->is_settled;
-    const struct routes *cold = is_done ? NULL : cold_routes(map, error);
+    const struct routes *cold = is_done ? NULL : cold_routes(request, NULL, error);
     if (cold && routes_are_signed(cold))
         catch_up(graph, &choice, cold, change);
     else if (cold) /* An engine that was asked for by name has aims of its own. */
@@ -121,13 +123,13 @@ const struct routes *routes_settle(const struct routes *current, const struct ma
     return choice.routes;
 }
 
-bool routes_are_unbalanced(const struct routes *routes, const struct map *map, struct error *advice)
+bool routes_are_unbalanced(const struct reroute_request *request, struct error *advice)
 {
-    const struct routes *cold = cold_routes(map, advice);
+    const struct routes *cold = cold_routes(request, NULL, advice);
     if (!cold)
         return false;
-    struct graph *graph = graph_build(map);
-    struct quality now = measure(graph, routes), possible = measure(graph, cold);
+    struct graph *graph = graph_build(request->map);
+    struct quality now = measure(graph, request->map->routes), possible = measure(graph, cold);
     graph_free(graph);
     shared_unref(cold);
     error_set(advice, 0,

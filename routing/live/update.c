@@ -252,26 +252,29 @@ const struct routes *update_variant(const struct routes *previous, const struct 
     return run_update(previous, map, NULL, variant, change);
 }
 
-const struct routes *routes_rebalance(const struct routes *current, const struct map *map,
-                                      struct change *change, struct error *error)
+const struct routes *routes_rebalance(const struct reroute_request *request, struct change *change,
+                                      struct error *error)
 {
+    const struct routes *current = request->map->routes;
     *change = (struct change){0};
-    const struct routes *routes = cold_routes(map, error);
+    const struct routes *routes = cold_routes(request, &change->warnings, error);
     if (routes)
         change_measure(change, CHANGE_RECOMPUTED, current && current->upkeep ? current : NULL,
                        routes);
     return routes;
 }
 
-const struct routes *routes_update(const struct routes *previous, const struct map *map,
-                                   struct change *change, struct error *error)
+const struct routes *routes_update(const struct reroute_request *request, struct change *change,
+                                   struct error *error)
 {
+    const struct map *map = request->map;
+    const struct routes *previous = map->routes;
     *change = (struct change){0};
     const struct routes *routes =
         previous && previous->upkeep ? update_locally(previous, map, NULL, change) : NULL;
     if (routes)
         return change->is_drain ? drain_choose(previous, map, routes, change) : routes;
-    routes = routes_rebalance(previous, map, change, error);
+    routes = routes_rebalance(request, change, error);
     if (routes && previous && routes_can_be_repaired(previous) && change->entries)
         change_explain(change, "so much has changed that all routes were computed again");
     return routes;

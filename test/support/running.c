@@ -134,31 +134,33 @@ void running_discover(struct running *running)
     free(order);
 }
 
+const struct routes *running_reroute(struct running *running, reroute_call *call)
+{
+    draft_set_routes(running->map, running->routes);
+    return call(&(struct reroute_request){.map = running->map, .force = running->forces},
+                &running->change, &running->error);
+}
+
+void running_write_steps(struct running *running, reroute_call *call)
+{
+    uint64_t interrupted = 0;
+    do {
+        running_write(running, running_reroute(running, call), UINT64_MAX);
+        interrupted += running->interrupted;
+    } while (running->change.has_more);
+    running->interrupted = interrupted;
+}
+
 void running_update(struct running *running)
 {
     running_discover(running);
-    for (uint64_t in_steps = 0;; in_steps += running->interrupted) {
-        const struct routes *routes =
-            routes_update(running->routes, running->map, &running->change, NULL);
-        const struct routes *step =
-            routes_step_aside(running->routes, running->map, &running->change);
-        if (!step) {
-            running_write(running, routes, UINT64_MAX);
-            running->interrupted += in_steps;
-            return;
-        }
-        shared_unref(routes);
-        running_write(running, step, UINT64_MAX);
-        draft_set_routes(running->map, step);
-    }
+    running_write_steps(running, routes_update);
 }
 
 void running_settle(struct running *running)
 {
     running_update(running);
-    draft_set_routes(running->map, running->routes);
-    running_write(running, routes_settle(running->routes, running->map, &running->change, NULL),
-                  UINT64_MAX);
+    running_write_steps(running, routes_settle);
 }
 
 void running_adopt(struct running *running)
@@ -166,5 +168,5 @@ void running_adopt(struct running *running)
     shared_unref(running->routes);
     running->routes = NULL;
     running_discover(running);
-    running_write(running, routes_adopt(running->map, &running->change, NULL), UINT64_MAX);
+    running_write_steps(running, routes_adopt);
 }

@@ -17,8 +17,10 @@ struct running {
     struct map *map; /* what the SM sees */
     const struct routes *routes;
     struct change change; /* of the last call that gave routes */
+    struct error error;   /* of the last that gave none */
     uint64_t random;
 
+    bool forces;        /* requests accept interruptions */
     bool shuffles_ids;  /* each map numbers its nodes afresh */
     bool judges_writes; /* look for loops and lost packets after every write */
     bool allows_loops;  /* look for none at the end of a plan either */
@@ -49,6 +51,14 @@ void running_discover(struct running *running);
  * `most_writes`. If it gets to the end it arms the links and judges the result.
  */
 void running_write(struct running *running, const struct routes *routes, uint64_t most_writes);
+
+typedef const struct routes *reroute_call(const struct reroute_request *, struct change *,
+                                          struct error *);
+
+/* Makes the call on the present map and routes. */
+const struct routes *running_reroute(struct running *running, reroute_call *call);
+/* Makes it and writes the result, for as long as it has more. */
+void running_write_steps(struct running *running, reroute_call *call);
 
 /* Each discovers, calls the function of its name, and writes all. */
 void running_update(struct running *running);

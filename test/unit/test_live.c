@@ -225,7 +225,7 @@ static void a_cold_start_writes_each_block_once_taking_switches_in_turn(void **s
 {
     struct running *running = running_new(load_fabric("fattree:8,3", 0, 0), 0, 6);
     running_discover(running);
-    const struct routes *routes = routes_update(NULL, running->map, &running->change, NULL);
+    const struct routes *routes = running_reroute(running, routes_update);
     struct plan *plan = plan_new(running->map, routes);
     uint32_t switches = count_switches(running->map), count = 0;
     assert_true(plan_next_stage(plan));
@@ -261,8 +261,7 @@ static void wholly_different_routes_are_reached_safely(void **state)
             running_cut(running, running_any_link(running), true);
             running_hold_out(running, running_any_link(running), EXCLUDED_DRAINED);
             running_discover(running);
-            running_write(running,
-                          routes_rebalance(running->routes, running->map, &running->change, NULL),
+            running_write(running, running_reroute(running, routes_rebalance),
                           i % 2 ? UINT64_MAX : random_below(&running->random, 40));
         }
         running_free(running);
@@ -311,6 +310,12 @@ static void assert_same_host_routes(const struct map *before, const struct map *
         }
 }
 
+static bool is_unbalanced(struct running *running, struct error *advice)
+{
+    draft_set_routes(running->map, running->routes);
+    return routes_are_unbalanced(&(struct reroute_request){.map = running->map}, advice);
+}
+
 static void foreign_routes_between_hosts_are_kept(void **state)
 {
     for (unsigned seed = 0; seed < 8; seed++) {
@@ -322,7 +327,7 @@ static void foreign_routes_between_hosts_are_kept(void **state)
         assert_true(routes_are_foreign(running->routes));
         assert_same_host_routes(before, running->map);
         struct error advice;
-        assert_true(routes_are_unbalanced(running->routes, running->map, &advice));
+        assert_true(is_unbalanced(running, &advice));
         assert_non_null(strstr(advice.text, "weftctl rebalance"));
 
         running->judges_writes = true;
@@ -330,13 +335,11 @@ static void foreign_routes_between_hosts_are_kept(void **state)
         running_update(running);
         running_end_faults(running);
         running_settle(running);
-        assert_true(routes_are_unbalanced(running->routes, running->map, &advice));
+        assert_true(is_unbalanced(running, &advice));
 
-        running_write(running,
-                      routes_rebalance(running->routes, running->map, &running->change, NULL),
-                      UINT64_MAX);
+        running_write(running, running_reroute(running, routes_rebalance), UINT64_MAX);
         assert_false(routes_are_foreign(running->routes));
-        assert_false(routes_are_unbalanced(running->routes, running->map, &advice));
+        assert_false(is_unbalanced(running, &advice));
         shared_unref(before);
         running_free(running);
     }

@@ -55,8 +55,7 @@ static void suffer(struct running *running, unsigned events)
         while (at_once--)
             running_random_event(running);
         running_discover(running);
-        const struct routes *routes =
-            routes_update(running->routes, running->map, &running->change, NULL);
+        const struct routes *routes = running_reroute(running, routes_update);
         assert_int_not_equal(running->change.scope, CHANGE_RECOMPUTED);
         bool abandons = !random_below(&running->random, 4);
         running_write(running, routes, abandons ? random_below(&running->random, 12) : UINT64_MAX);

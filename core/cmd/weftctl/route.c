@@ -59,9 +59,12 @@ static int route_map(struct request *request, struct map *map, struct error *err
     const struct options *options = &map->policy->options;
     unsigned threads = options->threads ? options->threads : thread_cpu_count();
     int64_t start = clock_now();
-    struct routes *routes =
-        routes_compute(&(struct routes_request){map, map->policy, .threads = threads}, error);
+    struct warnings warnings = {0};
+    struct routes *routes = routes_compute(
+        &(struct routes_request){map, map->policy, .threads = threads, .warnings = &warnings},
+        error);
     int64_t duration = clock_now() - start;
+    warnings_log(&warnings);
     if (!routes)
         return EINVAL;
     draft_set_routes(map, routes);

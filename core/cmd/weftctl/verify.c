@@ -67,7 +67,9 @@ static int read_table_file(const char *path, const struct graph *graph, struct r
                            struct error *error)
 {
     const struct table_file *file = table_file_load(path, error);
-    int code = file ? routes_from_file(file, graph, routes, error) : EINVAL;
+    struct warnings warnings = {0};
+    int code = file ? routes_from_file(file, graph, routes, &warnings, error) : EINVAL;
+    warnings_log(&warnings);
     shared_unref(file);
     return code;
 }

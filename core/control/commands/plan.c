@@ -97,7 +97,8 @@ static int foresee(struct request *request, const struct routes *routes, struct 
     const struct map *map = request->map;
     struct map *reduced = map_without(map, routes, target);
     struct change change;
-    const struct routes *repaired = routes_update(routes, reduced, &change, error);
+    const struct routes *repaired =
+        routes_update(&(struct reroute_request){.map = reduced}, &change, error);
     if (repaired) {
         struct graph *before = graph_build(map), *after = graph_build(reduced);
         unsigned threads = request->control ? 1 : thread_cpu_count();
@@ -127,7 +128,8 @@ int command_plan(struct request *request, struct error *error)
         return EINVAL;
     struct change change;
     const struct routes *routes =
-        map->routes ? shared_ref(map->routes) : routes_update(NULL, map, &change, error);
+        map->routes ? shared_ref(map->routes)
+                    : routes_update(&(struct reroute_request){.map = map}, &change, error);
     int code = routes ? foresee(request, routes, target, error) : EINVAL;
     shared_unref(routes);
     return code;

@@ -55,15 +55,16 @@ static const struct routes *find_routes(struct sweep *sweep, struct change *chan
                                         struct error *error)
 {
     const struct map *map = sweep->draft;
+    struct reroute_request request = {.map = map, .force = true};
     if (sweep->goal == GOAL_REBALANCE)
-        return routes_rebalance(map->routes, map, change, error);
+        return routes_rebalance(&request, change, error);
     if (!map->routes && holds_any_table(map) && !sweep_options(sweep)->reassign_lids) {
         sweep->has_adopted = true;
-        return routes_adopt(map, change, error);
+        return routes_adopt(&request, change, error);
     }
     if (map->routes && !sweep->topology_changed)
-        return routes_settle(map->routes, map, change, error);
-    return routes_update(map->routes, map, change, error);
+        return routes_settle(&request, change, error);
+    return routes_update(&request, change, error);
 }
 
 static void write_stage(struct sweep *sweep, struct plan *plan)
@@ -161,26 +162,21 @@ static bool reroute(struct sweep *sweep)
     struct change change = {0};
     struct error error;
     const struct routes *routes = find_routes(sweep, &change, &error);
+    warnings_log(&change.warnings);
     if (!routes) {
         snprintf(sweep->obstacle, sizeof sweep->obstacle, "no routes: %s", error.text);
         return false;
     }
-    const struct routes *step = routes_step_aside(sweep->draft->routes, sweep->draft, &change);
-    if (step) {
-        shared_unref(routes);
-        routes = step;
-        snprintf(change.reason, sizeof change.reason,
-                 "some routes step aside first, to make way for the drain");
-    }
     report(sweep, &change);
-    if (sweep->goal == GOAL_REBALANCE || !sweep->topology_changed)
+    bool is_optional = sweep->goal == GOAL_REBALANCE || !sweep->topology_changed;
+    if (is_optional && !change.has_more)
         sweep->goal = GOAL_REPAIR;
 
     sweep_enter_phase(sweep, PHASE_TABLES);
     bool is_written = write_tables(sweep, routes);
     draft_set_routes(sweep->draft, routes);
     shared_unref(routes);
-    sweep->topology_changed = !is_written || step;
+    sweep->topology_changed = !is_written || (change.has_more && !is_optional);
     return is_written;
 }
 
