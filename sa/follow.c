@@ -38,6 +38,8 @@ static struct group *configure_group(struct groups *groups, const struct options
     };
     memcpy(parameters.mgid, wanted->mgid, GID_SIZE);
     struct group *group = groups_find(groups, wanted->mgid);
+    if (group && wanted->is_guess)
+        return group;
     if (group) {
         parameters.mlid = group_parameters(group)->mlid;
         groups_set_parameters(groups, group, &parameters);

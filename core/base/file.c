@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "core/base/alloc.h"
+#include "core/base/clock.h"
 #include "core/base/text.h"
 
 #define TEMPORARY_MARK ".weft-unfinished-"
@@ -115,6 +116,24 @@ int file_read_pieces(const char *path, piece_reader *take, void *context, struct
     free(bytes);
     fclose(in);
     return code;
+}
+
+int64_t file_modified_at(const char *path)
+{
+    struct stat status;
+    return path && !stat(path, &status) ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec
+                                        : 0;
+}
+
+void folder_make(const char *folder)
+{
+    char *path = xasprintf("%s/", folder);
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0755);
+        *slash = '/';
+    }
+    free(path);
 }
 
 char *lines_next(struct lines *lines)

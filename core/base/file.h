@@ -1,6 +1,7 @@
 /* Text files as people save them, and files that are replaced whole or not at all. */
 #pragma once
 
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -17,6 +18,11 @@ int file_read_text(const char *path, char **text, struct error *error);
 /* The same for a file of any size: `take` gets some whole lines at a time, until it fails. */
 typedef int piece_reader(void *context, char *text, size_t length, struct error *error);
 int file_read_pieces(const char *path, piece_reader *take, void *context, struct error *error);
+
+/* When the file was last written, in nanoseconds since 1970. 0 if it is absent, or for NULL. */
+int64_t file_modified_at(const char *path);
+/* Makes a folder and its parents. A failure shows when the folder is used. */
+void folder_make(const char *folder);
 
 /* Cuts a text into lines, in place, counting them for error messages. */
 struct lines {

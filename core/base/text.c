@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/random.h"
+
 char *text_trim(char *text)
 {
     while (isspace((unsigned char)*text))
@@ -24,6 +26,14 @@ char *text_cut(char **rest, const char *separators)
 bool text_starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
+}
+
+uint64_t text_hash(const char *text)
+{
+    uint64_t hash = 0;
+    while (*text)
+        hash = hash * 1000003 + (uint8_t)*text++;
+    return hash64(hash) | 1;
 }
 
 bool text_number(const char *text, uint64_t limit, uint64_t *number)

@@ -11,6 +11,9 @@ char *text_trim(char *text);
 char *text_cut(char **rest, const char *separators);
 bool text_starts_with(const char *text, const char *start);
 
+/* Never 0. It is stored in state files, so it must not change. */
+uint64_t text_hash(const char *text);
+
 /* The whole of `text` as a decimal or 0x number of at most `limit`. */
 bool text_number(const char *text, uint64_t limit, uint64_t *number);
 /* The same for a GUID. Sixteen digits are hexadecimal even without 0x, as some tools print them. */

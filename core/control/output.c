@@ -4,21 +4,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/base/random.h"
+#include "core/base/text.h"
 
 enum { JSON_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(12), MAX_COLUMNS = 12 };
 
-static uint64_t hash_name(const char *name)
-{
-    uint64_t hash = 0;
-    while (*name)
-        hash = hash * 1000003 + (uint8_t)*name++;
-    return hash64(hash) | 1;
-}
-
 void request_count_name(struct request *request, const char *name)
 {
-    uint64_t hash = hash_name(name), count = 0;
+    uint64_t hash = text_hash(name), count = 0;
     guid_table_find(request->name_counts, hash, &count);
     guid_table_put(&request->name_counts, hash, count + 1);
 }
@@ -30,7 +22,7 @@ static bool name_is_unique(struct request *request, const char *name)
         FOR_EACH_NODE(node, request->map)
             request_count_name(request, node->description);
     uint64_t count = 0;
-    guid_table_find(request->name_counts, hash_name(name), &count);
+    guid_table_find(request->name_counts, text_hash(name), &count);
     return *name && count == 1;
 }
 

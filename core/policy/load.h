@@ -20,15 +20,17 @@ struct loader {
     struct policy_origin *origin;
     const struct policy *in_force; /* on a reload */
     struct option_builder builder;
+    struct options before_file; /* as the defaults and the flags alone make them */
 };
 
 /* Reads the flags. Every loader ends with shared_unref(loader->policy), or hands the policy on. */
 struct loader loader_from_flags(int argc, const char *const *argv, bool isolated);
+bool loader_has_flag(const struct loader *loader, const struct option_row *row);
 /* The text that stands for the options file, for the caller to free; or NULL. */
-char *loader_read_options_file(struct loader *loader, bool must_exist);
+char *loader_read_options_file(struct loader *loader);
 /* Reads the options file, and applies the flags over it. */
 void loader_read_options(struct loader *loader);
-/* Finishes the options, and reads every file that they name. */
+/* Reads every file that the options name. */
 void loader_read_files(struct loader *loader);
 
 /*

@@ -101,8 +101,10 @@ char *edits_apply(const char *edits, const char *change)
 const struct policy *policy_with_edits(const struct policy *policy, const char *edits,
                                        struct error *error)
 {
-    struct partition_input input = {NULL, policy->partitions->text, edits, policy->partitions,
-                                    &policy->options};
+    struct partition_input input = {.text = policy->partitions->text,
+                                    .edits = edits,
+                                    .previous = policy->partitions,
+                                    .options = &policy->options};
     struct findings findings = {0};
     struct policy *edited = policy_copy(policy);
     edited->partitions = partitions_parse(&input, &findings);
@@ -125,6 +127,6 @@ const char *policy_edits(const struct policy *policy)
 
 int policy_save_edits(const struct policy *policy, struct error *error)
 {
-    return state_file_write(policy->options.cache_dir, PARTITION_EDITS, policy_edits(policy),
-                            error);
+    return state_file_write_sealed(policy->options.cache_dir, PARTITION_EDITS, policy_edits(policy),
+                                   error);
 }

@@ -16,6 +16,7 @@ static void release(void *block)
     for (unsigned grantee = 0; grantee < GRANTEE_COUNT; grantee++)
         VECTOR_FREE(&partitions->grants[grantee]);
     shared_unref(partitions->first_grants);
+    shared_unref(partitions->found);
     free(partitions->text);
     free(partitions->edits);
 }
@@ -78,6 +79,16 @@ void partitions_index(struct partitions *partitions)
         guid_table_put(&partitions->first_grants, by_guid->items[i].guid, i);
 }
 
+bool policy_has_partition_file(const struct policy *policy)
+{
+    return policy->partitions->text != NULL;
+}
+
+bool policy_has_found_partitions(const struct policy *policy)
+{
+    return policy->partitions->found != NULL;
+}
+
 size_t policy_partition_count(const struct policy *policy)
 {
     return policy->partitions->list.count;
@@ -135,10 +146,9 @@ static const struct grant *next_grant(struct grant_runs *all)
     return best;
 }
 
-void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
-                         struct port_ref endport, struct wanted_pkeys *wanted)
+void partitions_wanted_pkeys(const struct partitions *partitions, const struct map *map,
+                             struct port_ref endport, struct wanted_pkeys *wanted)
 {
-    const struct partitions *partitions = policy->partitions;
     const struct node *node = map_node(map, endport.node);
     const grant_list *by_type = &partitions->grants[node->type];
     const grant_list *to_self = &partitions->grants[GRANT_TO_SELF];
@@ -173,4 +183,10 @@ void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
     uint16_t *keys = wanted->keys.items, first = keys[pin ? pin_index : default_index];
     memmove(keys + 1, keys, (pin ? pin_index : default_index) * sizeof *keys);
     keys[0] = first;
+}
+
+void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
+                         struct port_ref endport, struct wanted_pkeys *wanted)
+{
+    partitions_wanted_pkeys(policy->partitions, map, endport, wanted);
 }

@@ -33,14 +33,17 @@ struct partitions {
     bool allow_both;
 
     char *text; /* the file, preceded by the keys that were chosen for it; NULL if there was none */
+    const char
+        *found;  /* a shared block that stands in for the file (found_partitions.h), or NULL */
     char *edits; /* the changes made by weftctl, or NULL */
 };
 
 struct partition_input {
-    const char *path, *text; /* a NULL text stands for OPEN_PARTITIONS */
+    const char *path, *text; /* with a NULL text, `found` counts, or else OPEN_PARTITIONS */
     const char *edits;
     const struct partitions *previous; /* or NULL; keys that were chosen for it stay the same */
     const struct options *options;
+    const char *found; /* if NULL, that of `previous` */
 };
 
 /* Always returns a block; it is fit for use only if no error was found. */
@@ -51,6 +54,10 @@ struct partitions *partitions_new(void);
 struct partition *partitions_define(struct partitions *partitions, uint16_t pkey, const char *name);
 /* Call after the last grant is added. */
 void partitions_index(struct partitions *partitions);
+
+/* What policy_wanted_pkeys does. */
+void partitions_wanted_pkeys(const struct partitions *partitions, const struct map *map,
+                             struct port_ref endport, struct wanted_pkeys *wanted);
 
 /* "none", "limited", "full" and "both". */
 extern const char *const membership_names[MEMBER_BOTH + 1];

@@ -257,6 +257,7 @@ static void apply_rule(struct parser *parser, struct rule *rule)
         partition->sl = rule->flags.group.sl;
     if (rule->ipoib) {
         struct group_draft broadcast = group_draft_broadcast(rule->flags);
+        broadcast.group.is_guess = !parser->input->text && !rule->is_edit;
         group_draft_add(&broadcast, partition, &rule->source);
     }
     for (size_t i = rule->first_body; i < rule->end_body; i++)
@@ -266,7 +267,10 @@ static void apply_rule(struct parser *parser, struct rule *rule)
 struct partitions *partitions_parse(const struct partition_input *input, struct findings *findings)
 {
     struct partitions *partitions = partitions_new();
-    partitions->allow_both = input->options->allow_both_pkeys;
+    if (!input->text)
+        partitions->found =
+            shared_ref(input->found || !input->previous ? input->found : input->previous->found);
+    partitions->allow_both = input->options->allow_both_pkeys || partitions->found;
     partitions->edits = input->edits ? xstrdup(input->edits) : NULL;
     struct parser *parser = NEW(struct parser);
     parser->input = input;
@@ -275,7 +279,8 @@ struct partitions *partitions_parse(const struct partition_input *input, struct 
     parser->text = open_memstream(&partitions->text, &length);
 
     char implied[] = "Default=0x7fff : ALL=limited, SELF=full;";
-    char *file = xstrdup(input->text ? input->text : OPEN_PARTITIONS);
+    const char *stand_in = partitions->found ? partitions->found : OPEN_PARTITIONS;
+    char *file = xstrdup(input->text ? input->text : stand_in);
     char *edits = xstrdup(input->edits ? input->edits : "");
     cut_into_rules(parser, (struct source){{NULL, implied, 0}, findings}, false);
     cut_into_rules(parser, (struct source){{input->path, file, 0}, findings}, false);

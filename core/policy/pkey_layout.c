@@ -111,6 +111,8 @@ void pkey_layout_make(struct pkey_layout *layout, const uint16_t *held, size_t h
 
     if (wanted->first_is_pinned)
         place(&placement, 0, first);
+    else if (!placement.held_count || !(marks[held[0]] || marks[held[0] ^ PKEY_FULL]))
+        place(&placement, 0, default_key); /* Linux takes IPoIB's key from there */
     keep_places(&placement, 0);
     keep_places(&placement, PKEY_FULL);
     if (marks[default_key] && is_free(&placement, 0))

@@ -1,6 +1,7 @@
 /*
  * Where each key goes in a port's P_Key table. Queue pairs refer to keys by index, so a key that
- * stays never moves, except for the two that indx0 exchanges.
+ * stays never moves, except for the two that indx0 exchanges, and for the default key, which
+ * returns to index 0 when that would be empty.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/policy/load.h"
+#include "core/policy/site_files.h"
 
 static void release_origin(void *block)
 {
@@ -69,6 +70,7 @@ static void apply_flags_alone(struct loader *loader)
     options_apply_flags(&builder, &loader->origin->flags);
     builder.options->log_flags = log_flags;
     findings_free(&first_pass);
+    loader->before_file = *builder.options;
 }
 
 struct loader loader_from_flags(int argc, const char *const *argv, bool isolated)
@@ -80,10 +82,10 @@ struct loader loader_from_flags(int argc, const char *const *argv, bool isolated
     return loader;
 }
 
-static bool has_flag(const struct loader *loader, const char *key)
+bool loader_has_flag(const struct loader *loader, const struct option_row *row)
 {
     VECTOR_FOR_EACH(flag, &loader->origin->flags)
-        if (flag->row == option_find(key))
+        if (flag->row == row)
             return true;
     return false;
 }
@@ -101,8 +103,9 @@ static void spare_running_sm(const struct option_builder *builder)
 
 void loader_read_options(struct loader *loader)
 {
+    site_file_locate(loader, "config");
     const char *path = loader->policy->options.config;
-    char *text = path ? loader_read_options_file(loader, has_flag(loader, "config")) : NULL;
+    char *text = path ? loader_read_options_file(loader) : NULL;
     if (text)
         options_read_file(&loader->builder, path, text);
     free(text);
@@ -130,28 +133,50 @@ static void keep_what_needs_a_restart(struct loader *loader)
     }
 }
 
-static const struct policy *finish(struct loader *loader, struct error *error)
+/* Drops the policy if there is an error. */
+static bool is_sound(struct loader *loader, struct error *error)
 {
-    loader_read_options(loader);
-    loader_read_files(loader);
-    if (loader->in_force)
-        keep_what_needs_a_restart(loader);
     const text_list *errors = &loader->origin->findings.errors;
     if (!errors->count)
-        return loader->policy;
+        return true;
     if (errors->count == 1)
         error_set(error, EINVAL, "%s", errors->items[0]);
     else
         error_set(error, EINVAL, "%s (and %zu more; --check-config lists them)", errors->items[0],
                   errors->count - 1);
     shared_unref(loader->policy);
-    return NULL;
+    return false;
 }
 
-const struct policy *policy_load(int argc, const char *const *argv, struct error *error)
+static void read_and_finish_options(struct loader *loader)
+{
+    loader_read_options(loader);
+    options_finish(&loader->builder);
+}
+
+static const struct policy *finish(struct loader *loader, const char *state_folder,
+                                   struct error *error)
+{
+    loader->policy->options.cache_dir =
+        state_folder ? text_list_keep(&loader->origin->texts, state_folder) : NULL;
+    loader_read_files(loader);
+    if (loader->in_force)
+        keep_what_needs_a_restart(loader);
+    return is_sound(loader, error) ? loader->policy : NULL;
+}
+
+const struct policy *policy_load(int argc, const char *const *argv, state_folder_finder *find,
+                                 void *context, struct error *error)
 {
     struct loader loader = loader_from_flags(argc, argv, false);
-    return finish(&loader, error);
+    read_and_finish_options(&loader);
+    if (!is_sound(&loader, error))
+        return NULL;
+    const char *state_folder = NULL;
+    if (find(context, &loader.policy->options, &state_folder, error) == 0)
+        return finish(&loader, state_folder, error);
+    shared_unref(loader.policy);
+    return NULL;
 }
 
 const struct policy *policy_from_flags(const char *const *flags, struct error *error)
@@ -162,7 +187,8 @@ const struct policy *policy_from_flags(const char *const *flags, struct error *e
         VECTOR_PUSH(&words, *flags);
     struct loader loader = loader_from_flags((int)words.count, words.items, true);
     VECTOR_FREE(&words);
-    return finish(&loader, error);
+    read_and_finish_options(&loader);
+    return finish(&loader, loader.policy->options.cache_dir, error);
 }
 
 const struct policy *policy_reload(const struct policy *in_force, struct error *error)
@@ -174,5 +200,6 @@ const struct policy *policy_reload(const struct policy *in_force, struct error *
         VECTOR_PUSH(&loader.origin->flags, (struct flag){flag->row, value});
     }
     apply_flags_alone(&loader);
-    return finish(&loader, error);
+    read_and_finish_options(&loader);
+    return finish(&loader, in_force->options.cache_dir, error);
 }

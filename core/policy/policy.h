@@ -23,12 +23,18 @@ struct policy {
     const struct policy_origin *origin;
 };
 
+/* The options choose the port, and the port the state folder. Returns 0 or an errno. */
+typedef int state_folder_finder(void *context, const struct options *options, const char **folder,
+                                struct error *error);
+
 /*
  * Flags outrank the options file, which outranks the defaults. argv[0] is the program's name.
  * Writes nothing. NULL on failure, with the first error. --simulate reads no file under /etc and no
- * state folder unless one is named.
+ * state folder unless one is named. `find` is called between the options and the other files, and
+ * the folder that it gives becomes cache_dir.
  */
-const struct policy *policy_load(int argc, const char *const *argv, struct error *error);
+const struct policy *policy_load(int argc, const char *const *argv, state_folder_finder *find,
+                                 void *context, struct error *error);
 /* The same from a list that ends in NULL and has no program name. It too reads only named files. */
 const struct policy *policy_from_flags(const char *const *flags, struct error *error);
 /* Reads every file again under the same flags. A file that went missing lifts nothing. */
@@ -52,6 +58,7 @@ struct configured_group {
     uint32_t qkey, flow_label;
     uint8_t mtu, rate, sl, traffic_class, scope;
     bool is_broadcast;
+    bool is_guess; /* no file describes it, so a group that is there already stays as it is */
 };
 
 struct partition {
@@ -61,6 +68,11 @@ struct partition {
     bool made_by_edit; /* by weftctl, not by the file */
     VECTOR(struct configured_group) groups;
 };
+
+/* Whether a partition file, or the record of one, is in force. If not, see found_partitions.h. */
+bool policy_has_partition_file(const struct policy *policy);
+/* Whether partitions that were found on the fabric stand in for the file. */
+bool policy_has_found_partitions(const struct policy *policy);
 
 /* The default partition is always there, and first; the rest follow in the file's order. */
 size_t policy_partition_count(const struct policy *policy);

@@ -28,6 +28,7 @@ static void create_config(const struct options *options, struct findings *findin
 static void check_config(struct loader *loader)
 {
     loader_read_options(loader);
+    options_finish(&loader->builder);
     loader_read_files(loader);
     const struct findings *findings = &loader->origin->findings;
     size_t count = policy_partition_count(loader->policy);

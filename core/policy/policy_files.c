@@ -6,6 +6,7 @@
  * state folder.
  */
 #include <errno.h>
+#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,11 +14,14 @@
 #include "core/base/text.h"
 #include "core/policy/load.h"
 #include "core/policy/node_names.h"
+#include "core/policy/partition_edits.h"
 #include "core/policy/partitions.h"
 #include "core/policy/prefix_routes.h"
 #include "core/policy/qos_policy.h"
 #include "core/policy/routing_files.h"
+#include "core/policy/site_files.h"
 #include "core/policy/state_files.h"
+#include "core/policy/state_folder.h"
 
 static struct source no_place(const struct loader *loader)
 {
@@ -56,28 +60,94 @@ static void warn_if_missing(const struct loader *loader, const struct option_row
 {
     const char *path = *(const char **)option_field(&loader->policy->options, row);
     struct source source = no_place(loader);
-    if (path && !(row->preset && strcmp(path, row->preset) == 0) && access(path, F_OK) != 0)
+    if (site_file_is_named(loader, row) && access(path, F_OK) != 0)
         source_warning(&source, "%s: %s: %s", row->key, path, strerror(errno));
 }
 
-static char *read_named(const struct loader *loader, const char *key)
+static char *read_named(struct loader *loader, const char *key)
 {
     const struct option_row *row = option_find(key);
-    warn_if_missing(loader, row);
+    site_file_locate(loader, key);
     return unless_empty(
         read_if_there(loader, *(const char **)option_field(&loader->policy->options, row)));
 }
 
+/* For a file that gave no policy, when there is no earlier one to keep either. */
+static void refuse_if_missing(const struct loader *loader, const char *key)
+{
+    const struct option_row *row = option_find(key);
+    const char *path = *(const char **)option_field(&loader->policy->options, row);
+    struct source source = no_place(loader);
+    if (!site_file_is_named(loader, row))
+        return;
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        source_error(&source, "%s: %s: %s", key, path, strerror(ENOENT));
+    else if (!source.findings->errors.count)
+        source_warning(&source, "%s: %s is empty, or holds only comments", key, path);
+}
+
 /* --check-config judges the files alone, and may have no right to the state folder. */
+static bool has_records(const struct loader *loader)
+{
+    return loader->policy->options.cache_dir && !loader->policy->options.check_config;
+}
+
 static char *read_record(const struct loader *loader, const char *name)
 {
-    const struct options *options = &loader->policy->options;
-    if (!options->cache_dir || options->check_config)
+    if (!has_records(loader))
         return NULL;
-    char *path = xasprintf("%s/%s", options->cache_dir, name);
+    char *path = xasprintf("%s/%s", loader->policy->options.cache_dir, name);
     char *text = read_if_there(loader, path);
+    struct source source = no_place(loader);
+    if (text && !*text)
+        source_warning(&source, "the record %s is damaged: it is empty", path);
     free(path);
     return text;
+}
+
+/* The port is not known before the options are, so this is the latest record of any port. */
+static char *read_options_record(const struct loader *loader, const char *heading)
+{
+    if (!has_records(loader))
+        return NULL;
+    static const char *const places[] = {"", PORT_FOLDER_PREFIX "*/"};
+    glob_t found = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        char *pattern =
+            xasprintf("%s/%s" OPTIONS_RECORD, loader->policy->options.cache_dir, places[i]);
+        glob(pattern, i ? GLOB_APPEND : GLOB_NOCHECK, NULL, &found);
+        free(pattern);
+    }
+    char *latest = NULL;
+    int64_t latest_time = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char *text = read_if_there(loader, found.gl_pathv[i]);
+        int64_t time = file_modified_at(found.gl_pathv[i]);
+        bool is_later = text && text_starts_with(text, heading) && time >= latest_time;
+        free(is_later ? latest : text);
+        latest = is_later ? text : latest;
+        latest_time = is_later ? time : latest_time;
+    }
+    globfree(&found);
+    return latest;
+}
+
+/* Starting without them would put back members that were removed, and cut off those added. */
+static char *read_edits(const struct loader *loader)
+{
+    struct source source = no_place(loader);
+    struct error error;
+    char *edits = NULL;
+    int code = has_records(loader)
+                   ? state_file_read_sealed(loader->policy->options.cache_dir, PARTITION_EDITS,
+                                            EDITS_REVISION, &edits, &error)
+                   : 0;
+    if (code && code != ENOENT)
+        source_error(&source,
+                     "%s; copy it from a standby or a backup, or remove it to give up the changes "
+                     "made with weftctl partition",
+                     error.text);
+    return edits;
 }
 
 static void report_lost_file(const struct loader *loader, const char *path, bool was_there,
@@ -94,8 +164,10 @@ static void report_lost_file(const struct loader *loader, const char *path, bool
 }
 
 /* The record's first line holds the path, so that it never stands in for another file. */
-char *loader_read_options_file(struct loader *loader, bool must_exist)
+char *loader_read_options_file(struct loader *loader)
 {
+    const struct option_row *row = option_find("config");
+    bool must_exist = site_file_is_named(loader, row);
     struct policy_origin *origin = loader->origin;
     const struct policy_origin *before = loader->in_force ? loader->in_force->origin : NULL;
     const char *path = loader->policy->options.config;
@@ -107,14 +179,14 @@ char *loader_read_options_file(struct loader *loader, bool must_exist)
         source_error(&source, "cannot read the options file %s", error.text);
         return NULL;
     }
-    char *heading = xasprintf("# %s\n", path), *record = NULL;
+    char *heading = xasprintf("# %s\n", must_exist ? path : row->preset), *record = NULL;
     origin->had_options = text && *text;
     if (origin->had_options)
         record = xasprintf("%s%s", heading, text);
     else if (before && before->options_record)
         record = xstrdup(before->options_record);
     else if (!before && !loader->policy->options.create_config)
-        record = read_record(loader, OPTIONS_RECORD);
+        record = read_options_record(loader, heading);
     free(text);
     text = NULL;
 
@@ -133,8 +205,11 @@ char *loader_read_options_file(struct loader *loader, bool must_exist)
 static const struct partitions *recorded_partitions(const struct loader *loader, bool is_needed)
 {
     char *text = unless_empty(read_record(loader, PARTITIONS_RECORD));
-    char *edits = read_record(loader, PARTITION_EDITS);
-    struct partition_input input = {PARTITIONS_RECORD, text, edits, NULL, &loader->policy->options};
+    char *edits = read_edits(loader);
+    struct partition_input input = {.path = PARTITIONS_RECORD,
+                                    .text = text,
+                                    .edits = edits,
+                                    .options = &loader->policy->options};
     struct findings findings = {0};
     struct partitions *partitions = partitions_parse(&input, &findings);
     struct source source = no_place(loader);
@@ -150,11 +225,13 @@ static const struct partitions *recorded_partitions(const struct loader *loader,
 static void load_partitions(struct loader *loader)
 {
     const struct policy *in_force = loader->in_force;
-    const char *path = loader->policy->options.partition_config_file;
     char *text = read_named(loader, "partition_config_file");
+    const char *path = loader->policy->options.partition_config_file;
     loader->origin->had_partitions = text != NULL;
     const struct partitions *previous =
         in_force ? shared_ref(in_force->partitions) : recorded_partitions(loader, !text);
+    if (!text && !previous->text)
+        refuse_if_missing(loader, "partition_config_file");
     if (!text && previous->text)
         report_lost_file(loader, path, in_force && in_force->origin->had_partitions,
                          "partitions stay", "open the fabric, write '" OPEN_PARTITIONS "' in it");
@@ -173,12 +250,13 @@ static void load_partitions(struct loader *loader)
 static void load_qos_policy(struct loader *loader)
 {
     const struct policy *in_force = loader->in_force;
-    const char *path = loader->policy->options.qos_policy_file;
     const struct options *options = &loader->policy->options;
-    bool is_named = path && strcmp(path, option_find("qos_policy_file")->preset) != 0;
-    if (!path || !(options->qos || (options->check_config && is_named)))
+    const struct option_row *row = option_find("qos_policy_file");
+    if (!options->qos_policy_file ||
+        !(options->qos || (options->check_config && site_file_is_named(loader, row))))
         return;
-    char *text = read_named(loader, "qos_policy_file");
+    char *text = read_named(loader, row->key);
+    const char *path = options->qos_policy_file;
     loader->origin->had_qos_policy = text != NULL;
     if (text && !options->qos)
         source_warning(&(struct source){.findings = &loader->origin->findings},
@@ -186,12 +264,16 @@ static void load_qos_policy(struct loader *loader)
     if (!text && in_force)
         loader->policy->qos_policy = shared_ref(in_force->qos_policy);
     else if (!text)
-        text = read_record(loader, QOS_POLICY_RECORD);
+        text = unless_empty(read_record(loader, QOS_POLICY_RECORD));
     if (text)
         loader->policy->qos_policy =
             qos_policy_parse(loader->origin->had_qos_policy ? path : QOS_POLICY_RECORD, text,
                              &loader->origin->findings);
-    if (loader->policy->qos_policy && !loader->origin->had_qos_policy)
+    if (!loader->policy->qos_policy && options->qos)
+        refuse_if_missing(loader, row->key);
+    else if (!loader->policy->qos_policy)
+        warn_if_missing(loader, row);
+    else if (!loader->origin->had_qos_policy)
         report_lost_file(loader, path, in_force && in_force->origin->had_qos_policy,
                          "QoS policy stays", "lift it, set qos_policy_file to (null)");
     free(text);
@@ -201,17 +283,20 @@ void loader_read_files(struct loader *loader)
 {
     struct policy *policy = loader->policy;
     struct findings *findings = &loader->origin->findings;
-    options_finish(&loader->builder);
     load_partitions(loader);
     load_qos_policy(loader);
+    if (policy->options.routing_engine.count)
+        site_file_locate(loader, "torus_config");
     policy->routing_files = routing_files_load(&policy->options, findings);
 
+    warn_if_missing(loader, option_find("prefix_routes_file"));
     char *text = read_named(loader, "prefix_routes_file");
     if (text)
         policy->prefix_routes = prefix_routes_parse(
             (struct source){{policy->options.prefix_routes_file, text, 0}, findings});
     free(text);
 
+    warn_if_missing(loader, option_find("node_name_map_name"));
     text = read_named(loader, "node_name_map_name");
     if (text)
         policy->node_names = node_names_parse(

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/file.h"
@@ -59,24 +58,13 @@ static void read_file(const char *folder, const struct format *format, void *res
     free(path);
 }
 
-static void make_folder(const char *folder)
-{
-    char *path = xasprintf("%s/", folder);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0755);
-        *slash = '/';
-    }
-    free(path);
-}
-
 int state_file_print(const char *folder, const char *name,
                      void (*print)(FILE *out, const void *context), const void *context,
                      struct error *error)
 {
     if (!folder)
         return 0;
-    make_folder(folder);
+    folder_make(folder);
     char *path = xasprintf("%s/%s", folder, name);
     int code = file_replace(path, 0600, print, context, error);
     free(path);
@@ -91,6 +79,60 @@ static void print_text(FILE *out, const void *text)
 int state_file_write(const char *folder, const char *name, const char *text, struct error *error)
 {
     return state_file_print(folder, name, print_text, text, error);
+}
+
+#define SEAL " checksum "
+
+static void print_sealed(FILE *out, const void *context)
+{
+    const char *text = context;
+    int first_line = (int)strcspn(text, "\n");
+    fprintf(out, "%.*s" SEAL "%016" PRIx64 "%s", first_line, text, text_hash(text),
+            text + first_line);
+}
+
+int state_file_write_sealed(const char *folder, const char *name, const char *text,
+                            struct error *error)
+{
+    return state_file_print(folder, name, print_sealed, text, error);
+}
+
+/* Takes the checksum out, and says what is wrong or returns NULL. */
+static const char *unseal(char *text, const char *heading)
+{
+    if (!*text)
+        return "it is empty";
+    if (!text_starts_with(text, heading))
+        return "its first line is missing";
+    if (text[strlen(text) - 1] != '\n')
+        return "it is cut short";
+    char *end = strchr(text, '\n'), *seal = memmem(text, end - text, SEAL, strlen(SEAL));
+    /* So that damage to the word itself does not pass for a file without a checksum. */
+    if (!seal)
+        return text + strlen(heading) + strspn(text + strlen(heading), "0123456789") == end
+                   ? NULL
+                   : "its first line is garbled";
+    uint64_t checksum = strtoull(seal + strlen(SEAL), NULL, 16);
+    memmove(seal, end, strlen(end) + 1);
+    return checksum == text_hash(text) ? NULL : "it does not match its checksum";
+}
+
+int state_file_read_sealed(const char *folder, const char *name, const char *heading, char **text,
+                           struct error *error)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    *text = NULL;
+    int code = file_read_text(path, text, error);
+    const char *problem = code == EILSEQ ? "it holds NUL bytes" : NULL;
+    if (!code)
+        problem = unseal(*text, heading);
+    if (problem) {
+        code = error_set(error, EBADMSG, "%s is damaged: %s", path, problem);
+        free(*text);
+        *text = NULL;
+    }
+    free(path);
+    return code;
 }
 
 struct entry {

@@ -13,11 +13,14 @@
 #include "core/base/guid_table.h"
 #include "core/base/vector.h"
 
-/* Weft's own files there, which hold the policy in force. */
+/* Weft's own files there. */
 #define OPTIONS_RECORD "opensm.conf.in-force"
 #define PARTITIONS_RECORD "partitions.in-force"
 #define PARTITION_EDITS "partitions.edits"
+#define FOUND_PARTITIONS "partitions.found"
 #define QOS_POLICY_RECORD "qos-policy.in-force"
+#define SA_DATABASE "sa_db"
+#define PAST_KEYS "weft-mkeys"
 
 /* A value of the guid2lid table. Its low 16 bits are the first LID. */
 static inline uint64_t lid_range(uint16_t first, uint16_t last)
@@ -62,6 +65,16 @@ int state_file_write(const char *folder, const char *name, const char *text, str
 int state_file_print(const char *folder, const char *name,
                      void (*print)(FILE *out, const void *context), const void *context,
                      struct error *error);
+
+/*
+ * For a file that must be whole to be of use. Its first line, a comment, gains a checksum. Reading
+ * gives the text as it was, for the caller to free, or ENOENT, or EBADMSG if the file is damaged.
+ * A file without a checksum passes if its first line is `heading` and a number, and its last ends.
+ */
+int state_file_write_sealed(const char *folder, const char *name, const char *text,
+                            struct error *error);
+int state_file_read_sealed(const char *folder, const char *name, const char *heading, char **text,
+                           struct error *error);
 
 /* Logs what is wrong with a file, and keeps it as PATH.damaged. */
 void state_file_keep_aside(const char *path, const char *problem);

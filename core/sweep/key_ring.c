@@ -10,7 +10,6 @@
 #include "core/base/text.h"
 
 /* After the header, each line is a key, the oldest first, or a port GUID and its replaced key. */
-#define OWN_FILE "weft-mkeys"
 #define HEADER "weft-mkeys 1"
 
 static unsigned position_of(const struct key_ring *ring, uint64_t key)
@@ -52,7 +51,7 @@ static bool take_line(struct key_ring *ring, char *line)
 
 static void read_own_file(struct key_ring *ring, const char *folder)
 {
-    char *path = xasprintf("%s/" OWN_FILE, folder), *text = NULL;
+    char *path = xasprintf("%s/" PAST_KEYS, folder), *text = NULL;
     struct error error;
     int code = file_read_text(path, &text, &error);
     struct lines lines = {.path = path, .rest = text};
@@ -93,7 +92,7 @@ static void print_own_file(FILE *out, const void *context)
 
 int key_ring_write(const struct key_ring *ring, const char *folder, struct error *error)
 {
-    int code = state_file_print(folder, OWN_FILE, print_own_file, ring, error);
+    int code = state_file_print(folder, PAST_KEYS, print_own_file, ring, error);
     return code ? code : guid2mkey_write(folder, ring->by_port, error);
 }
 

@@ -1,5 +1,9 @@
 #include "core/sweep/state.h"
 
+#include <errno.h>
+#include <string.h>
+
+#include "core/base/journal.h"
 #include "core/base/state_writer.h"
 
 /* Links matter only at the next start, and come in bursts while a repair needs the CPU. */
@@ -55,6 +59,26 @@ static int write_links(const char *folder, const void *content, struct error *er
     return code;
 }
 
+static int write_found(const char *folder, const void *text, struct error *error)
+{
+    return state_file_write_sealed(folder, FOUND_PARTITIONS, text, error);
+}
+
+/* A damaged record costs only the ports that are absent, since the others are surveyed anyway. */
+static const char *read_found(const char *folder)
+{
+    struct error error;
+    char *text = NULL, *kept = NULL;
+    int code =
+        folder ? state_file_read_sealed(folder, FOUND_PARTITIONS, FOUND_HEADING, &text, &error) : 0;
+    if (code && code != ENOENT)
+        log_warning("%s; the partitions are taken from the fabric alone", error.text);
+    if (text)
+        kept = memcpy(shared_new(strlen(text) + 1, NULL), text, strlen(text));
+    free(text);
+    return kept;
+}
+
 struct state *state_open(const char *folder, bool read_only, struct wakeup *listener)
 {
     struct state *state = NEW(struct state);
@@ -63,6 +87,7 @@ struct state *state_open(const char *folder, bool read_only, struct wakeup *list
     /* Who is behind a port matters only for choosing among keys. */
     if (state->keys.past_count)
         state->neighbors = neighbors_read(folder);
+    state->found.text = read_found(folder);
 
     state->listener = listener;
     wakeup_init(&state->progress);
@@ -75,6 +100,8 @@ struct state *state_open(const char *folder, bool read_only, struct wakeup *list
         state_writer_new(&(struct state_writer_settings){folder, "guid2lid", .write = write_lids});
     state->links_writer = state_writer_new(
         &(struct state_writer_settings){folder, "neighbors", write_links, .delay = LINKS_DELAY});
+    state->found_writer = state_writer_new(
+        &(struct state_writer_settings){folder, FOUND_PARTITIONS, .write = write_found});
     return state;
 }
 
@@ -85,6 +112,8 @@ void state_close(struct state *state)
     state_writer_free(state->keys_writer);
     state_writer_free(state->lids_writer);
     state_writer_free(state->links_writer);
+    state_writer_free(state->found_writer);
+    found_partitions_destroy(&state->found);
     wakeup_destroy(&state->progress);
     shared_unref(state->lids);
     key_ring_destroy(&state->keys);
@@ -111,6 +140,18 @@ void state_save_links_soon(struct state *state, const struct map *map)
 {
     if (map)
         state_writer_save(state->links_writer, map);
+}
+
+const struct policy *state_keep_found_partitions(struct state *state, const struct policy *policy,
+                                                 const struct map *map,
+                                                 const struct port_ref *endports, size_t count)
+{
+    if (found_partitions_survey(&state->found, policy, map, endports, count)) {
+        state_writer_save(state->found_writer, state->found.text);
+        journal_add(LEVEL_ERROR, "partitions-kept", 0, 0,
+                    "there is no partition file, so the partitions found on the fabric are kept");
+    }
+    return found_partitions_apply(&state->found, policy);
 }
 
 bool state_keys_are_saved(const struct state *state)

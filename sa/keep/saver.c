@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "core/base/clock.h"
+#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/state_writer.h"
 #include "core/base/thread.h"
 #include "core/policy/state_files.h"
 #include "sa/keep/database.h"
 
-#define OWN_FILE "sa_db"
 #define DUMP_FILE "opensm-sa.dump"
 #define SAVE_INTERVAL (500 * MILLISECOND)
 
@@ -25,13 +24,6 @@ struct saver {
     uint64_t saved_changes;
     struct state_writer *writer;
 };
-
-static int64_t modified_at(const char *path)
-{
-    struct stat status;
-    return path && !stat(path, &status) ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec
-                                        : -1;
-}
 
 static struct snapshot *load(const char *path, bool is_own)
 {
@@ -49,9 +41,9 @@ static struct snapshot *load(const char *path, bool is_own)
 
 struct snapshot *saver_load(const struct options *options)
 {
-    char *own = options->cache_dir ? xasprintf("%s/" OWN_FILE, options->cache_dir) : NULL;
+    char *own = options->cache_dir ? xasprintf("%s/" SA_DATABASE, options->cache_dir) : NULL;
     struct snapshot *snapshot = NULL;
-    if (modified_at(options->sa_db_file) >= modified_at(own))
+    if (file_modified_at(options->sa_db_file) >= file_modified_at(own))
         snapshot = load(options->sa_db_file, false);
     if (!snapshot)
         snapshot = load(own, true);
@@ -91,7 +83,7 @@ static int write_content(const char *folder, const void *block, struct error *er
     const struct options *options = &content->map->policy->options;
     int dump_code =
         state_file_print(dump_folder(options), DUMP_FILE, print_content, content, error);
-    int code = state_file_print(options->cache_dir, OWN_FILE, print_content, content, error);
+    int code = state_file_print(options->cache_dir, SA_DATABASE, print_content, content, error);
     return code ? code : dump_code;
 }
 
@@ -102,7 +94,7 @@ static void save(struct saver *saver, const struct map *map)
     const char *folder = options->cache_dir ? options->cache_dir : dump_folder(options);
     if (!saver->writer)
         saver->writer = state_writer_new(
-            &(struct state_writer_settings){folder, OWN_FILE, .write = write_content});
+            &(struct state_writer_settings){folder, SA_DATABASE, .write = write_content});
     /* Between terms the registries are empty, and must not replace the file. */
     unsigned term = sa->terms_ended;
     if (!folder || !sa->serving)

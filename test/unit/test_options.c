@@ -120,14 +120,21 @@ static void keys_without_effect_say_so_when_they_are_on(void **state)
     shared_unref(policy);
 }
 
+static int keep_folder(void *context, const struct options *options, const char **folder,
+                       struct error *error)
+{
+    *folder = options->cache_dir;
+    return 0;
+}
+
 static void a_simulation_leaves_the_real_paths_alone(void **state)
 {
     const char *path = scratch_file("site.conf", "daemon TRUE\nlog_file /var/log/opensm.log\n"
                                                  "dump_files_dir /var/log/\n");
     unsetenv("OSM_CACHE_DIR");
     unsetenv("OSM_TMP_DIR");
-    const struct policy *policy =
-        policy_load(5, FLAGS("weftsm", "--simulate", "fattree:4,2", "-F", path), NULL);
+    const struct policy *policy = policy_load(
+        5, FLAGS("weftsm", "--simulate", "fattree:4,2", "-F", path), keep_folder, NULL, NULL);
     const struct options *options = &policy->options;
     assert_string_equal(options->log_file, "stdout");
     assert_false(options->daemon || options->cache_dir || options->dump_files_dir ||

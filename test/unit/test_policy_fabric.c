@@ -6,6 +6,7 @@
 #include "core/policy/partition_edits.h"
 #include "core/policy/pkey_layout.h"
 #include "core/wire/field.h"
+#include "sa/inspect.h"
 #include "test/support/policies.h"
 #include "test/support/testbed.h"
 #include "test/support/unit.h"
@@ -97,6 +98,113 @@ static void keys_stay_put_except_the_one_that_indx0_displaces(void **state)
     sm = testbed_start_sm(bed, NULL, "-P", scratch_path("partitions.conf"), NULL);
     testbed_await_up(bed, sm);
     assert_int_equal(SINCE_MARK(sets_of[UMAD_SM_ATTR_PKEY_TABLE]), 0);
+
+    await_up();
+    PARTITIONS("b=2:ALL=full; d=4:ALL;");
+    reload();
+    assert_table(HOST, 1, "0=7fff 2=8002 4=0004");
+}
+
+#define TENANTS                                                                                    \
+    "Default=0x7fff, ipoib : ALL=limited, SELF=full; b=0x20, ipoib : ALL_CAS;"                     \
+    "a=0x10, indx0, ipoib, mtu=4096 : " HOST_GUID "=full;"
+#define TENANT_KEYS "0=8010 1=0020 2=7fff"
+
+static void leave_tenants_behind(void)
+{
+    START("-P", PARTITIONS(TENANTS));
+    assert_table(HOST, 1, TENANT_KEYS);
+    testbed_stop_sm(bed, sm);
+}
+
+static void fault(const char *command)
+{
+    testbed_fault(bed, "%s", command);
+    testbed_pass(SECOND);
+    await_up();
+}
+
+static void with_no_file_the_partitions_of_the_fabric_are_kept(void **state)
+{
+    leave_tenants_behind();
+    struct sim_counters before = marked;
+    START("--cache_dir", scratch_path("found"));
+    assert_int_equal(marked.sets_of[UMAD_SM_ATTR_PKEY_TABLE],
+                     before.sets_of[UMAD_SM_ATTR_PKEY_TABLE]);
+    assert_int_equal(testbed_events(bed, "partitions-kept", ""), 1);
+    sa_group_list groups = sa_list_groups(sm_sa(sm->sm), false);
+    assert_int_equal(groups.count, 3);
+    sa_free_groups(&groups);
+    reload();
+    assert_int_equal(SINCE_MARK(sets), 0);
+
+    fault("reboot leaf002");
+    fault("reboot \"" HOST "\"");
+    assert_table(HOST, 1, TENANT_KEYS);
+    assert_table("leaf002", 1, TENANT_KEYS);
+
+    /* The record serves a host that is away at the start, and whose switch forgot it too. */
+    testbed_stop_sm(bed, sm);
+    testbed_fault(bed, "kill \"" HOST "\"");
+    testbed_fault(bed, "reboot leaf002");
+    START("--cache_dir", scratch_path("found"));
+    fault("revive \"" HOST "\"");
+    assert_table(HOST, 1, TENANT_KEYS);
+
+    /* Another host on its cable gets nothing of it, and cannot reach the limited members. */
+    fault("guid \"" HOST "\" 0x1234500");
+    assert_table(HOST, 1, "0=7fff");
+    assert_table("leaf002", 1, "0=7fff");
+}
+
+static void a_host_that_was_reset_meanwhile_has_the_keys_of_its_switch_port(void **state)
+{
+    leave_tenants_behind();
+    testbed_fault(bed, "reboot \"" HOST "\"");
+    START("-p", "0");
+    assert_table(HOST, 1, TENANT_KEYS);
+}
+
+static void a_key_that_the_switch_blocks_is_not_kept(void **state)
+{
+    testbed_fault(bed, "capacity leaf002 enforced-pkeys 2");
+    leave_tenants_behind();
+    START("-p", "0");
+    assert_table(HOST, 1, "0=8010 2=7fff");
+}
+
+static void an_edit_is_not_taken_for_a_find(void **state)
+{
+    const char *folder = scratch_path("open");
+    START("--cache_dir", folder);
+    assert_int_equal(edit("c=0x0030 : ;\nc=0x0030 : " HOST_GUID "=full;\n"
+                          "Default=0x7fff : " HOST_GUID "=limited;"),
+                     0);
+    testbed_stop_sm(bed, sm);
+    START("--cache_dir", folder);
+    assert_table(HOST, 1, "0=7fff 1=8030");
+    assert_int_equal(edit(EDITS_DROP "\n"), 0);
+    reload();
+    assert_table(HOST, 1, "0=ffff");
+    assert_int_equal(testbed_events(bed, "partitions-kept", ""), 0);
+}
+
+static void a_standby_with_no_file_keeps_the_partitions_and_groups_of_the_master(void **state)
+{
+    START("-P", PARTITIONS(TENANTS), "-p", "5");
+    struct test_sm *standby = testbed_start_sm(bed, OTHER_HOST, NULL);
+    testbed_pass(30 * SECOND);
+    testbed_stop_sm(bed, sm);
+    sm = standby;
+    await_up();
+    assert_table(HOST, 1, TENANT_KEYS);
+    assert_int_equal(testbed_events(bed, "standby-policy", "differs"), 0);
+    sa_group_list groups = sa_list_groups(sm_sa(sm->sm), false);
+    assert_int_equal(groups.count, 3);
+    VECTOR_FOR_EACH(group, &groups)
+        assert_int_equal(mtu_bytes(group->parameters.mtu),
+                         group->parameters.pkey == 0x8010 ? 4096 : 2048);
+    sa_free_groups(&groups);
 }
 
 static void a_switch_port_enforces_the_keys_that_fit(void **state)
@@ -302,11 +410,12 @@ static void random_layouts_move_no_key_and_waste_no_room(void **state)
             const uint16_t *table = layout.table.items;
             size_t size = layout.table.count, placed = 0;
             assert_true(size <= capacity && index_of(table, size, 0xffff) < size);
+            assert_int_not_equal(table[0], 0);
             assert_true(!wanted.first_is_pinned || table[0] == wanted.keys.items[0]);
             VECTOR_FOR_EACH(key, &wanted.keys) {
                 size_t before = index_of(held, count, *key), after = index_of(table, size, *key);
                 placed += after < size;
-                if (before < count && after < size &&
+                if (before < count && after < size && !(*key == 0xffff && !after) &&
                     !(wanted.first_is_pinned && (!before || !after)))
                     assert_int_equal(after, before);
                 assert_true(before == count || after < size || wanted.first_is_pinned);
@@ -326,6 +435,16 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(keys_stay_put_except_the_one_that_indx0_displaces, make_bed,
                                         free_bed),
+        cmocka_unit_test_setup_teardown(with_no_file_the_partitions_of_the_fabric_are_kept,
+                                        make_bed, free_bed),
+        cmocka_unit_test_setup_teardown(
+            a_host_that_was_reset_meanwhile_has_the_keys_of_its_switch_port, make_bed, free_bed),
+        cmocka_unit_test_setup_teardown(a_key_that_the_switch_blocks_is_not_kept, make_bed,
+                                        free_bed),
+        cmocka_unit_test_setup_teardown(an_edit_is_not_taken_for_a_find, make_bed, free_bed),
+        cmocka_unit_test_setup_teardown(
+            a_standby_with_no_file_keeps_the_partitions_and_groups_of_the_master, make_bed,
+            free_bed),
         cmocka_unit_test_setup_teardown(a_switch_port_enforces_the_keys_that_fit, make_bed,
                                         free_bed),
         cmocka_unit_test_setup_teardown(a_port_that_does_not_take_its_keys_is_not_armed, make_bed,

@@ -7,6 +7,7 @@
 #include "core/base/random.h"
 #include "core/map/draft.h"
 #include "core/map/from_fabric.h"
+#include "core/policy/state_files.h"
 #include "test/support/policies.h"
 #include "test/support/unit.h"
 
@@ -171,16 +172,45 @@ static void lose(const char *name, unsigned how)
         unlink(path);
 }
 
-static void with_no_record_a_lost_file_is_the_open_fabric(void **state)
+static void with_no_record_a_named_file_must_be_there(void **state)
 {
-    for (unsigned how = 0; how < 3; how++) {
+    assert_refused(FLAGS("-P", scratch_path("lost.conf")), "lost.conf: No such file");
+    assert_refused(FLAGS("-Q", "-Y", scratch_path("lost.conf")), "lost.conf: No such file");
+    assert_refused(FLAGS("-F", scratch_file("names.conf", "partition_config_file /absent.conf")),
+                   "/absent.conf: No such file");
+    for (unsigned how = 1; how < 3; how++) {
         lose("lost.conf", how);
         const struct policy *policy = must_load(FLAGS("-P", scratch_path("lost.conf")));
+        assert_false(policy_has_partition_file(policy));
         assert_keys(policy, hosts[1], "ffff");
         assert_group(policy_partition(policy, 0)->groups.items,
                      "ff12:401b:ffff::ffff:ffff qkey b1b mtu 4 rate 3 sl 0");
         shared_unref(policy);
     }
+}
+
+static void no_damage_to_the_edits_passes_unnoticed(void **state)
+{
+    const char *const *flags = FLAGS("--cache_dir", scratch_path("edited"));
+    const char *edits = "# revision 12\na=0x0001 : ;\na=0x0001 : 0xa1=full;\n";
+    char *saved;
+    assert_int_equal(state_file_write_sealed(flags[1], PARTITION_EDITS, edits, NULL), 0);
+    assert_int_equal(file_read_text(scratch_path("edited/" PARTITION_EDITS), &saved, NULL), 0);
+    for (size_t at = 0; saved[at]; at++) {
+        scratch_file("edited/" PARTITION_EDITS, "%.*s", (int)at, saved);
+        assert_refused(flags, "partitions.edits is damaged");
+        scratch_file("edited/" PARTITION_EDITS, "%.*s~%s", (int)at, saved, saved + at + 1);
+        assert_refused(flags, "partitions.edits is damaged");
+    }
+    /* Release 0.1.0 wrote no checksum. */
+    const char *whole[] = {saved, edits};
+    for (size_t i = 0; i < ARRAY_SIZE(whole); i++) {
+        scratch_file("edited/" PARTITION_EDITS, "%s", whole[i]);
+        const struct policy *policy = must_load(flags);
+        assert_keys(policy, hosts[1], "ffff 8001");
+        shared_unref(policy);
+    }
+    free(saved);
 }
 
 static void a_lost_file_lifts_no_policy(void **state)
@@ -316,7 +346,8 @@ int main(void)
         cmocka_unit_test(groups_take_their_flags_in_codes_or_units),
         cmocka_unit_test(a_partition_file_with_an_error_is_refused),
         cmocka_unit_test(a_chosen_key_is_nobody_elses_and_stays),
-        cmocka_unit_test(with_no_record_a_lost_file_is_the_open_fabric),
+        cmocka_unit_test(with_no_record_a_named_file_must_be_there),
+        cmocka_unit_test(no_damage_to_the_edits_passes_unnoticed),
         cmocka_unit_test(a_lost_file_lifts_no_policy),
         cmocka_unit_test(the_first_matching_rule_chooses_the_level),
         cmocka_unit_test(a_qos_file_with_an_error_is_refused),

@@ -3,10 +3,13 @@
 
 #include "core/base/clock.h"
 #include "core/policy/policy.h"
+#include "core/policy/state_folder.h"
 #include "core/sweep/sm.h"
 
 struct daemon {
     const struct policy *start_policy;
+    int ready; /* for background_ready, or -1 */
+    struct state_folder state_folder;
     struct simulation *simulation;
     struct transport *transport;
     struct sm *sm;

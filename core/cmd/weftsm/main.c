@@ -26,9 +26,9 @@ static int open_log(const struct options *options, struct error *error)
                     error);
 }
 
-static struct transport *open_simulated_port(struct daemon *daemon, struct error *error)
+static struct transport *open_simulated_port(struct daemon *daemon, const struct options *options,
+                                             struct error *error)
 {
-    const struct options *options = &daemon->policy->options;
     char socket[32], guid[24];
     snprintf(socket, sizeof socket, "@weftsm-%d", getpid());
     snprintf(guid, sizeof guid, "0x%016" PRIx64, options->guid);
@@ -44,18 +44,27 @@ static struct transport *open_simulated_port(struct daemon *daemon, struct error
     return simulation_transport(daemon->simulation, options->guid ? guid : NULL, error);
 }
 
-static int start(struct daemon *daemon, struct error *error)
+static int open_port_and_state(void *context, const struct options *options, const char **folder,
+                               struct error *error)
 {
-    const struct options *options = &daemon->policy->options;
-    int ready = -1;
-    if ((options->daemon && background_begin(&ready, error)) || open_log(options, error))
+    struct daemon *daemon = context;
+    if ((options->daemon && background_begin(&daemon->ready, error)) || open_log(options, error))
         return EINVAL;
-    daemon->transport = options->simulate ? open_simulated_port(daemon, error)
+    daemon->transport = options->simulate ? open_simulated_port(daemon, options, error)
                                           : umad_transport_open(options->guid, error);
     if (!daemon->transport)
         return ENODEV;
     log_info("Weft " WEFT_VERSION " on %s, port GUID 0x%016" PRIx64, daemon->transport->name,
              daemon->transport->port_guid);
+    int code = state_folder_open(&daemon->state_folder, options->cache_dir,
+                                 daemon->transport->port_guid, options->dry_run, error);
+    *folder = daemon->state_folder.path;
+    return code;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    const struct options *options = &daemon->policy->options;
     daemon->sm = sm_prepare(daemon->transport, daemon->policy, error);
     if (!daemon->sm)
         return EBUSY;
@@ -73,8 +82,8 @@ static int start(struct daemon *daemon, struct error *error)
     }
     if (options->pidfile && pidfile_write(options->pidfile, error))
         return EINVAL;
-    if (ready >= 0)
-        background_ready(ready);
+    if (daemon->ready >= 0)
+        background_ready(daemon->ready);
     /* Last, so that whoever sees SUBNET UP finds the control socket and the pid file. */
     sm_begin(daemon->sm);
     return 0;
@@ -123,6 +132,7 @@ static void stop(struct daemon *daemon)
     }
     if (daemon->transport)
         daemon->transport->ops->close(daemon->transport);
+    state_folder_close(&daemon->state_folder);
     simulation_free(daemon->simulation);
     shared_unref(daemon->policy);
     shared_unref(daemon->start_policy);
@@ -150,9 +160,10 @@ int main(int argc, char **argv)
     mallopt(M_ARENA_MAX, ARENAS);
 
     struct error error;
-    struct daemon daemon = {.reload_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct daemon daemon = {.ready = -1, .reload_lock = PTHREAD_MUTEX_INITIALIZER};
     wakeup_init(&daemon.wakeup);
-    daemon.start_policy = policy_load(argc, (const char *const *)argv, &error);
+    daemon.start_policy =
+        policy_load(argc, (const char *const *)argv, open_port_and_state, &daemon, &error);
     daemon.policy = shared_ref(daemon.start_policy);
     bool has_started = daemon.policy && start(&daemon, &error) == 0;
     if (has_started)

@@ -120,12 +120,22 @@ static void note_unsaved_state(json_t *list)
     VECTOR_FREE(&unsaved);
 }
 
+static void note_found_partitions(const struct map *map, json_t *list)
+{
+    if (map && map->policy && policy_has_found_partitions(map->policy))
+        add_attention(list, "partitions", NULL,
+                      json_text("there is no partition file, so the partitions found on the fabric "
+                                "are kept; weftctl partition list shows them. Name the file with "
+                                "-P, or put it in /etc/opensm and reload"));
+}
+
 static json_t *describe_attention(const struct request *request, const struct sm_status *status)
 {
     json_t *list = json_array();
     for (unsigned i = 0; i < status->concern_count; i++)
         add_attention(list, "sm", NULL, json_text("%s", status->concerns[i]));
     note_unsaved_state(list);
+    note_found_partitions(request->map, list);
     note_unmanaged_ports(request, list);
     problem_list problems = control_find_problems(request->control, request->map);
     VECTOR_FOR_EACH(problem, &problems)

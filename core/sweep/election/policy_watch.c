@@ -56,7 +56,8 @@ static const char *compare(const struct sweep *sweep, const struct map *as_maste
     pkey_layout_make(layout, port->pkeys, port_pkey_count(port), node_pkey_capacity(node, ref.port),
                      &wanted);
     VECTOR_FREE(&wanted.keys);
-    if (port->pkeys && !partitions_port_matches(port, layout))
+    if (policy_has_partition_file(sweep->policy) && port->pkeys &&
+        !partitions_port_matches(port, layout))
         return "P_Keys";
     if (!is_own(sweep, ref))
         return NULL;

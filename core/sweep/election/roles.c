@@ -3,6 +3,7 @@
 
 #include "core/base/journal.h"
 #include "core/sweep/manager.h"
+#include "core/sweep/state.h"
 #include "core/sweep/survey/probe.h"
 #include "core/sweep/survey/survey.h"
 #include "core/wire/field.h"
@@ -61,6 +62,7 @@ bool role_change(struct sm *sm, enum sm_state role)
 void role_start_over(struct sm *sm, const char *cause)
 {
     sweep_forget_fabric(&sm->sweep);
+    found_partitions_survey_again(&sm->sweep.state->found);
     sm->election.peers.count = 0;
     if (sm->local_port_is_down)
         sm->identity.is_hidden = true;

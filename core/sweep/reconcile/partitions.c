@@ -9,6 +9,7 @@
 
 #include "core/base/journal.h"
 #include "core/sweep/reconcile/steps.h"
+#include "core/sweep/state.h"
 #include "core/wire/field.h"
 
 /* Room for working out one table after another. */
@@ -176,13 +177,25 @@ static void find_ports(struct sweep *sweep, port_list *endports, port_list *guar
     }
 }
 
+static bool keep_found_partitions(struct sweep *sweep, const port_list *endports)
+{
+    const struct policy *policy = state_keep_found_partitions(
+        sweep->state, sweep->policy, sweep->draft, endports->items, endports->count);
+    if (policy) {
+        shared_unref(sweep->policy);
+        sweep->policy = policy;
+        draft_set_policy(sweep->draft, policy);
+    }
+    return true;
+}
+
 bool partitions_reconcile(struct sweep *sweep)
 {
     struct bench bench = {0};
     port_list endports = {0}, guards = {0};
     find_ports(sweep, &endports, &guards);
-    bool is_sound = sweep_commit(sweep) && write_tables(sweep, &bench, &endports) &&
-                    write_tables(sweep, &bench, &guards);
+    bool is_sound = sweep_commit(sweep) && keep_found_partitions(sweep, &endports) &&
+                    write_tables(sweep, &bench, &endports) && write_tables(sweep, &bench, &guards);
     if (is_sound && (bench.lacks_room || sweep->key_shortage[0]))
         report_shortage(sweep);
     VECTOR_FREE(&endports);
