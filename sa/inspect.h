@@ -80,14 +80,14 @@ struct sa_path {
 };
 
 /* What the PathRecord query may name besides its ends. Zero leaves each one open. */
-struct sa_path_wishes {
+struct sa_path_components {
     uint16_t pkey, qos_class;
     uint64_t service_id;
 };
 
 /*
  * The path that the SA would give between two endports, by the same walk. It needs only a map
- * with forwarding tables and a policy, so it also works offline. `wishes` may be NULL.
+ * with forwarding tables and a policy, so it also works offline. `components` may be NULL.
  */
 void sa_explain_path(const struct map *map, struct port_ref source, struct port_ref destination,
-                     const struct sa_path_wishes *wishes, struct sa_path *path);
+                     const struct sa_path_components *components, struct sa_path *path);

@@ -254,16 +254,16 @@ static void name_sl_rule(const struct map *map, const struct path *path, char *t
 }
 
 void sa_explain_path(const struct map *map, struct port_ref source, struct port_ref destination,
-                     const struct sa_path_wishes *wishes, struct sa_path *path)
+                     const struct sa_path_components *components, struct sa_path *path)
 {
     const struct port *from = map_port(map, source), *to = map_port(map, destination);
     *path = (struct sa_path){.failure = "one of the ports has no LID"};
     if (!from || !from->lid || !to || !to->lid)
         return;
-    struct sa_path_wishes wish = wishes ? *wishes : (struct sa_path_wishes){0};
+    struct sa_path_components given = components ? *components : (struct sa_path_components){0};
     struct path_query query = {
-        .qos = {source, destination, wish.service_id != 0, wish.qos_class != 0, wish.pkey != 0,
-                wish.service_id, wish.qos_class, wish.pkey},
+        .qos = {source, destination, given.service_id != 0, given.qos_class != 0, given.pkey != 0,
+                given.service_id, given.qos_class, given.pkey},
         .mtu = UNCONSTRAINED,
         .rate = UNCONSTRAINED,
         .life = UNCONSTRAINED,

@@ -21,7 +21,7 @@ struct batch {
 static void run_delivery(struct job *job, bool dropped)
 {
     struct delivery *delivery = (struct delivery *)job;
-    if (!dropped)
+    if (!dropped && delivery->handler)
         delivery->handler(delivery->context, &delivery->mad);
     free(delivery->mad.whole);
     pool_give(delivery->pool, delivery);
@@ -63,6 +63,7 @@ void intake_expire_requests(void *context)
         deliver_answer(pipeline, &mad, &request, &jobs);
     }
     dispatcher_submit(pipeline->dispatcher, &jobs);
+    requests_send_queued(pipeline);
     timer_fire_by(pipeline->request_timer, next);
 }
 
@@ -102,9 +103,11 @@ static bool sort_mad(struct pipeline *pipeline, const struct mad *mad, struct ba
     if (mad->status || has_reply_method) {
         struct own_request request;
         bool is_awaited = requests_take(&pipeline->requests, &mad->header, &request);
-        if (is_awaited)
-            deliver_answer(pipeline, mad, &request, &batch->jobs);
-        return is_awaited;
+        if (!is_awaited)
+            return false;
+        deliver_answer(pipeline, mad, &request, &batch->jobs);
+        requests_send_queued(pipeline);
+        return true;
     }
 
     const struct binding *binding = find_binding(pipeline, mad);

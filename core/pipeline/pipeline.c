@@ -1,14 +1,12 @@
 #include "core/pipeline/pipeline.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "core/base/thread.h"
 #include "core/pipeline/parts.h"
 
-/* An SA may need a while to build and send a table. */
-enum { SA_REQUEST_TIMEOUT_MS = 1000, RMPP_RETRIES = 3, DEFAULT_WORKER_LIMIT = 8 };
+enum { RMPP_RETRIES = 3, DEFAULT_WORKER_LIMIT = 8 };
 
 struct pipeline *pipeline_new(struct transport *transport, const struct pipeline_settings *settings)
 {
@@ -95,26 +93,6 @@ void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const 
     /* EINVAL: the requester asked again while the same answer is still on its way. */
     if (code && code != EINVAL)
         pipeline->send_errors++;
-}
-
-void pipeline_request(struct pipeline *pipeline, const struct mad_address *to, const void *message,
-                      size_t length, mad_handler *done, void *context)
-{
-    struct own_request request = {.done = done, .context = context};
-    memcpy(&request.header, message, sizeof request.header);
-    unsigned timeout_ms = pipeline->timeout_ms, retries = pipeline->retries;
-    if (request.header.mgmt_class == UMAD_CLASS_SUBN_ADM)
-        timeout_ms = MAX(timeout_ms, SA_REQUEST_TIMEOUT_MS);
-    request.deadline = clock_now() + (retries + 2) * MILLISECOND * timeout_ms;
-    requests_add(&pipeline->requests, &request);
-    timer_fire_by(pipeline->request_timer, request.deadline);
-
-    void *numbered = xmemdup(message, length);
-    memcpy(numbered, &request.header, sizeof request.header);
-    if (pipeline->transport->ops->send(pipeline->transport, to, numbered, length, timeout_ms,
-                                       retries))
-        pipeline->send_errors++;
-    free(numbered);
 }
 
 bool pipeline_yield(struct pipeline *pipeline)

@@ -55,9 +55,13 @@ void pipeline_watch_device(struct pipeline *pipeline, void (*returned)(void *con
 void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const void *message,
                     size_t length);
 
+/* Our own requests on QP 1 that may be in flight, all kinds together. */
+enum { REQUEST_WINDOW = 128 };
+
 /*
- * Sends a request on QP 1, with a TID of the pipeline's choice. `done`, which may be NULL, runs
- * once on a worker with the reply, or with a MAD whose status is ETIMEDOUT.
+ * Sends a request on QP 1, with a TID of the pipeline's choice, once the window has room; it never
+ * waits. `done`, which may be NULL, runs once on a worker with the reply, or with a MAD whose
+ * status is ETIMEDOUT. A caller with many requests keeps REQUEST_WINDOW of them here at most.
  */
 void pipeline_request(struct pipeline *pipeline, const struct mad_address *to, const void *message,
                       size_t length, mad_handler *done, void *context);

@@ -53,14 +53,14 @@ assert_refused 1 'not in the subnet.*link down: "leaf004".* port 3' why node0001
 weftsim fault restore 'node00012 HCA-1'
 wait_until answers 36 .counts.active_links status || fail "the host stayed away" sm.log
 
-# Totals survive the clearing of a counter that is nearly full.
+# Without --perfmgr nothing is cleared, so a counter stops when it is full.
 assert_refused 1 'errors --now' errors
 weftsim fault count 'leaf003[4]' SymbolErrorCounter 60000
 assert_answer '[["leaf003",4,60000,0]]' \
     'map(select(.counters.symbol_errors > 0) | [.port.node, .port.port, .counters.symbol_errors, .errors_per_minute])' errors --now
 weftsim fault count 'leaf003[4]' SymbolErrorCounter 40000
 weftsim fault count 'node00004 HCA-1' PortRcvErrors 5
-assert_answer '[["leaf003",100000],["node00004 HCA-1",5]]' \
+assert_answer '[["leaf003",65535],["node00004 HCA-1",5]]' \
     '.[:2] | map([.port.node, .counters.symbol_errors + .counters.receive_errors])' errors --now
 assert_answer '[]' '["leaf003", "node00004 HCA-1"] - [.attention[] | select(.kind == "errors").port.node]' status
 assert_equal "$(jq length counters.json)" 72 "ports in the file of counters"

@@ -249,6 +249,35 @@ static void test_only_the_right_reply_counts_and_loss_narrows_the_window(void **
     assert_int_equal(stats().smps.window, 12);
 }
 
+static void send_requests(uint8_t mgmt_class, uint8_t method, unsigned how_many)
+{
+    struct mad mad = {.header = request_header(mgmt_class, 1, method, 1)};
+    while (how_many--)
+        pipeline_request(pipeline, &mad.address, mad.bytes, MAD_SIZE, count, NULL);
+}
+
+static void test_requests_on_qp1_share_one_window_and_take_turns(void **state)
+{
+    pipeline_start(pipeline);
+    send_requests(UMAD_CLASS_SUBN_ADM, UMAD_METHOD_REPORT, 300);
+    send_requests(UMAD_CLASS_PERF_MGMT, UMAD_METHOD_GET, 10);
+    send_requests(UMAD_CLASS_CONG_MGMT, UMAD_METHOD_GET, 10);
+    size_t in_bulk = wire.sent.count;
+    send_requests(UMAD_CLASS_SUBN_ADM, UMAD_METHOD_GET, 10);
+    assert_true(in_bulk < REQUEST_WINDOW);
+    assert_int_equal(wire.sent.count, REQUEST_WINDOW);
+
+    unsigned by_class[256] = {0};
+    for (size_t next = 0; next < 32; next++) {
+        answer(sent(next));
+        assert_int_equal(wire.sent.count, REQUEST_WINDOW + next + 1);
+        by_class[sent(REQUEST_WINDOW + next).mgmt_class]++;
+    }
+    assert_in_range(by_class[UMAD_CLASS_PERF_MGMT], 9, 10);
+    assert_in_range(by_class[UMAD_CLASS_CONG_MGMT], 9, 10);
+    AWAIT(handled == 330);
+}
+
 static bool refuse(void *context)
 {
     return false;
@@ -272,6 +301,7 @@ int main(void)
         TEST(test_resizing_loses_nothing_and_keeps_each_source_in_order),
         TEST(test_a_long_answer_delays_nobody_even_with_one_worker),
         TEST(test_the_sa_queue_is_bounded_fair_and_drops_the_stale),
+        TEST(test_requests_on_qp1_share_one_window_and_take_turns),
         TEST(test_both_windows_hold),
         TEST(test_a_silent_device_costs_one_round_of_retries),
         TEST(test_only_the_right_reply_counts_and_loss_narrows_the_window),

@@ -53,7 +53,7 @@ static json_t *describe_hops(const struct map *map, const struct sa_path *path)
     return hops;
 }
 
-static int read_wishes(const struct request *request, struct sa_path_wishes *wishes,
+static int read_wishes(const struct request *request, struct sa_path_components *components,
                        struct error *error)
 {
     static const struct {
@@ -66,7 +66,7 @@ static int read_wishes(const struct request *request, struct sa_path_wishes *wis
         if (text && parse_number(text, kinds[i].option, 1, kinds[i].highest, &values[i], error))
             return EINVAL;
     }
-    *wishes = (struct sa_path_wishes){values[0], values[1], values[2]};
+    *components = (struct sa_path_components){values[0], values[1], values[2]};
     return 0;
 }
 
@@ -74,8 +74,8 @@ int command_path(struct request *request, struct error *error)
 {
     const struct map *map = request->map;
     struct port_ref source, destination;
-    struct sa_path_wishes wishes;
-    if (read_wishes(request, &wishes, error) ||
+    struct sa_path_components components;
+    if (read_wishes(request, &components, error) ||
         lookup_endport(map, request_argument(request, 0), &source, error) ||
         lookup_endport(map, request_argument(request, 1), &destination, error))
         return EINVAL;
@@ -83,7 +83,7 @@ int command_path(struct request *request, struct error *error)
         return error_set(error, EAGAIN, "this SM has not routed the subnet; ask the master");
 
     struct sa_path path;
-    sa_explain_path(map, source, destination, &wishes, &path);
+    sa_explain_path(map, source, destination, &components, &path);
     json_t *answer = json_pack("{so so ss? so}", "source", describe_end(map, source), "destination",
                                describe_end(map, destination), "failure", path.failure, "hops",
                                describe_hops(map, &path));

@@ -1,8 +1,9 @@
 /*
  * Each device's agent is asked one thing at a time: ClassPortInfo, then for each port its
  * counters, its extended counters, and the clearing of those that are nearly full. Many agents are
- * asked at once. Workers only copy a reply into its slot, and the calling thread does the rest.
- * The slots are a shared block that each request holds, so a late reply is harmless.
+ * asked at once, each by a reader. Workers only copy a reply into its reader, and the calling
+ * thread does the rest. The readers are a shared block that each request holds, so a late reply is
+ * harmless.
  */
 #include "core/control/perfmgr/pass.h"
 
@@ -13,7 +14,6 @@
 #include "routing/routes.h"
 
 enum {
-    MAX_SLOTS = 128, /* more would only overflow the receive queue of QP 1 */
     STATUS_REDIRECT = 0x0002,
     HAS_EXTENDED = 1 << 9 | 1 << 10,
     HAS_TRANSMIT_WAIT = 1 << 12,
@@ -24,7 +24,7 @@ enum {
 
 enum step { STEP_IDLE, STEP_CLASS, STEP_COUNTERS, STEP_EXTENDED, STEP_CLEAR };
 
-struct slot {
+struct reader {
     struct pass *pass;
     enum step step;
     struct port_ref port;
@@ -44,7 +44,7 @@ struct pass {
     const struct pass_job *job;
     struct port_ref cursor; /* where to look for the next agent */
     unsigned failures;
-    struct slot slots[MAX_SLOTS];
+    struct reader readers[REQUEST_WINDOW];
 };
 
 static void release(void *pass)
@@ -54,16 +54,16 @@ static void release(void *pass)
 
 static void take_reply(void *context, const struct mad *mad)
 {
-    struct slot *slot = context;
-    struct pass *pass = slot->pass;
-    slot->timed_out = mad->status != 0;
-    memcpy(slot->reply, mad->bytes, MAD_SIZE);
-    slot->answered = true;
+    struct reader *reader = context;
+    struct pass *pass = reader->pass;
+    reader->timed_out = mad->status != 0;
+    memcpy(reader->reply, mad->bytes, MAD_SIZE);
+    reader->answered = true;
     wakeup_signal(&pass->wakeup);
     shared_unref(pass);
 }
 
-static void ask(struct slot *slot, enum step step)
+static void ask(struct reader *reader, enum step step)
 {
     static const uint16_t attributes[] = {
         [STEP_CLASS] = UMAD_ATTR_CLASS_PORT_INFO,
@@ -76,15 +76,15 @@ static void ask(struct slot *slot, enum step step)
                               request_header(UMAD_CLASS_PERF_MGMT, 1, method, attributes[step])};
     uint8_t *data = request.bytes + IB_PC_DATA_OFFS;
     if (step != STEP_CLASS)
-        field_set(data, IB_PC_PORT_SELECT_F, slot->port.port);
+        field_set(data, IB_PC_PORT_SELECT_F, reader->port.port);
     if (step == STEP_CLEAR) {
-        field_set(data, IB_PC_COUNTER_SELECT_F, slot->to_clear & 0xffff);
-        field_set(data, IB_PC_COUNTER_SELECT2_F, slot->to_clear >> 16);
+        field_set(data, IB_PC_COUNTER_SELECT_F, reader->to_clear & 0xffff);
+        field_set(data, IB_PC_COUNTER_SELECT2_F, reader->to_clear >> 16);
     }
-    slot->step = step;
-    shared_ref(slot->pass);
-    pipeline_request(slot->pass->job->pipeline, &slot->address, request.bytes, MAD_SIZE, take_reply,
-                     slot);
+    reader->step = step;
+    shared_ref(reader->pass);
+    pipeline_request(reader->pass->job->pipeline, &reader->address, request.bytes, MAD_SIZE,
+                     take_reply, reader);
 }
 
 /* The first Active port from `from` on, or 0. */
@@ -97,11 +97,11 @@ static unsigned next_active_port(const struct node *node, unsigned from)
 }
 
 /* Starts on the next agent, if any is left. A switch has one, and an adapter one for each port. */
-static void take_next_agent(struct slot *slot)
+static void take_next_agent(struct reader *reader)
 {
-    struct pass *pass = slot->pass;
+    struct pass *pass = reader->pass;
     const struct map *map = pass->job->map;
-    slot->step = STEP_IDLE;
+    reader->step = STEP_IDLE;
     for (; pass->cursor.node < map->node_limit && !*pass->job->cancel;
          pass->cursor = port_ref(pass->cursor.node + 1, 1)) {
         const struct node *node = map_node(map, pass->cursor.node);
@@ -110,96 +110,97 @@ static void take_next_agent(struct slot *slot)
             continue;
         pass->cursor.port = node->type == NODE_SWITCH ? MAX_PORTS + 1 : number + 1;
         uint16_t lid = node->ports[node_endport(node, number)].lid;
-        slot->port = port_ref(node->id, number);
-        slot->redirected = slot->has_failed = false;
-        slot->support = (struct counter_support){0};
-        slot->address = (struct mad_address){
+        reader->port = port_ref(node->id, number);
+        reader->redirected = reader->has_failed = false;
+        reader->support = (struct counter_support){0};
+        reader->address = (struct mad_address){
             .qp = 1,
             .lid = lid,
             .sl = routes_path_sl(map->routes, map, map->local, lid),
             .pkey_index = MAX(port_pkey_index(map_port(map, map->local), DEFAULT_PKEY), 0),
         };
-        ask(slot, map->policy->options.perfmgr_query_cpi ? STEP_CLASS : STEP_COUNTERS);
+        ask(reader, map->policy->options.perfmgr_query_cpi ? STEP_CLASS : STEP_COUNTERS);
         return;
     }
 }
 
-static void take_next_port(struct slot *slot)
+static void take_next_port(struct reader *reader)
 {
-    const struct pass_job *job = slot->pass->job;
-    const struct node *node = map_node(job->map, slot->port.node);
-    unsigned number = node->type == NODE_SWITCH ? next_active_port(node, slot->port.port + 1) : 0;
-    slot->port.port = number;
+    const struct pass_job *job = reader->pass->job;
+    const struct node *node = map_node(job->map, reader->port.node);
+    unsigned number = node->type == NODE_SWITCH ? next_active_port(node, reader->port.port + 1) : 0;
+    reader->port.port = number;
     if (number)
-        ask(slot, STEP_COUNTERS);
+        ask(reader, STEP_COUNTERS);
     else
-        take_next_agent(slot);
+        take_next_agent(reader);
 }
 
 /* An agent may send us elsewhere, once. `data` is the ClassPortInfo that says where. */
-static bool follow_redirection(struct slot *slot, const uint8_t *data)
+static bool follow_redirection(struct reader *reader, const uint8_t *data)
 {
-    const struct map *map = slot->pass->job->map;
+    const struct map *map = reader->pass->job->map;
     unsigned lid = field_get(data, IB_CPI_REDIRECT_LID_F),
              qp = field_get(data, IB_CPI_REDIRECT_QP_F);
     int pkey_index =
         port_pkey_index(map_port(map, map->local), field_get(data, IB_CPI_REDIRECT_PKEY_F));
-    if (slot->redirected || !map->policy->options.perfmgr_redir || !map_find_lid(map, lid).node ||
+    if (reader->redirected || !map->policy->options.perfmgr_redir || !map_find_lid(map, lid).node ||
         !qp || pkey_index < 0)
         return false;
-    slot->redirected = true;
-    slot->address = (struct mad_address){.qp = qp,
-                                         .lid = lid,
-                                         .pkey_index = pkey_index,
-                                         .sl = field_get(data, IB_CPI_REDIRECT_SL_F)};
-    ask(slot, slot->step);
+    reader->redirected = true;
+    reader->address = (struct mad_address){.qp = qp,
+                                           .lid = lid,
+                                           .pkey_index = pkey_index,
+                                           .sl = field_get(data, IB_CPI_REDIRECT_SL_F)};
+    ask(reader, reader->step);
     return true;
 }
 
-static void use_answer(struct slot *slot, const uint8_t *data)
+static void use_answer(struct reader *reader, const uint8_t *data)
 {
-    const struct pass_job *job = slot->pass->job;
-    if (slot->step == STEP_CLASS) {
+    const struct pass_job *job = reader->pass->job;
+    if (reader->step == STEP_CLASS) {
         unsigned capabilities = field_get(data, IB_CPI_CAPMASK_F);
-        slot->support.extended = capabilities & HAS_EXTENDED;
-        slot->support.transmit_wait = capabilities & HAS_TRANSMIT_WAIT;
-        ask(slot, STEP_COUNTERS);
+        reader->support.extended = capabilities & HAS_EXTENDED;
+        reader->support.transmit_wait = capabilities & HAS_TRANSMIT_WAIT;
+        ask(reader, STEP_COUNTERS);
         return;
     }
-    if (slot->step == STEP_CLEAR) {
-        job->cleared(job->context, slot->port, slot->to_clear);
-        take_next_port(slot);
+    if (reader->step == STEP_CLEAR) {
+        job->cleared(job->context, reader->port, reader->to_clear);
+        take_next_port(reader);
         return;
     }
-    if (slot->step == STEP_COUNTERS)
-        memcpy(slot->basic, data, sizeof slot->basic);
-    if (slot->step == STEP_COUNTERS && slot->support.extended) {
-        ask(slot, STEP_EXTENDED);
+    if (reader->step == STEP_COUNTERS)
+        memcpy(reader->basic, data, sizeof reader->basic);
+    if (reader->step == STEP_COUNTERS && reader->support.extended) {
+        ask(reader, STEP_EXTENDED);
         return;
     }
-    slot->to_clear = job->record(job->context, slot->port, slot->support, slot->basic, data);
-    if (slot->to_clear)
-        ask(slot, STEP_CLEAR);
+    reader->to_clear =
+        job->record(job->context, reader->port, reader->support, reader->basic, data);
+    if (reader->to_clear)
+        ask(reader, STEP_CLEAR);
     else
-        take_next_port(slot);
+        take_next_port(reader);
 }
 
-static void advance(struct slot *slot)
+static void advance(struct reader *reader)
 {
-    uint8_t data[IB_PC_DATA_SZ]; /* the next reply may overwrite the slot's copy */
-    memcpy(data, slot->reply + IB_PC_DATA_OFFS, sizeof data);
-    unsigned status = load16(slot->reply + offsetof(struct umad_hdr, status));
-    bool goes_on = !slot->timed_out && !*slot->pass->job->cancel;
+    uint8_t data[IB_PC_DATA_SZ]; /* the next reply may overwrite the reader's copy */
+    memcpy(data, reader->reply + IB_PC_DATA_OFFS, sizeof data);
+    unsigned status = load16(reader->reply + offsetof(struct umad_hdr, status));
+    bool goes_on = !reader->timed_out && !*reader->pass->job->cancel;
     if (goes_on && !status) {
-        use_answer(slot, data);
-    } else if (!goes_on || status != STATUS_REDIRECT || !follow_redirection(slot, data)) {
-        slot->pass->failures += !slot->has_failed;
-        slot->has_failed = true;
+        use_answer(reader, data);
+    } else if (!goes_on || status != STATUS_REDIRECT || !follow_redirection(reader, data)) {
+        reader->pass->failures += !reader->has_failed;
+        reader->has_failed = true;
         /* A refusal may concern one port alone. */
-        if (goes_on && slot->step != STEP_CLASS)
-            take_next_port(slot);
+        if (goes_on && reader->step != STEP_CLASS)
+            take_next_port(reader);
         else
-            take_next_agent(slot);
+            take_next_agent(reader);
     }
 }
 
@@ -210,17 +211,17 @@ unsigned pass_run(const struct pass_job *job)
     pass->job = job;
     pass->cursor = port_ref(1, 1);
     unsigned wanted = job->map->policy->options.perfmgr_max_outstanding_queries;
-    struct slot *end = pass->slots + MIN(MAX(wanted, 1), MAX_SLOTS);
-    for (struct slot *slot = pass->slots; slot < end; slot++) {
-        slot->pass = pass;
-        take_next_agent(slot);
+    struct reader *end = pass->readers + MIN(MAX(wanted, 1), REQUEST_WINDOW);
+    for (struct reader *reader = pass->readers; reader < end; reader++) {
+        reader->pass = pass;
+        take_next_agent(reader);
     }
     for (int64_t give_up = NEVER; clock_now() < give_up;) {
         bool is_busy = false;
-        for (struct slot *slot = pass->slots; slot < end; slot++) {
-            if (atomic_exchange(&slot->answered, false))
-                advance(slot);
-            is_busy |= slot->step != STEP_IDLE;
+        for (struct reader *reader = pass->readers; reader < end; reader++) {
+            if (atomic_exchange(&reader->answered, false))
+                advance(reader);
+            is_busy |= reader->step != STEP_IDLE;
         }
         if (!is_busy)
             break;

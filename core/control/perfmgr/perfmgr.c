@@ -78,7 +78,8 @@ static uint32_t record(void *context, struct port_ref ref, struct counter_suppor
         announce(perfmgr, ref, "port-errors", faults, "errors");
     if (wait > options->perfmgr_xmit_wait_threshold && options->perfmgr_xmit_wait_log)
         announce(perfmgr, ref, "port-congested", wait, "ticks of waiting to send");
-    return to_clear;
+    /* Other tools rely on the counters, so they are cleared only if this SM is their keeper. */
+    return options->perfmgr ? to_clear : 0;
 }
 
 static void cleared(void *context, struct port_ref ref, uint32_t which)

@@ -1,6 +1,7 @@
 /*
  * The performance manager: it reads the counters of every Active port, at intervals with --perfmgr
- * and otherwise only when asked. Only a master reads, since reading may clear counters.
+ * and otherwise only when asked. Only a master reads, and only with --perfmgr does it clear the
+ * counters that are nearly full.
  */
 #pragma once
 

@@ -1,8 +1,9 @@
 /* A call on a device asks what it supports, then reads each setting and writes it if it differs. */
 #include "core/sweep/reconcile/congestion.h"
 
+#include <sys/param.h>
+
 #include "core/base/journal.h"
-#include "core/sweep/reconcile/dry_run.h"
 #include "core/wire/field.h"
 #include "routing/routes.h"
 #include "sa/state.h"
@@ -37,6 +38,7 @@ struct call {
 struct congestion {
     struct identity *identity;
     struct wakeup *wakeup;
+    struct timer *starter;
     const struct settings *_Atomic settings; /* only the sweeper changes it, or follows it */
 
     pthread_mutex_t lock;
@@ -44,7 +46,7 @@ struct congestion {
     unsigned running_count, limit;
     unsigned called, failed;
     uint16_t failed_lid;
-    port_list differing; /* in a dry run */
+    VECTOR(struct port_ref) differing; /* in a dry run */
 };
 
 static void encode_switch(struct setting *setting, const struct switch_congestion *cc)
@@ -115,8 +117,9 @@ static void send_step(struct call *call)
                      take_reply, call);
 }
 
-static void start_calls(struct congestion *congestion)
+static void start_calls(void *context)
 {
+    struct congestion *congestion = context;
     for (;;) {
         pthread_mutex_lock(&congestion->lock);
         struct call *call = congestion->running_count < congestion->limit
@@ -218,6 +221,7 @@ struct congestion *congestion_new(struct identity *identity, struct wakeup *wake
 {
     struct congestion *congestion = NEW(struct congestion);
     *congestion = (struct congestion){identity, wakeup, .lock = PTHREAD_MUTEX_INITIALIZER};
+    congestion->starter = timer_new(identity->pipeline, start_calls, congestion);
     TAILQ_INIT(&congestion->waiting);
     TAILQ_INIT(&congestion->running);
     return congestion;
@@ -240,36 +244,23 @@ void congestion_free(struct congestion *congestion)
     free(congestion);
 }
 
-static void queue_node(struct sweep *sweep, const struct node *node, bool even_if_unwritten)
+static void queue_call(struct congestion *congestion, const struct map *map, struct port_ref ref)
 {
-    const struct map *map = sweep->draft;
-    FOR_EACH_ENDPORT(number, node) {
-        const struct port *port = &node->ports[number];
-        struct port_ref ref = port_ref(node->id, number);
-        if (node->type == NODE_ROUTER || !port->lid || port->state != PORT_ACTIVE ||
-            !(even_if_unwritten || port_work(sweep, ref)->written))
-            continue;
-        struct call *call = NEW(struct call);
-        *call = (struct call){
-            .congestion = sweep->congestion,
-            .settings = shared_ref(sweep->congestion->settings),
-            .address = sa_default_address(map, port->lid),
-            .port = ref,
-            .is_switch = node->type == NODE_SWITCH,
-            .only_reads = sweep_options(sweep)->dry_run,
-            .step = -1,
-        };
-        call->address.sl = routes_path_sl(map->routes, map, map->local, port->lid);
-        TAILQ_INSERT_TAIL(&sweep->congestion->waiting, call, link);
-    }
-}
-
-static bool is_busy(struct congestion *congestion)
-{
-    pthread_mutex_lock(&congestion->lock);
-    bool busy = congestion->running_count || !TAILQ_EMPTY(&congestion->waiting);
-    pthread_mutex_unlock(&congestion->lock);
-    return busy;
+    const struct port *port = map_port(map, ref);
+    if (!port || map->types[ref.node] == NODE_ROUTER || !port->lid || port->state != PORT_ACTIVE)
+        return;
+    struct call *call = NEW(struct call);
+    *call = (struct call){
+        .congestion = congestion,
+        .settings = shared_ref(congestion->settings),
+        .address = sa_default_address(map, port->lid),
+        .port = ref,
+        .is_switch = map->types[ref.node] == NODE_SWITCH,
+        .only_reads = map->policy->options.dry_run,
+        .step = -1,
+    };
+    call->address.sl = routes_path_sl(map->routes, map, map->local, port->lid);
+    TAILQ_INSERT_TAIL(&congestion->waiting, call, link);
 }
 
 /* True if they changed. */
@@ -284,30 +275,42 @@ static bool update_settings(struct congestion *congestion, const struct options 
     return !is_same;
 }
 
-void congestion_reconcile(struct sweep *sweep)
+void congestion_configure(struct congestion *congestion, const struct map *map, bool all,
+                          const struct port_ref *endports, size_t count)
 {
-    struct congestion *congestion = sweep->congestion;
-    const struct options *options = sweep_options(sweep);
-    bool is_new = update_settings(congestion, options) || sweep->is_first;
-    if (!congestion->settings)
-        return;
-
+    const struct options *options = &map->policy->options;
+    all |= update_settings(congestion, options);
     pthread_mutex_lock(&congestion->lock);
-    congestion->limit = options->cc_max_outstanding_mads;
-    if (is_new) {
+    congestion->limit = MIN(options->cc_max_outstanding_mads, REQUEST_WINDOW);
+    if (all)
         free_calls(&congestion->waiting);
-        FOR_EACH_NODE(node, sweep->draft)
-            queue_node(sweep, node, true);
-    } else {
-        FOR_EACH_TOUCHED(node, sweep)
-            queue_node(sweep, node, false);
+    if (congestion->settings && all) {
+        FOR_EACH_NODE(node, map)
+            FOR_EACH_ENDPORT(number, node)
+                queue_call(congestion, map, port_ref(node->id, number));
+    } else if (congestion->settings) {
+        for (size_t i = 0; i < count; i++)
+            queue_call(congestion, map, endports[i]);
     }
+    if (!TAILQ_EMPTY(&congestion->waiting))
+        timer_fire_by(congestion->starter, clock_now());
     pthread_mutex_unlock(&congestion->lock);
-    start_calls(congestion);
+}
 
-    while (options->once && is_busy(congestion) && !sweep_is_cancelled(sweep))
-        wakeup_wait(congestion->wakeup, clock_now() + SECOND);
-    if (options->dry_run && !sweep_is_cancelled(sweep))
-        VECTOR_FOR_EACH(ref, &congestion->differing)
-            dry_run_note_congestion(sweep, *ref);
+bool congestion_is_busy(struct congestion *congestion)
+{
+    pthread_mutex_lock(&congestion->lock);
+    bool busy = congestion->running_count || !TAILQ_EMPTY(&congestion->waiting);
+    pthread_mutex_unlock(&congestion->lock);
+    return busy;
+}
+
+bool congestion_take_differing(struct congestion *congestion, struct port_ref *endport)
+{
+    pthread_mutex_lock(&congestion->lock);
+    bool found = congestion->differing.count;
+    if (found)
+        *endport = congestion->differing.items[--congestion->differing.count];
+    pthread_mutex_unlock(&congestion->lock);
+    return found;
 }

@@ -2,6 +2,7 @@
 #include "core/sweep/holds.h"
 #include "core/sweep/keys.h"
 #include "core/sweep/reconcile/congestion.h"
+#include "core/sweep/reconcile/dry_run.h"
 #include "core/sweep/reconcile/port_settings.h"
 #include "core/sweep/reconcile/steps.h"
 #include "sa/sa.h"
@@ -20,6 +21,23 @@ static bool serve_hosts(struct sweep *sweep)
     sa_start_serving(sweep->sa);
     dispatcher_hold_sa(sweep->identity->pipeline->dispatcher, false);
     return multicast_reconcile(sweep) && alias_guids_reconcile(sweep);
+}
+
+static void congestion_reconcile(struct sweep *sweep)
+{
+    port_list written = {0};
+    FOR_EACH_TOUCHED(node, sweep)
+        FOR_EACH_ENDPORT(number, node)
+            if (port_work(sweep, port_ref(node->id, number))->written)
+                VECTOR_PUSH(&written, port_ref(node->id, number));
+    congestion_configure(sweep->congestion, sweep->draft, sweep->is_first, written.items,
+                         written.count);
+    VECTOR_FREE(&written);
+    while (sweep_options(sweep)->once && congestion_is_busy(sweep->congestion) &&
+           !sweep_is_cancelled(sweep))
+        wakeup_wait(&sweep->wakeup, clock_now() + SECOND);
+    for (struct port_ref ref; congestion_take_differing(sweep->congestion, &ref);)
+        dry_run_note_congestion(sweep, ref);
 }
 
 bool reconcile(struct sweep *sweep)
