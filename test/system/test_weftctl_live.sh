@@ -112,7 +112,7 @@ assert_contains text.errors '<img>'
 assert_plain_text text.*
 ! grep -il 5ec2e7 text.* || fail "a key was shown"
 assert_schema before.json text.dump
-assert_contains text.metrics '^weft_port_errors_total.*node="leaf003".*symbol_errors"} 100000$'
+assert_contains text.metrics '^weft_port_errors_total.*node="leaf003".*symbol_errors"} 65535$'
 if command -v promtool >/dev/null; then
     promtool check metrics <text.metrics
     promtool check metrics <weft.prom
