@@ -5,6 +5,9 @@
 #include "sa/request.h"
 
 enum { WORK_BETWEEN_PAUSES = 256, RMPP_TYPE_DATA = 1 };
+/* Roughly 100 microseconds, and 10 ms. Only the longest answers, of which few are built at once,
+ * are large. */
+enum { MOST_QUICK_WORK = 1024, MOST_LONG_WORK = 1 << 18, MOST_LONG_SIZE = 4 << 20 };
 
 void answer_begin(struct request *request)
 {
@@ -13,6 +16,8 @@ void answer_begin(struct request *request)
     request->answer = (uint8_t *)&request->packet;
     request->capacity = sizeof request->packet;
     request->count = request->work = 0;
+    request->pause_at = WORK_BETWEEN_PAUSES;
+    request->effort = EFFORT_QUICK;
     request->too_large = request->abandoned = false;
     memset(&request->packet, 0, sizeof request->packet);
 }
@@ -27,33 +32,67 @@ static bool is_in_place(const struct request *request)
     return request->answer == (const uint8_t *)&request->packet;
 }
 
-static void grow(struct request *request)
+/* Only a query can be begun again, since it changes nothing. */
+static void raise_effort(struct request *request, enum effort effort)
 {
-    request->capacity = MIN(request->capacity * 4, MAX_ANSWER_SIZE);
+    if (effort <= request->effort || request->method == UMAD_METHOD_SET ||
+        request->method == UMAD_SA_METHOD_DELETE)
+        return;
+    request->effort = effort;
+    request->abandoned |= pipeline_postpone(effort);
+}
+
+void answer_expect(struct request *request, size_t work)
+{
+    work += request->work;
+    if (work > MOST_QUICK_WORK)
+        raise_effort(request, work > MOST_LONG_WORK ? EFFORT_LONGEST : EFFORT_LONG);
+}
+
+void answer_count_work(struct request *request)
+{
+    if (++request->work % WORK_BETWEEN_PAUSES == 0)
+        answer_expect(request, 0);
+}
+
+/* What the answer has taken from the budget. */
+static size_t memory_taken(const struct request *request)
+{
+    return is_in_place(request) ? 0 : request->capacity;
+}
+
+static bool grow(struct request *request)
+{
+    size_t capacity = MIN(request->capacity * 4, MAX_ANSWER_SIZE);
+    if (capacity > MOST_LONG_SIZE)
+        raise_effort(request, EFFORT_LONGEST);
+    if (request->abandoned || capacity == request->capacity ||
+        !pipeline_take_memory(request->sa->pipeline, capacity - memory_taken(request)))
+        return false;
     if (is_in_place(request))
-        request->answer = memcpy(xmalloc(request->capacity), request->answer, MAD_SIZE);
+        request->answer = memcpy(xmalloc(capacity), request->answer, MAD_SIZE);
     else
-        request->answer = xreallocarray(request->answer, request->capacity, 1);
+        request->answer = xreallocarray(request->answer, capacity, 1);
+    request->capacity = capacity;
+    return true;
 }
 
 uint8_t *answer_add(struct request *request)
 {
-    if (answer_length(request) + request->stride > MAX_ANSWER_SIZE) {
-        /* Nothing will be sent, so the last record's room serves again. */
+    if (answer_length(request) + request->stride > request->capacity && !grow(request)) {
+        /* No record will be sent, so the last one's room serves again. */
         request->too_large = true;
         request->count--;
     }
-    if (answer_length(request) + request->stride > request->capacity)
-        grow(request);
     uint8_t *record = request->answer + answer_length(request);
     request->count++;
-    request->work++;
+    answer_count_work(request);
     return memset(record, 0, request->stride);
 }
 
 uint8_t *answer_offer(struct request *request, const void *record)
 {
-    request->work++;
+    answer_count_work(request);
     if (!match_record(request, record))
         return NULL;
     return memcpy(answer_add(request), record, request->type->size);
@@ -67,8 +106,9 @@ bool answer_wants_more(const struct request *request)
 
 bool answer_continues(struct request *request)
 {
-    if (++request->work >= WORK_BETWEEN_PAUSES && !request->abandoned) {
-        request->work = 0;
+    answer_count_work(request);
+    if (request->work >= request->pause_at && !request->abandoned) {
+        request->pause_at = request->work + WORK_BETWEEN_PAUSES;
         request->abandoned = !pipeline_yield(request->sa->pipeline);
     }
     return answer_wants_more(request);
@@ -128,10 +168,11 @@ void answer_send(struct request *request, enum sa_status status)
 {
     if (!status)
         status = judge_count(request);
-    if (status)
+    if (status && !request->abandoned)
         send_error(request, status);
     else if (!request->abandoned)
         send_records(request);
+    pipeline_return_memory(request->sa->pipeline, memory_taken(request));
     if (!is_in_place(request))
         free(request->answer);
 }

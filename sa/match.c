@@ -61,6 +61,7 @@ enum sa_status visit_endports(struct request *request, endport_visitor *visit)
         visit_endport(request, map_find_lid(map, load16(request->record)), visit);
         return SA_OK;
     }
+    answer_expect(request, map->top_lid);
     for (unsigned lid = 1; lid <= map->top_lid && answer_continues(request); lid++)
         if (!port_ref_equal(map_find_lid(map, lid), map_find_lid(map, lid - 1)))
             visit_endport(request, map_find_lid(map, lid), visit);

@@ -48,8 +48,10 @@ struct request {
 
     size_t stride, count, capacity;
     uint8_t *answer; /* the header and the records: `packet` until they outgrow it */
-    bool too_large, abandoned;
-    unsigned work; /* since the last pause */
+    bool too_large;
+    bool abandoned;        /* nothing is sent: it will be handled again, or the SM is stopping */
+    size_t work, pause_at; /* in candidates looked at */
+    enum effort effort;
     struct umad_sa_packet packet;
 };
 
@@ -90,6 +92,10 @@ void answer_begin(struct request *request);
 uint8_t *answer_add(struct request *request);
 /* Adds a copy of the record if it matches, and returns the copy; else NULL. */
 uint8_t *answer_offer(struct request *request, const void *record);
+/* Announces that this many candidates will be looked at, which may abandon the answer for now. */
+void answer_expect(struct request *request, size_t work);
+/* Counts one candidate that was looked at, with the same effect. */
+void answer_count_work(struct request *request);
 /* False once more records would change nothing. */
 bool answer_wants_more(const struct request *request);
 /* The same for a long loop outside any RCU section, where it also lets other requests through. */

@@ -32,7 +32,7 @@ static void beat(void *context)
     pipeline_read_stats(sm_pipeline(pulse->sm), &stats);
     sm_read_status(pulse->sm, &status);
     /* Requests that wait while no worker finishes anything mean that only a restart will help. */
-    bool is_stuck = stats.sa_queued && pulse->latest.sa_queued &&
+    bool is_stuck = !stats.sa_is_held && stats.sa_queued && pulse->latest.sa_queued &&
                     count_handled(&stats) == count_handled(&pulse->latest);
     sd_notifyf(0, "READY=1\nSTATUS=%s%s%s", sm_state_name(status.state),
                status.subnet_up ? ", subnet up" : "", is_stuck ? "" : "\nWATCHDOG=1");

@@ -9,17 +9,24 @@
 #include "core/base/thread.h"
 
 enum {
-    JOBS_PER_TURN = 32,
     JOBS_PER_WAKEUP = 128,
     /* Replies are so quick to handle that fewer than this do not repay waking a second worker. */
     REPLIES_PER_WORKER = 256,
-    MAX_YIELD_DEPTH = 4,
-    SA_QUEUE_LIMIT = 65536,
-    SA_REQUESTER_LIMIT = 8192,
+    MOST_LONGEST_AT_ONCE = 2,
+    MOST_HELD_JOBS = 65536,
+    /* Answers leave this much of the budget to requests, so that tables shut nobody out. */
+    MEMORY_KEPT_FOR_REQUESTS = SA_MEMORY_BUDGET / 4,
 };
 
-/* Sources share a strand when they are equal modulo these. Each LID has an SA strand to itself. */
-static const unsigned strand_counts[LANE_COUNT] = {16, 32, 65536};
+static const struct lane_rules {
+    unsigned strand_count; /* sources share a strand when they are equal modulo this */
+    unsigned jobs_per_turn;
+    unsigned limit, strand_limit; /* on the jobs that wait; 0 where our own windows bound them */
+} lane_rules[LANE_COUNT] = {
+    [LANE_SM_INFO] = {16, 32, 2048, 1024},    [LANE_TRAPS] = {256, 32, 16384, 1024},
+    [LANE_REPLIES] = {32, 32, 0, 0},          [LANE_SA] = {65536, 32, 131072, 8192},
+    [LANE_SA_LONG] = {4096, 1, 131072, 8192}, [LANE_SA_LONGEST] = {4096, 1, 16384, 256},
+};
 
 struct strand {
     struct job *first, *last;
@@ -30,11 +37,19 @@ struct strand {
 
 struct lane_queue {
     struct strand *strands, *first_ready, *last_ready;
-    unsigned queued, scheduled;
+    unsigned queued, scheduled, claimed;
 };
 
 struct meter {
     _Atomic int64_t count, wait, worst_wait, service;
+};
+
+/* A job while it runs. */
+struct run {
+    struct job *job;
+    enum lane lane;
+    enum { RUN_ENDS, RUN_POSTPONED, RUN_HELD } outcome;
+    unsigned releases_before;
 };
 
 struct worker {
@@ -42,7 +57,9 @@ struct worker {
     struct thread *thread;
     struct wakeup wakeup;
     bool idle, leaving;
-    unsigned depth, jobs_since_wakeup;
+    struct run *run; /* the innermost */
+    enum lane first_lane;
+    unsigned jobs_since_wakeup;
     struct wakeup *owed_wakeup;
     int64_t nested_time, started;
     _Atomic int64_t count, busy;
@@ -53,13 +70,16 @@ struct dispatcher {
     pthread_mutex_t lock, resize_lock;
     struct lane_queue lanes[LANE_COUNT];
     bool sa_held;
+    struct job_list held_jobs;
+    atomic_uint held_count, releases;
+    atomic_size_t memory; /* taken from the SA's budget */
     unsigned cpus, worker_count, awake;
     struct worker workers[MAX_WORKERS];
 
     unsigned meter_count;
     const char *meter_names[MAX_RECEIVERS];
     _Atomic int64_t patience;
-    _Atomic uint64_t dropped_full, dropped_stale;
+    _Atomic uint64_t dropped_full, dropped_stale, dropped_smps;
 };
 
 static _Thread_local struct worker *self;
@@ -70,7 +90,8 @@ struct dispatcher *dispatcher_new(void)
     pthread_mutex_init(&dispatcher->lock, NULL);
     pthread_mutex_init(&dispatcher->resize_lock, NULL);
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        dispatcher->lanes[lane].strands = NEW_ARRAY(struct strand, strand_counts[lane]);
+        dispatcher->lanes[lane].strands = NEW_ARRAY(struct strand, lane_rules[lane].strand_count);
+    STAILQ_INIT(&dispatcher->held_jobs);
     for (unsigned i = 0; i < MAX_WORKERS; i++) {
         dispatcher->workers[i].dispatcher = dispatcher;
         wakeup_init(&dispatcher->workers[i].wakeup);
@@ -99,6 +120,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
             drop_jobs(strand->first);
         free(lane->strands);
     }
+    drop_jobs(STAILQ_FIRST(&dispatcher->held_jobs));
     for (unsigned i = 0; i < MAX_WORKERS; i++)
         wakeup_destroy(&dispatcher->workers[i].wakeup);
     free(dispatcher);
@@ -123,7 +145,39 @@ static void make_ready(struct lane_queue *lane, struct strand *strand)
 
 static bool has_ready(const struct dispatcher *dispatcher, enum lane lane)
 {
-    return dispatcher->lanes[lane].first_ready && !(lane == LANE_SA && dispatcher->sa_held);
+    const struct lane_queue *queue = &dispatcher->lanes[lane];
+    if (!queue->first_ready || (lane >= LANE_SA && dispatcher->sa_held))
+        return false;
+    /* Sending a huge answer cannot yield, so some workers stay clear of them. */
+    return lane != LANE_SA_LONGEST ||
+           queue->claimed < MIN(MAX(dispatcher->worker_count / 2, 1), MOST_LONGEST_AT_ONCE);
+}
+
+static bool has_ready_requests(const struct dispatcher *dispatcher)
+{
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++)
+        if (lane != LANE_REPLIES && has_ready(dispatcher, lane))
+            return true;
+    return false;
+}
+
+static bool take_memory(struct dispatcher *dispatcher, size_t size, size_t limit)
+{
+    for (size_t taken = dispatcher->memory; taken + size <= limit;)
+        if (atomic_compare_exchange_weak(&dispatcher->memory, &taken, taken + size))
+            return true;
+    return false;
+}
+
+bool dispatcher_take_memory(struct dispatcher *dispatcher, size_t size)
+{
+    return take_memory(dispatcher, size, SA_MEMORY_BUDGET - MEMORY_KEPT_FOR_REQUESTS);
+}
+
+void dispatcher_return_memory(struct dispatcher *dispatcher, size_t size)
+{
+    if (size)
+        dispatcher->memory -= size;
 }
 
 /* The lowest idle worker, so that the same few stay warm. The caller wakes it, unlocked. */
@@ -149,11 +203,22 @@ static void unlock_and_wake(struct dispatcher *dispatcher, struct wakeup *wakeup
         wakeup_signal(wakeup);
 }
 
-/* A full queue still admits requesters that have less than an equal share of it. */
-static bool sa_admits(const struct lane_queue *lane, const struct strand *strand)
+/* A lane that is half full admits only sources that have less than an equal share of that half. */
+static bool has_room(const struct lane_rules *rules, const struct lane_queue *lane,
+                     const struct strand *strand)
 {
-    return strand->count < SA_REQUESTER_LIMIT && lane->queued < 2 * SA_QUEUE_LIMIT &&
-           (lane->queued < SA_QUEUE_LIMIT || strand->count < SA_QUEUE_LIMIT / lane->scheduled);
+    unsigned half = rules->limit / 2;
+    return !rules->limit || (strand->count < rules->strand_limit && lane->queued < rules->limit &&
+                             (lane->queued < half || strand->count < half / lane->scheduled));
+}
+
+/* So that a few long requests cannot use up the budget, they get only what answers may have. */
+static bool fits_budget(struct dispatcher *dispatcher, const struct job *job)
+{
+    return !job->size ||
+           take_memory(dispatcher, job->size,
+                       job->size > 4 * MAD_SIZE ? SA_MEMORY_BUDGET - MEMORY_KEPT_FOR_REQUESTS
+                                                : SA_MEMORY_BUDGET);
 }
 
 void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
@@ -166,9 +231,10 @@ void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
     for (struct job *job = STAILQ_FIRST(jobs), *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
         struct lane_queue *lane = &dispatcher->lanes[job->lane];
-        struct strand *strand = &lane->strands[job->source % strand_counts[job->lane]];
-        if (job->lane == LANE_SA && !sa_admits(lane, strand)) {
-            dispatcher->dropped_full++;
+        const struct lane_rules *rules = &lane_rules[job->lane];
+        struct strand *strand = &lane->strands[job->source % rules->strand_count];
+        if (!has_room(rules, lane, strand) || !fits_budget(dispatcher, job)) {
+            ++*(job->lane >= LANE_SA ? &dispatcher->dropped_full : &dispatcher->dropped_smps);
             STAILQ_NEXT(job, link) = refused;
             refused = job;
             continue;
@@ -180,7 +246,8 @@ void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
         lane->queued++;
         if (!strand->scheduled) {
             strand->scheduled = more_to_do = true;
-            urgent |= job->lane == LANE_URGENT;
+            /* More workers than CPUs do not help, unless they are busy with something long. */
+            urgent |= job->lane < LANE_REPLIES || dispatcher->lanes[LANE_SA_LONGEST].claimed;
             lane->scheduled++;
             make_ready(lane, strand);
         }
@@ -205,6 +272,80 @@ static void pay_owed_wakeup(struct worker *worker)
     worker->jobs_since_wakeup = 0;
 }
 
+bool dispatcher_postpone(enum effort effort)
+{
+    struct run *run = self ? self->run : NULL;
+    if (!run || run->lane < LANE_SA || run->lane >= LANE_SA + effort)
+        return false;
+    run->job->lane = LANE_SA + effort;
+    run->outcome = RUN_POSTPONED;
+    return true;
+}
+
+bool dispatcher_hold_job(int64_t patience)
+{
+    struct run *run = self ? self->run : NULL;
+    if (!run || run->lane < LANE_SA || clock_now() - run->job->queued_at >= patience ||
+        self->dispatcher->held_count >= MOST_HELD_JOBS)
+        return false;
+    run->outcome = RUN_HELD;
+    return true;
+}
+
+bool dispatcher_keeps_job(void)
+{
+    return self && self->run && self->run->outcome != RUN_ENDS;
+}
+
+void dispatcher_release_jobs(struct dispatcher *dispatcher)
+{
+    struct job_list jobs = STAILQ_HEAD_INITIALIZER(jobs);
+    pthread_mutex_lock(&dispatcher->lock);
+    dispatcher->releases++;
+    dispatcher->held_count = 0;
+    STAILQ_CONCAT(&jobs, &dispatcher->held_jobs);
+    pthread_mutex_unlock(&dispatcher->lock);
+    for (struct job *job = STAILQ_FIRST(&jobs); job; job = STAILQ_NEXT(job, link))
+        dispatcher_return_memory(dispatcher, job->size);
+    dispatcher_submit(dispatcher, &jobs);
+}
+
+/* False if what the job waits for may have happened while it ran. */
+static bool hold(struct dispatcher *dispatcher, const struct run *run)
+{
+    pthread_mutex_lock(&dispatcher->lock);
+    bool is_held = dispatcher->releases == run->releases_before;
+    if (is_held) {
+        STAILQ_INSERT_TAIL(&dispatcher->held_jobs, run->job, link);
+        dispatcher->held_count++;
+    }
+    pthread_mutex_unlock(&dispatcher->lock);
+    return is_held;
+}
+
+/* False if the job was dropped, or will run again. */
+static bool run_job(struct worker *worker, struct job *job, int64_t wait)
+{
+    struct dispatcher *dispatcher = worker->dispatcher;
+    struct run run = {job, job->lane, RUN_ENDS, dispatcher->releases}, *outer = worker->run;
+    size_t size = job->size;
+    bool is_stale = job->lane >= LANE_SA && wait > dispatcher->patience;
+    if (is_stale)
+        dispatcher->dropped_stale++;
+    worker->run = &run;
+    job->run(job, is_stale);
+    worker->run = NULL;
+    if (run.outcome != RUN_HELD || !hold(dispatcher, &run)) {
+        dispatcher_return_memory(dispatcher, size);
+        struct job_list again = STAILQ_HEAD_INITIALIZER(again);
+        if (run.outcome != RUN_ENDS)
+            STAILQ_INSERT_TAIL(&again, job, link);
+        dispatcher_submit(dispatcher, &again);
+    }
+    worker->run = outer;
+    return !is_stale && run.outcome == RUN_ENDS;
+}
+
 static void run_jobs(struct worker *worker, struct job *job)
 {
     struct dispatcher *dispatcher = worker->dispatcher;
@@ -212,34 +353,31 @@ static void run_jobs(struct worker *worker, struct job *job)
     for (struct job *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
         int64_t started = now, wait = MAX(now - job->queued_at, 0);
-        if (job->lane == LANE_SA && wait > dispatcher->patience) {
-            dispatcher->dropped_stale++;
-            job->run(job, true);
-            continue;
-        }
         struct meter *meter = &worker->meters[job->meter];
         int64_t nested_before = worker->nested_time;
         thread_busy(dispatcher->meter_names[job->meter]);
-        job->run(job, false);
+        bool is_done = run_job(worker, job, wait);
         now = clock_now();
 
         int64_t service = now - started - (worker->nested_time - nested_before);
         worker->nested_time += service;
+        add(&meter->service, service);
+        add(&worker->busy, service);
+        if (!is_done)
+            continue;
         add(&meter->count, 1);
         add(&meter->wait, wait);
         add(&meter->worst_wait, MAX(wait - meter->worst_wait, 0));
-        add(&meter->service, service);
         add(&worker->count, 1);
-        add(&worker->busy, service);
         if (++worker->jobs_since_wakeup >= JOBS_PER_WAKEUP)
             pay_owed_wakeup(worker);
     }
 }
 
-static struct job *take_turn(struct lane_queue *lane, struct strand *strand)
+static struct job *take_turn(struct lane_queue *lane, struct strand *strand, unsigned most)
 {
     struct job *first = strand->first, *last = first;
-    unsigned taken = MIN(strand->count, JOBS_PER_TURN);
+    unsigned taken = MIN(strand->count, most);
     for (unsigned i = 1; i < taken; i++)
         last = STAILQ_NEXT(last, link);
     strand->first = STAILQ_NEXT(last, link);
@@ -249,29 +387,42 @@ static struct job *take_turn(struct lane_queue *lane, struct strand *strand)
     return first;
 }
 
+/* One of the lanes before `end` that has work, or else `end`. */
+static enum lane choose_lane(struct worker *worker, enum lane end)
+{
+    for (unsigned tried = 0; tried < LANE_COUNT; tried++) {
+        enum lane lane = (worker->first_lane + tried) % LANE_COUNT;
+        if (lane < end && has_ready(worker->dispatcher, lane)) {
+            worker->first_lane = lane < LANE_REPLIES ? lane + 1 : 0;
+            return lane;
+        }
+    }
+    return end;
+}
+
 /* Serves one strand from the lanes before `end`. Called and left with the lock held. */
 static bool serve_one_strand(struct worker *worker, enum lane end)
 {
     struct dispatcher *dispatcher = worker->dispatcher;
-    enum lane index = LANE_URGENT;
-    while (index < end && !has_ready(dispatcher, index))
-        index++;
+    enum lane index = choose_lane(worker, end);
     if (index == end)
         return false;
 
     struct lane_queue *lane = &dispatcher->lanes[index];
     struct strand *strand = lane->first_ready;
     lane->first_ready = strand->next_ready;
-    struct job *jobs = take_turn(lane, strand);
-    bool needs_help = has_ready(dispatcher, LANE_URGENT) || has_ready(dispatcher, LANE_SA) ||
+    struct job *jobs = take_turn(lane, strand, lane_rules[index].jobs_per_turn);
+    lane->claimed++;
+    bool needs_help = has_ready_requests(dispatcher) ||
                       dispatcher->lanes[LANE_REPLIES].queued > REPLIES_PER_WORKER;
     unlock_and_wake(dispatcher, needs_help ? rouse(dispatcher, false) : NULL);
 
-    if (index == LANE_SA)
+    if (index >= LANE_SA)
         pay_owed_wakeup(worker);
     run_jobs(worker, jobs);
 
     pthread_mutex_lock(&dispatcher->lock);
+    lane->claimed--;
     if (strand->first) {
         make_ready(lane, strand);
     } else {
@@ -310,17 +461,16 @@ bool dispatcher_yield(struct dispatcher *dispatcher)
     struct worker *worker = self;
     if (!worker)
         return true;
-    enum lane end = ++worker->depth < MAX_YIELD_DEPTH ? LANE_COUNT : LANE_SA;
+    enum lane end = worker->run->lane;
     pthread_mutex_lock(&dispatcher->lock);
     /* One round of the strands that wait now, so that the long job has its turn too. */
     unsigned turns = 0;
-    for (enum lane lane = LANE_URGENT; lane < end; lane++)
+    for (enum lane lane = 0; lane < end; lane++)
         turns += dispatcher->lanes[lane].scheduled;
     while (turns-- && serve_one_strand(worker, end))
         continue;
     bool running = dispatcher->worker_count > 0;
     pthread_mutex_unlock(&dispatcher->lock);
-    worker->depth--;
     pay_owed_wakeup(worker);
     thread_busy("building a long answer");
     return running;
@@ -372,7 +522,7 @@ void dispatcher_hold_sa(struct dispatcher *dispatcher, bool held)
 {
     pthread_mutex_lock(&dispatcher->lock);
     dispatcher->sa_held = held;
-    unlock_and_wake(dispatcher, has_ready(dispatcher, LANE_SA) ? rouse(dispatcher, true) : NULL);
+    unlock_and_wake(dispatcher, has_ready_requests(dispatcher) ? rouse(dispatcher, true) : NULL);
 }
 
 void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats *stats)
@@ -391,9 +541,14 @@ void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats 
     }
     stats->sa_dropped_full = dispatcher->dropped_full;
     stats->sa_dropped_stale = dispatcher->dropped_stale;
+    stats->traps_dropped = dispatcher->dropped_smps;
+    stats->sa_memory = dispatcher->memory;
 
     pthread_mutex_lock(&dispatcher->lock);
-    stats->sa_queued = dispatcher->lanes[LANE_SA].queued;
+    stats->sa_queued = 0;
+    for (enum lane lane = LANE_SA; lane < LANE_COUNT; lane++)
+        stats->sa_queued += dispatcher->lanes[lane].queued;
+    stats->sa_is_held = dispatcher->sa_held;
     stats->worker_count = dispatcher->worker_count;
     for (unsigned i = 0; i < dispatcher->worker_count; i++) {
         const struct worker *worker = &dispatcher->workers[i];

@@ -1,5 +1,6 @@
 /*
- * The dispatcher: worker threads that run jobs from three lanes, the first lane first.
+ * The dispatcher: worker threads that run jobs from lanes, the first lane first. Anyone can flood
+ * the lanes before that of replies, so after each turn in one of those the later lanes go first.
  *
  * The jobs of one source form a strand. One worker at a time claims a strand, runs a few of its
  * jobs and puts it at the back of its lane, which keeps each source in order and makes sources
@@ -11,14 +12,24 @@
 #include "core/base/clock.h"
 #include "core/pipeline/pipeline.h"
 
-enum lane { LANE_URGENT, LANE_REPLIES, LANE_SA, LANE_COUNT };
+/* The SA has a lane for each `enum effort`. */
+enum lane {
+    LANE_SM_INFO,
+    LANE_TRAPS,
+    LANE_REPLIES,
+    LANE_SA,
+    LANE_SA_LONG,
+    LANE_SA_LONGEST,
+    LANE_COUNT
+};
 
 struct job {
     STAILQ_ENTRY(job) link;
-    /* Does the work unless the job is `dropped`, and frees it either way. */
+    /* Does the work unless the job is `dropped`, and frees it unless dispatcher_keeps_job. */
     void (*run)(struct job *job, bool dropped);
     int64_t queued_at;
     uint32_t source;
+    uint32_t size; /* of an SA job, in bytes, which it takes from the budget while it waits */
     uint8_t lane, meter;
 };
 
@@ -36,13 +47,22 @@ uint8_t dispatcher_meter(struct dispatcher *dispatcher, const char *name);
 /* Starts or ends workers until there are `count`. */
 void dispatcher_resize(struct dispatcher *dispatcher, unsigned count);
 void dispatcher_set_patience(struct dispatcher *dispatcher, int64_t patience);
-/* While the SA lane is held its jobs wait. */
+/* While the SA lanes are held their jobs wait. */
 void dispatcher_hold_sa(struct dispatcher *dispatcher, bool held);
 
 /* Takes all the jobs out of the list. */
 void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs);
 /* From a job: see pipeline_yield. */
 bool dispatcher_yield(struct dispatcher *dispatcher);
+/* From a job: see pipeline_postpone and pipeline_hold. */
+bool dispatcher_postpone(enum effort effort);
+bool dispatcher_hold_job(int64_t patience);
+/* From a job: whether one of those two has returned true for it. */
+bool dispatcher_keeps_job(void);
+void dispatcher_release_jobs(struct dispatcher *dispatcher);
+/* See pipeline_take_memory. */
+bool dispatcher_take_memory(struct dispatcher *dispatcher, size_t size);
+void dispatcher_return_memory(struct dispatcher *dispatcher, size_t size);
 /* From a job: signals the wakeup once this worker has finished the jobs at hand. */
 void dispatcher_wake_soon(struct wakeup *wakeup);
 

@@ -23,6 +23,8 @@ static void run_delivery(struct job *job, bool dropped)
     struct delivery *delivery = (struct delivery *)job;
     if (!dropped && delivery->handler)
         delivery->handler(delivery->context, &delivery->mad);
+    if (!dropped && dispatcher_keeps_job())
+        return;
     free(delivery->mad.whole);
     pool_give(delivery->pool, delivery);
 }
@@ -36,6 +38,8 @@ static void deliver(struct pipeline *pipeline, const struct mad *mad, enum lane 
                                  .source = mad->address.lid,
                                  .lane = lane,
                                  .meter = binding->meter};
+    if (lane == LANE_SA)
+        delivery->job.size = sizeof *delivery + (mad->whole ? mad->length : 0);
     delivery->pool = &pipeline->deliveries;
     delivery->handler = binding->handler;
     delivery->context = binding->context;
@@ -111,8 +115,9 @@ static bool sort_mad(struct pipeline *pipeline, const struct mad *mad, struct ba
     }
 
     const struct binding *binding = find_binding(pipeline, mad);
+    enum lane smp_lane = mad->header.method == UMAD_METHOD_TRAP ? LANE_TRAPS : LANE_SM_INFO;
     if (binding)
-        deliver(pipeline, mad, is_smp ? LANE_URGENT : LANE_SA, binding, &batch->jobs);
+        deliver(pipeline, mad, is_smp ? smp_lane : LANE_SA, binding, &batch->jobs);
     else
         pipeline->unhandled++;
     return binding != NULL;

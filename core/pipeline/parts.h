@@ -32,7 +32,7 @@ struct pipeline {
     VECTOR(struct binding) bindings;
 
     struct requests requests;
-    struct timer *request_timer;
+    struct timer *request_timer, *release_timer;
     uint8_t request_meter;
 
     struct thread *intake;

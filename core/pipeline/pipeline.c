@@ -8,6 +8,14 @@
 
 enum { RMPP_RETRIES = 3, DEFAULT_WORKER_LIMIT = 8 };
 
+/* Linux gives up on a join after 3 s. */
+#define LONGEST_HOLD (2 * SECOND)
+
+static void release_held(void *dispatcher)
+{
+    dispatcher_release_jobs(dispatcher);
+}
+
 struct pipeline *pipeline_new(struct transport *transport, const struct pipeline_settings *settings)
 {
     struct pipeline *pipeline = NEW(struct pipeline);
@@ -18,6 +26,7 @@ struct pipeline *pipeline_new(struct transport *transport, const struct pipeline
     pool_init(&pipeline->deliveries, sizeof(struct delivery));
     requests_init(&pipeline->requests);
     pipeline->request_timer = timer_new(pipeline, intake_expire_requests, pipeline);
+    pipeline->release_timer = timer_new(pipeline, release_held, pipeline->dispatcher);
     pipeline->request_meter = dispatcher_meter(pipeline->dispatcher, "QP 1 replies");
     wakeup_init(&pipeline->intake_wakeup);
     pipeline_configure(pipeline, settings);
@@ -98,6 +107,34 @@ void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const 
 bool pipeline_yield(struct pipeline *pipeline)
 {
     return dispatcher_yield(pipeline->dispatcher);
+}
+
+bool pipeline_postpone(enum effort effort)
+{
+    return dispatcher_postpone(effort);
+}
+
+bool pipeline_hold(struct pipeline *pipeline)
+{
+    bool is_held = dispatcher_hold_job(LONGEST_HOLD);
+    if (is_held)
+        timer_fire_by(pipeline->release_timer, clock_now() + LONGEST_HOLD / 4);
+    return is_held;
+}
+
+void pipeline_release(struct pipeline *pipeline)
+{
+    timer_fire_by(pipeline->release_timer, clock_now());
+}
+
+bool pipeline_take_memory(struct pipeline *pipeline, size_t size)
+{
+    return dispatcher_take_memory(pipeline->dispatcher, size);
+}
+
+void pipeline_return_memory(struct pipeline *pipeline, size_t size)
+{
+    dispatcher_return_memory(pipeline->dispatcher, size);
 }
 
 struct timer *timer_new(struct pipeline *pipeline, void (*fire)(void *context), void *context)

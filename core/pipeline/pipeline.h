@@ -1,9 +1,9 @@
 /*
  * The MAD pipeline of one port, as its users see it.
  *
- * An intake thread reads the transport and sorts MADs into three lanes, which worker threads
- * serve in this order: SMInfo and traps; replies to our own requests; SA requests. Within a lane,
- * MADs from one node are handled in order by one worker at a time, and nodes take turns.
+ * An intake thread reads the transport and sorts MADs into lanes, which worker threads serve in
+ * this order: SMInfo; traps; replies to our own requests; SA requests, the quick ones first. Within
+ * a lane, MADs from one node are handled in order by one worker at a time, and nodes take turns.
  */
 #pragma once
 
@@ -61,17 +61,42 @@ enum { REQUEST_WINDOW = 128 };
 /*
  * Sends a request on QP 1, with a TID of the pipeline's choice, once the window has room; it never
  * waits. `done`, which may be NULL, runs once on a worker with the reply, or with a MAD whose
- * status is ETIMEDOUT. A caller with many requests keeps REQUEST_WINDOW of them here at most.
+ * status is ETIMEDOUT. A caller with many requests keeps only a window or two of them here.
  */
 void pipeline_request(struct pipeline *pipeline, const struct mad_address *to, const void *message,
                       size_t length, mad_handler *done, void *context);
 
+/* For the handlers of SA requests. Each request starts as a quick one. */
+enum effort { EFFORT_QUICK, EFFORT_LONG, EFFORT_LONGEST };
+
+/*
+ * The request turns out to take this much. True means that the handler must return with nothing
+ * changed or sent: it will get the request again, once no request of less effort waits.
+ */
+bool pipeline_postpone(enum effort effort);
+
 /*
  * A handler with long work calls this every 100 microseconds or so, holding no lock and outside
- * any RCU section. Waiting MADs from other nodes are then handled on this thread, so the handler
+ * any RCU section. Waiting MADs of less effort are then handled on this thread, so the handler
  * must be re-entrant. False means that the pipeline is stopping: give up.
  */
 bool pipeline_yield(struct pipeline *pipeline);
+
+/*
+ * The request has come too early. True means that the handler must return with nothing changed or
+ * sent: it will get the request again after the next pipeline_release, or within a second. False
+ * means that the request is two seconds old, or that too many are held.
+ */
+bool pipeline_hold(struct pipeline *pipeline);
+/* From any thread, in constant time. */
+void pipeline_release(struct pipeline *pipeline);
+
+/* The bytes that all SA requests in hand, and the answers being built for them, may take. */
+enum { SA_MEMORY_BUDGET = 256 << 20 };
+
+/* For an answer. False if the budget does not have that much. */
+bool pipeline_take_memory(struct pipeline *pipeline, size_t size);
+void pipeline_return_memory(struct pipeline *pipeline, size_t size);
 
 /* A callback on the timer thread, which must not block. The pipeline frees it. */
 struct timer;
@@ -100,6 +125,9 @@ struct pipeline_stats {
         uint64_t gets, sets, retries, timeouts;
     } smps;
     unsigned sa_queued;
+    bool sa_is_held;        /* its requests wait on purpose */
+    size_t sa_memory;       /* taken from the budget */
+    uint64_t traps_dropped; /* and SMInfo requests, from a full lane */
     uint64_t sa_dropped_full, sa_dropped_stale;
     uint64_t unhandled, send_errors;
 };

@@ -8,6 +8,9 @@
 
 enum { FLOW_LABEL_MASK = 0x0fffff00, ROUTED_HOP_LIMIT = 255, OVERLAPPING_PREFERENCE = 2 };
 
+/* As many other candidates can be looked at in the time of one walk. */
+enum { WORK_OF_A_PATH = 4 };
+
 typedef VECTOR(struct path_end) path_ends;
 
 enum sa_status path_order_read(const uint8_t *record, uint64_t mask, struct path_order *order)
@@ -96,6 +99,7 @@ static bool add_path(struct request *request, const struct path_order *order,
     unsigned source_lid = source->first_lid + source_offset;
     unsigned destination_lid = destination->first_lid + destination_offset;
     struct path path;
+    answer_count_work(request);
     if (path_find(request->map, &order->query, source_lid, destination_lid, &path, NULL))
         return false;
     uint8_t *record = memcpy(answer_add(request), order->echoed, PATH_SIZE);
@@ -190,6 +194,9 @@ static enum sa_status add_many(struct request *request, struct path_order *order
                                const struct path_end *source, const struct path_end *destination)
 {
     path_ends sources = {0}, destinations = {0};
+    answer_expect(request, request->map->top_lid);
+    if (!answer_wants_more(request))
+        return SA_OK;
     uint64_t lid_pairs = list_ends(request, order, source, &sources) *
                          list_ends(request, order, destination, &destinations);
     uint64_t most = MIN(lid_pairs, (uint64_t)sources.count * destinations.count * order->limit);
@@ -198,6 +205,8 @@ static enum sa_status add_many(struct request *request, struct path_order *order
 
     /* A Get takes the first path, and gives up after as many tries as a table could hold. */
     size_t pairs = MIN(sources.count * destinations.count, MAX_ANSWER_SIZE / PATH_SIZE);
+    if (!wants_one && !request->too_large)
+        answer_expect(request, most * WORK_OF_A_PATH);
     for (size_t i = 0; i < pairs && !(wants_one && request->count) && answer_continues(request);
          i++)
         path_add_between(request, order, &sources.items[i / destinations.count],

@@ -121,6 +121,8 @@ static void count(void *context, const struct mad *mad)
 
 static void work_until_others_are_served(void *context, const struct mad *mad)
 {
+    if (pipeline_postpone(EFFORT_LONGEST))
+        return;
     request(UMAD_CLASS_SUBN_ADM, 2, 1, 0);
     request(UMAD_CLASS_SUBN_LID_ROUTED, 3, UMAD_SM_ATTR_SM_INFO, 0);
     for (int64_t until = clock_real() + 20 * SECOND; handled < 2 && clock_real() < until;)
@@ -165,6 +167,107 @@ static void test_the_sa_queue_is_bounded_fair_and_drops_the_stale(void **state)
     assert_int_equal(stats().sa_dropped_stale, 1);
     assert_int_equal(handled, 8192 + 1);
     assert_in_range(place, 0, 32);
+}
+
+/* The modifier is the request's effort. */
+static void check_efforts_rise(void *context, const struct mad *mad)
+{
+    unsigned *last = context;
+    if (pipeline_postpone(mad->header.attr_mod))
+        return;
+    out_of_order += mad->header.attr_mod < *last;
+    *last = mad->header.attr_mod;
+    handled++;
+}
+
+static void test_quick_requests_overtake_tables(void **state)
+{
+    unsigned last = 0;
+    pipeline_handle(pipeline, UMAD_CLASS_SUBN_ADM, ANY_ATTRIBUTE, "all", check_efforts_rise, &last);
+    dispatcher_hold_sa(pipeline->dispatcher, true);
+    pipeline_start(pipeline);
+    for (unsigned lid = 1; lid <= 300; lid++)
+        request(UMAD_CLASS_SUBN_ADM, lid % 7, 1, EFFORT_LONGEST - (lid - 1) / 100);
+    assert_true(stats().sa_memory >= 300 * MAD_SIZE);
+    dispatcher_hold_sa(pipeline->dispatcher, false);
+    assert_int_equal(stats().sa_memory, 0);
+    assert_int_equal(stats().receivers[1].count, 300);
+    assert_int_equal(handled, 300);
+    assert_int_equal(out_of_order, 0);
+}
+
+static void test_answers_and_requests_share_one_budget(void **state)
+{
+    enum { LONG_REQUEST = 1 << 20 };
+    pipeline_handle(pipeline, UMAD_CLASS_SUBN_ADM, ANY_ATTRIBUTE, "all", count, NULL);
+    dispatcher_hold_sa(pipeline->dispatcher, true);
+    pipeline_start(pipeline);
+    assert_true(pipeline_take_memory(pipeline, SA_MEMORY_BUDGET / 2));
+    for (unsigned i = 0; i < 100; i++)
+        arrive(&(struct mad){.length = LONG_REQUEST,
+                             .whole = malloc(LONG_REQUEST),
+                             .header = {.mgmt_class = UMAD_CLASS_SUBN_ADM, .method = 1}});
+    assert_int_equal(stats().sa_queued, 63);
+    assert_false(pipeline_take_memory(pipeline, LONG_REQUEST));
+    for (unsigned i = 0; i < 5000; i++)
+        request(UMAD_CLASS_SUBN_ADM, 2, 1, 0);
+    assert_int_equal(stats().sa_queued, 5063);
+    dispatcher_hold_sa(pipeline->dispatcher, false);
+    assert_int_equal(stats().sa_memory, SA_MEMORY_BUDGET / 2);
+}
+
+static void hold_unless_ready(void *is_ready, const struct mad *mad)
+{
+    if (*(atomic_bool *)is_ready || !pipeline_hold(pipeline))
+        handled++;
+}
+
+static void test_a_held_request_comes_again_and_not_for_ever(void **state)
+{
+    static atomic_bool is_ready;
+    pipeline_configure(pipeline, &(struct pipeline_settings){1, 16, 4, 200, 3, 4000});
+    pipeline_handle(pipeline, UMAD_CLASS_SUBN_ADM, ANY_ATTRIBUTE, "all", hold_unless_ready,
+                    &is_ready);
+    pipeline_start(pipeline);
+    request(UMAD_CLASS_SUBN_ADM, 1, 1, 0);
+    testbed_pass(1900 * MILLISECOND);
+    assert_int_equal(handled, 0);
+    testbed_pass(700 * MILLISECOND);
+    assert_int_equal(handled, 1);
+    request(UMAD_CLASS_SUBN_ADM, 1, 1, 0);
+    testbed_quiesce();
+    is_ready = true;
+    pipeline_release(pipeline);
+    assert_int_equal(stats().sa_memory, 0);
+    assert_int_equal(handled, 2);
+}
+
+static void note_reply(struct job *job, bool dropped)
+{
+    outcomes[0] = handled;
+}
+
+static void test_traps_are_bounded_and_starve_no_reply(void **state)
+{
+    enum { FLOOD = 40000 };
+    pipeline_handle(pipeline, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_ATTR_NOTICE, "traps", count, NULL);
+    for (unsigned i = 0; i < FLOOD; i++)
+        arrive(&(struct mad){.address.lid = i % 1000,
+                             .length = MAD_SIZE,
+                             .header = request_header(UMAD_CLASS_SUBN_LID_ROUTED, 1,
+                                                      UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE)});
+    intake_start(pipeline);
+    unsigned kept = FLOOD - stats().traps_dropped;
+    assert_in_range(kept, 8192, 16384);
+
+    struct job reply = {.run = note_reply, .lane = LANE_REPLIES};
+    struct job_list jobs = STAILQ_HEAD_INITIALIZER(jobs);
+    STAILQ_INSERT_TAIL(&jobs, &reply, link);
+    dispatcher_submit(pipeline->dispatcher, &jobs);
+    dispatcher_resize(pipeline->dispatcher, 1);
+    testbed_quiesce();
+    assert_int_equal(handled, kept);
+    assert_in_range(outcomes[0], 1, 32);
 }
 
 static void end_smp(struct job *job, bool dropped)
@@ -302,6 +405,10 @@ int main(void)
         TEST(test_a_long_answer_delays_nobody_even_with_one_worker),
         TEST(test_the_sa_queue_is_bounded_fair_and_drops_the_stale),
         TEST(test_requests_on_qp1_share_one_window_and_take_turns),
+        TEST(test_quick_requests_overtake_tables),
+        TEST(test_answers_and_requests_share_one_budget),
+        TEST(test_a_held_request_comes_again_and_not_for_ever),
+        TEST(test_traps_are_bounded_and_starve_no_reply),
         TEST(test_both_windows_hold),
         TEST(test_a_silent_device_costs_one_round_of_retries),
         TEST(test_only_the_right_reply_counts_and_loss_narrows_the_window),
