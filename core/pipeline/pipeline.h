@@ -19,7 +19,8 @@ struct pipeline_settings {
     unsigned window;        /* SMPs in flight overall */
     unsigned device_window; /* and to any one device */
     unsigned timeout_ms, retries;
-    unsigned sa_patience_ms; /* an SA request that has waited longer than this is dropped */
+    unsigned sa_patience_ms;  /* an SA request that has waited longer than this is dropped */
+    unsigned long_timeout_ms; /* for SMPs that a device may work on for long */
 };
 
 /* Borrows the transport. Register handlers, then start. */
@@ -121,7 +122,7 @@ struct pipeline_stats {
         int64_t busy, age;
     } workers[MAX_WORKERS];
     struct smp_stats {
-        unsigned window, window_limit, device_window, in_flight, queued;
+        unsigned window, window_limit, device_window, in_flight, late, queued;
         uint64_t gets, sets, retries, timeouts;
     } smps;
     unsigned sa_queued;

@@ -135,7 +135,7 @@ struct options {
     /* The wire. Times are in milliseconds. */
     unsigned max_wire_smps; /* never 0 */
     unsigned max_wire_smps_per_device;
-    unsigned transaction_timeout, transaction_retries;
+    unsigned transaction_timeout, long_transaction_timeout, transaction_retries;
     unsigned max_msg_fifo_timeout;
 
     /* Routing. */

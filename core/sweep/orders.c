@@ -23,6 +23,7 @@ struct pipeline_settings orders_pipeline_settings(const struct options *options)
         .window = options->max_wire_smps,
         .device_window = options->max_wire_smps_per_device,
         .timeout_ms = options->transaction_timeout,
+        .long_timeout_ms = options->long_transaction_timeout,
         .retries = options->transaction_retries,
         .sa_patience_ms = MIN(options->max_msg_fifo_timeout, LONGEST_SA_PATIENCE_MS),
     };

@@ -76,7 +76,7 @@ static void a_slow_sm_that_missed_our_start_is_not_raced(void **state)
 {
     testbed_fault(bed, "delay \"%s\" 20ms", HOST(7));
     struct test_sm *slow = start_sm(7, 1);
-    AWAIT(sim_counters(bed->sim).gets_of[UMAD_SM_ATTR_NODE_DESC] >= 7);
+    AWAIT(sim_counters(bed->sim).gets_of[UMAD_SM_ATTR_NODE_DESC] >= 12);
     assert_int_equal(state_of(slow), SM_DISCOVERING);
     struct test_sm *quick = start_sm(8, 2);
     AWAIT(state_of(slow) != SM_DISCOVERING);
