@@ -23,6 +23,7 @@ enum command_flag {
     TAKES_FABRIC = 1 << 3, /* one more argument, if there is one, is a FABRIC to work on offline */
     IS_BULKY = 1 << 4,     /* it gives way to the threads that serve the fabric */
     TAKES_FLAGS = 1 << 5,  /* options that it does not know are arguments, for it to pass on */
+    IS_BINARY = 1 << 6,    /* it prints hexadecimal, which weftctl turns into bytes */
 };
 
 struct command {

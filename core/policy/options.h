@@ -82,7 +82,8 @@ struct options {
     double cut;           /* percent */
     bool shuffle;
     uint64_t seed;
-    const char *dump_json;
+    const char *dump_json, *capture;
+    uint32_t capture_size;
 
     /* The process. With --simulate, each path is NULL unless a flag or a variable names it. */
     const char *cache_dir;      /* the state folder: OSM_CACHE_DIR. NULL keeps no state */

@@ -6,4 +6,4 @@
 /* Gives the request the map of a FABRIC, in place of a daemon's. Returns 0 or an errno. */
 int offline_prepare(struct request *request, const char *source, struct error *error);
 
-command_function command_diff, command_route, command_verify;
+command_function command_bundle, command_diff, command_route, command_verify;

@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/text.h"
 #include "core/cmd/weftctl/local.h"
+#include "core/control/capture/hex.h"
 #include "core/control/client.h"
 #include "core/fabric/fabric.h"
 
@@ -16,6 +18,8 @@ enum { EXIT_USAGE = 2 };
 /* The commands that never go to the daemon, though they may ask it things. */
 /* clang-format off */
 static const struct command local_commands[] = {
+    {"bundle", "FILE [WEFTSM_FLAG...]", "pack what a bug report needs, with no keys",
+     command_bundle, TAKES_FLAGS, 1, UINT_MAX, NULL},
     {"diff", "BEFORE [AFTER]", "compare two FABRICs, or one with the live fabric",
      command_diff, 0, 1, 2, NULL},
     {"route", "FABRIC [-R ENGINE] [WEFTSM_FLAG...]", "route a FABRIC and say how good the routes are",
@@ -115,6 +119,21 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
+static int ask_daemon(const struct invocation *invocation, const struct command *command,
+                      struct error *error)
+{
+    bool is_binary = command->flags & IS_BINARY;
+    if (is_binary && isatty(STDOUT_FILENO))
+        return error_set(error, EINVAL, "the answer is not text: try weftctl %s >FILE",
+                         command->name);
+    FILE *out = is_binary ? hex_decoder_open(stdout) : stdout;
+    int code = client_call(invocation->control, invocation->words.items, invocation->words.count,
+                           invocation->json, out, error);
+    if (is_binary)
+        fclose(out);
+    return code;
+}
+
 static int run(const struct invocation *invocation, struct request *request, struct error *error)
 {
     const struct command *command = request->command;
@@ -124,8 +143,7 @@ static int run(const struct invocation *invocation, struct request *request, str
     if (fabric && (command->flags & NEEDS_DAEMON || !(command->flags & NEEDS_MAP)))
         return error_set(error, EINVAL, "%s does not take --fabric", command->name);
     if (!fabric && command_find(control_commands, command->name) == command)
-        return client_call(invocation->control, invocation->words.items, invocation->words.count,
-                           invocation->json, stdout, error);
+        return ask_daemon(invocation, command, error);
     if (fabric && offline_prepare(request, fabric, error))
         return EINVAL;
     return command->run(request, error);

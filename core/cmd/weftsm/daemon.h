@@ -12,6 +12,7 @@ struct daemon {
     struct state_folder state_folder;
     struct simulation *simulation;
     struct transport *transport;
+    struct capture_file *capture;
     struct sm *sm;
     struct control *control;
     struct state_writer *record; /* of the policy */

@@ -7,6 +7,7 @@
 
 #include "core/base/log.h"
 #include "core/cmd/weftsm/daemon.h"
+#include "core/control/capture/file.h"
 #include "core/control/control.h"
 #include "core/policy/policy_record.h"
 #include "vendor/sim/simulation.h"
@@ -50,8 +51,8 @@ static int open_port_and_state(void *context, const struct options *options, con
     struct daemon *daemon = context;
     if ((options->daemon && background_begin(&daemon->ready, error)) || open_log(options, error))
         return EINVAL;
-    daemon->transport = options->simulate ? open_simulated_port(daemon, options, error)
-                                          : umad_transport_open(options->guid, error);
+    daemon->transport = tap_open(options->simulate ? open_simulated_port(daemon, options, error)
+                                                   : umad_transport_open(options->guid, error));
     if (!daemon->transport)
         return ENODEV;
     log_info("Weft " WEFT_VERSION " on %s, port GUID 0x%016" PRIx64, daemon->transport->name,
@@ -65,6 +66,12 @@ static int open_port_and_state(void *context, const struct options *options, con
 static int start(struct daemon *daemon, struct error *error)
 {
     const struct options *options = &daemon->policy->options;
+    if (options->capture) {
+        daemon->capture = capture_file_start(daemon->transport, options->capture,
+                                             (uint64_t)options->capture_size << 20, error);
+        if (!daemon->capture)
+            return EINVAL;
+    }
     daemon->sm = sm_prepare(daemon->transport, daemon->policy, error);
     if (!daemon->sm)
         return EBUSY;
@@ -130,6 +137,7 @@ static void stop(struct daemon *daemon)
         state_writer_free(daemon->record);
         log_info("stopped");
     }
+    capture_file_stop(daemon->capture);
     if (daemon->transport)
         daemon->transport->ops->close(daemon->transport);
     state_folder_close(&daemon->state_folder);

@@ -18,4 +18,5 @@ command_function command_threads, command_stats;
 command_function command_partition;
 /* Each in the file of its name; metrics.c is in the folder above. */
 command_function command_groups, command_path, command_why, command_plan, command_events,
-    command_export, command_errors, command_metrics, command_report;
+    command_capture, command_options, command_export, command_errors, command_metrics,
+    command_report;
