@@ -21,6 +21,10 @@ struct identity {
     _Atomic uint64_t port_key;
     atomic_uint port_protection;
 
+    /* May be NULL. It sees each Get of SMInfo, and may add to the reply's data. */
+    void (*answer_greeting)(void *context, const struct umad_smp *request, uint8_t *reply);
+    void *greeting_context;
+
     struct pipeline *pipeline;
     struct published_map *maps;
     struct inbox *inbox;

@@ -87,6 +87,8 @@ static void answer(void *context, const struct mad *request)
     identity_encode(identity, reply.data);
     if (has_wrong_key && protection == 1)
         field_set64(reply.data, IB_SMINFO_KEY_F, 0);
+    if (!is_set && !has_wrong_key && identity->answer_greeting)
+        identity->answer_greeting(identity->greeting_context, &request->smp, reply.data);
     pipeline_reply(identity->pipeline, request, &reply, sizeof reply);
 }
 

@@ -21,13 +21,20 @@ static void release(void *block)
     shared_unref(routes->upkeep);
 }
 
+struct routes *routes_new_empty(uint32_t node_limit)
+{
+    struct routes *routes =
+        shared_new(sizeof *routes + node_limit * sizeof *routes->switches, release);
+    routes->node_limit = node_limit;
+    return routes;
+}
+
 static struct routes *new_without_tables(const struct graph *graph)
 {
     uint32_t limit = graph->map->node_limit;
     while (limit && graph->node_switches[limit - 1] == NO_INDEX)
         limit--;
-    struct routes *routes = shared_new(sizeof *routes + limit * sizeof *routes->switches, release);
-    routes->node_limit = limit;
+    struct routes *routes = routes_new_empty(limit);
     for (uint32_t at = 0; at < graph->switch_count; at++)
         routes_at(routes, graph, at)->guid = graph->switches[at].node->guid;
     return routes;

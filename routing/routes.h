@@ -53,6 +53,8 @@ struct routes_request {
  */
 struct routes *routes_compute(const struct routes_request *request, struct error *error);
 
+/* A routing with room for ids below the limit, and no switches yet. */
+struct routes *routes_new_empty(uint32_t node_limit);
 /* Tables for the switches of the graph, with no route in them yet. */
 struct routes *routes_new(const struct graph *graph);
 /* The same on several threads: the page faults of large tables cost as much as filling them. */

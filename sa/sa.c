@@ -80,7 +80,7 @@ void sa_free(struct sa *sa)
         return;
     saver_stop(sa->saver);
     mirror_free(sa->mirror);
-    snapshot_free(sa->last_served);
+    shared_unref(sa->last_served);
     sa->groups.waker.wake = sa->aliases.waker.wake = wake_nobody;
     empty_registries(sa);
     groups_destroy(&sa->groups);
@@ -97,16 +97,23 @@ static void inherit(struct sa *sa, const struct map *map)
 {
     struct snapshot *snapshot = mirror_take(sa->mirror);
     if (snapshot)
-        snapshot_free(sa->last_served);
+        shared_unref(sa->last_served);
     else
         snapshot = sa->last_served ? sa->last_served : saver_load(&map->policy->options);
     sa->last_served = NULL;
     if (!snapshot)
         return;
     snapshot_restore(snapshot, sa, map);
-    snapshot_free(snapshot);
+    shared_unref(snapshot);
     sa->confirm_by = clock_now() + CONFIRMATION_TIME;
     timer_fire_by(sa->confirmation_timer, sa->confirm_by);
+}
+
+void sa_restore_from(struct sa *sa, const struct snapshot *snapshot)
+{
+    shared_unref(mirror_take(sa->mirror));
+    shared_unref(sa->last_served);
+    sa->last_served = shared_ref(snapshot);
 }
 
 void sa_start_serving(struct sa *sa)

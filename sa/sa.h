@@ -14,6 +14,7 @@
 #include "core/pipeline/pipeline.h"
 
 struct sa;
+struct snapshot;
 
 /*
  * Registers the handlers, so call it before pipeline_start. `wake` runs on any thread, and must
@@ -33,6 +34,9 @@ void sa_free(struct sa *sa);
 void sa_start_serving(struct sa *sa);
 /* Falls silent, and sets the registries aside in case this SM is the next master too. */
 void sa_stop_serving(struct sa *sa);
+
+/* Has the next sa_start_serving restore this copy of a Weft master's registries. */
+void sa_restore_from(struct sa *sa, const struct snapshot *snapshot);
 
 /*
  * For the standby that is next in line: keeps copying the registries of the master at this LID,

@@ -1,7 +1,8 @@
 # The Debian and Ubuntu packages that each goal needs. A goal installs those that are missing
 # first, and then builds in a second make, so that nothing is compiled too early.
 
-PACKAGES_build := gcc libc6-dev libibumad-dev libibmad-dev liburcu-dev libjansson-dev libsystemd-dev
+PACKAGES_build := gcc libc6-dev libibumad-dev libibmad-dev liburcu-dev libjansson-dev \
+	libzstd-dev libsystemd-dev
 PACKAGES_test := $(PACKAGES_build) libcmocka-dev ibsim-utils libumad2sim0 infiniband-diags \
 	opensm ibutils jq time python3-jsonschema
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck node-typescript

@@ -76,26 +76,35 @@ struct map *draft_from(const struct map *map)
     return &draft->map;
 }
 
-static uint32_t take_id(struct draft *draft)
+static void make_room(struct draft *draft, uint32_t id)
 {
     struct map *map = &draft->map;
-    while (map_node(map, draft->first_free))
-        draft->first_free++;
-    if (draft->first_free == draft->capacity) {
-        draft->capacity *= 2;
+    if (id >= draft->capacity) {
+        draft->capacity = 2 * id;
         map->nodes = xreallocarray(map->nodes, draft->capacity, sizeof *map->nodes);
         map->types = xreallocarray(map->types, draft->capacity, 1);
     }
-    map->node_limit = MAX(map->node_limit, draft->first_free + 1);
-    return draft->first_free;
+    for (; map->node_limit <= id; map->node_limit++) {
+        map->nodes[map->node_limit] = NULL;
+        map->types[map->node_limit] = 0;
+    }
 }
 
 struct node *draft_add_node(struct map *draft, const uint8_t *node_info)
 {
+    uint32_t *first_free = &((struct draft *)draft)->first_free;
+    while (map_node(draft, *first_free))
+        ++*first_free;
+    return draft_add_node_at(draft, *first_free, node_info);
+}
+
+struct node *draft_add_node_at(struct map *draft, uint32_t id, const uint8_t *node_info)
+{
+    make_room((struct draft *)draft, id);
     unsigned port_count = field_get(node_info, IB_NODE_NPORTS_F);
     struct node *node =
         shared_new(sizeof *node + (port_count + 1) * sizeof(struct port), release_node);
-    node->id = take_id((struct draft *)draft);
+    node->id = id;
     node->type = field_get(node_info, IB_NODE_TYPE_F);
     node->guid = field_get64(node_info, IB_NODE_GUID_F);
     node->port_count = port_count;

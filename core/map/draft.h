@@ -13,6 +13,8 @@ struct map *draft_from(const struct map *map);
 
 /* Adds the node that a NodeInfo describes, with no ports in the subnet yet. */
 struct node *draft_add_node(struct map *draft, const uint8_t *node_info);
+/* The same, with an id that is free. */
+struct node *draft_add_node_at(struct map *draft, uint32_t id, const uint8_t *node_info);
 /* Removes the node with its links, port GUIDs and LIDs. */
 void draft_remove_node(struct map *draft, uint32_t id);
 

@@ -125,8 +125,7 @@ const char *policy_edits(const struct policy *policy)
     return policy->partitions->edits;
 }
 
-int policy_save_edits(const struct policy *policy, struct error *error)
+int edits_save(const char *folder, const char *edits, struct error *error)
 {
-    return state_file_write_sealed(policy->options.cache_dir, PARTITION_EDITS, policy_edits(policy),
-                                   error);
+    return state_file_write_sealed(folder, PARTITION_EDITS, edits, error);
 }

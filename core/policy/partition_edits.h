@@ -31,5 +31,5 @@ const struct policy *policy_with_edits(const struct policy *policy, const char *
                                        struct error *error);
 /* NULL if there have never been any. */
 const char *policy_edits(const struct policy *policy);
-/* Writes them to the state folder. */
-int policy_save_edits(const struct policy *policy, struct error *error);
+/* Writes them to the state folder, for the next policy_load. */
+int edits_save(const char *folder, const char *edits, struct error *error);

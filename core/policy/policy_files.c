@@ -142,7 +142,12 @@ static char *read_edits(const struct loader *loader)
                    ? state_file_read_sealed(loader->policy->options.cache_dir, PARTITION_EDITS,
                                             EDITS_REVISION, &edits, &error)
                    : 0;
-    if (code && code != ENOENT)
+    char *book = code ? xasprintf("%s/" ORDER_BOOK, loader->policy->options.cache_dir) : NULL;
+    bool has_book = book && access(book, F_OK) == 0;
+    free(book);
+    if (code && code != ENOENT && has_book)
+        source_warning(&source, "%s; it is written again from the SM's orders", error.text);
+    else if (code && code != ENOENT)
         source_error(&source,
                      "%s; copy it from a standby or a backup, or remove it to give up the changes "
                      "made with weftctl partition",

@@ -16,6 +16,7 @@
 /* Weft's own files there. */
 #define OPTIONS_RECORD "opensm.conf.in-force"
 #define PARTITIONS_RECORD "partitions.in-force"
+#define ORDER_BOOK "orders"
 #define PARTITION_EDITS "partitions.edits"
 #define FOUND_PARTITIONS "partitions.found"
 #define QOS_POLICY_RECORD "qos-policy.in-force"

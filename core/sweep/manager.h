@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/log.h"
+#include "core/ha/replication/replication.h"
 #include "core/sweep/election/election.h"
 #include "core/sweep/election/policy_watch.h"
 #include "core/sweep/sweep.h"
@@ -48,6 +49,8 @@ struct sm {
     struct identity identity;
     struct inbox inbox;
     struct traps *traps;
+    struct store *store;
+    struct replication *replication;
     struct thread *_Atomic sweeper;
     struct wakeup wakeup;
     atomic_bool has_begun;
@@ -61,7 +64,8 @@ struct sm {
     struct election election;
     struct standby standby;
     struct policy_watch policy_watch;
-    struct edit_relay *relay;
+    uint64_t edition_in_force; /* of the store */
+    bool copies_master;
     uint64_t awaited_master; /* a worse master, whose handover we wait for */
     uint64_t predecessor;    /* the SM that handed over to us, until we have acknowledged */
     bool local_port_is_down, subnet_up, has_tried;
@@ -135,17 +139,17 @@ void orders_carry_out(struct sm *sm);
 struct pipeline_settings orders_pipeline_settings(const struct options *options);
 void orders_apply_policy(struct sm *sm, const struct policy *policy);
 
-/* election/edits.c: the changes made with weftctl partition. */
-void edits_start(struct sm *sm);
-/* Saves a change, puts it in force and schedules its writes. */
-int edits_change(struct sm *sm, const char *change, struct error *error);
-/* Does the same with edits that another SM sent. */
-void edits_take_news(struct sm *sm);
-/* Passes the edits on to the SMs that may lack them, and returns when to come again. */
-int64_t edits_offer(struct sm *sm);
-/* The same, but waits. False, or EHOSTUNREACH, if a standby did not take them. */
-bool edits_deliver(struct sm *sm, const struct peer *peer, bool insist);
-int edits_deliver_to_all(struct sm *sm, struct error *error);
+/* election/copying.c */
+/* Stores a change made with weftctl partition, puts it in force and schedules its writes. */
+int copying_edit_partitions(struct sm *sm, const char *change, struct error *error);
+/* Puts in force what the store has gained. */
+void copying_follow_store(struct sm *sm);
+/* Tells replication our role, and which SMs are verified. */
+void copying_tell_peers(struct sm *sm);
+/* On becoming master: has the SA begin from the copy. */
+void copying_begin_term(struct sm *sm);
+/* On the thread that gave an order: waits for the disk and the next standby, or says why not. */
+int copying_await_order(struct sm *sm, struct error *error);
 
 /* status.c */
 void status_publish(struct sm *sm);

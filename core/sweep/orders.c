@@ -100,13 +100,13 @@ static int reload(struct sm *sm, const struct sm_order *order, struct error *err
 
 static int edit_partitions(struct sm *sm, const struct sm_order *order, struct error *error)
 {
-    int code = edits_change(sm, order->change, error);
+    int code = copying_edit_partitions(sm, order->change, error);
     if (code)
         return code;
     code = finish(sm, error);
     if (!code && sm->sweep.role != SM_MASTER)
         code = error_set(error, EAGAIN, "saved, but another SM has just become master");
-    return code ? code : edits_deliver_to_all(sm, error);
+    return code;
 }
 
 static int rebalance(struct sm *sm, const struct sm_order *order, struct error *error)
@@ -254,7 +254,8 @@ int sm_order(struct sm *sm, const struct sm_order *order, struct error *error)
             pthread_cond_wait(&sm->order_done, &sm->lock);
     }
     pthread_mutex_unlock(&sm->lock);
-    return pending.code;
+    bool is_stored = !pending.code && order->kind == ORDER_EDIT_PARTITIONS;
+    return is_stored ? copying_await_order(sm, error) : pending.code;
 }
 
 void sm_cancel_orders(struct sm *sm)
@@ -262,6 +263,7 @@ void sm_cancel_orders(struct sm *sm)
     pthread_mutex_lock(&sm->lock);
     sm->sweep.stopping = true;
     pthread_mutex_unlock(&sm->lock);
+    replication_stop(sm->replication);
     wakeup_signal(&sm->sweep.wakeup);
     wakeup_signal(&sm->wakeup);
 }

@@ -1,6 +1,5 @@
 /* Puts an SM together, and takes it apart. */
 #include "core/base/thread.h"
-#include "core/sweep/election/edit_relay.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/manager.h"
 #include "core/sweep/reconcile/congestion.h"
@@ -26,7 +25,8 @@ static void forward_trap(void *sa, const uint8_t *notice, uint16_t source_lid)
     sa_forward_trap(sa, notice, source_lid);
 }
 
-static struct sm *assemble(struct transport *transport, const struct policy *policy)
+static struct sm *assemble(struct transport *transport, const struct policy *policy,
+                           struct store *store)
 {
     const struct options *options = &policy->options;
     struct sm *sm = NEW(struct sm);
@@ -59,19 +59,25 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     pipeline_watch_device(sm->pipeline, note_device_return, &sm->inbox);
     orders_apply_policy(sm, policy);
     sweep->congestion = congestion_new(&sm->identity, &sweep->wakeup);
-    edits_start(sm);
+    sm->store = store;
+    store_watch(store, &sm->wakeup);
+    sm->replication = replication_new(&sm->identity, sweep->sa, store, &sm->wakeup);
 
     sm->agenda = (struct agenda){.retry_at = NEVER, .deferred_at = NEVER};
     role_start_over(sm, "the start");
+    copying_follow_store(sm);
     status_publish(sm);
     return sm;
 }
 
 struct sm *sm_prepare(struct transport *transport, const struct policy *policy, struct error *error)
 {
-    if (!policy->options.dry_run && transport->ops->claim(transport, error))
+    struct store *store = store_open(policy, error);
+    if (!store || (!policy->options.dry_run && transport->ops->claim(transport, error))) {
+        store_close(store);
         return NULL;
-    struct sm *sm = assemble(transport, policy);
+    }
+    struct sm *sm = assemble(transport, policy, store);
     dispatcher_hold_sa(sm->pipeline->dispatcher, true);
     watchdog_start(sm);
     pipeline_start(sm->pipeline);
@@ -111,7 +117,8 @@ void sm_stop(struct sm *sm)
     holds_free(sweep->holds);
     congestion_free(sweep->congestion);
     dry_run_free(sweep->dry_run);
-    edit_relay_free(sm->relay);
+    replication_free(sm->replication);
+    store_close(sm->store);
     policy_watch_reset(&sm->policy_watch);
     shared_unref(sweep->lanes_routes);
 
@@ -142,4 +149,14 @@ struct pipeline *sm_pipeline(struct sm *sm)
 struct sa *sm_sa(struct sm *sm)
 {
     return sm->sweep.sa;
+}
+
+struct store *sm_store(struct sm *sm)
+{
+    return sm->store;
+}
+
+struct replication *sm_replication(struct sm *sm)
+{
+    return sm->replication;
 }

@@ -11,6 +11,8 @@
 
 struct sm;
 struct sa;
+struct store;
+struct replication;
 
 /* Borrows the transport, and takes a reference to the policy. NULL on failure. */
 struct sm *sm_start(struct transport *transport, const struct policy *policy, struct error *error);
@@ -24,6 +26,8 @@ void sm_stop(struct sm *sm);
 struct published_map *sm_maps(struct sm *sm);
 struct pipeline *sm_pipeline(struct sm *sm);
 struct sa *sm_sa(struct sm *sm);
+struct store *sm_store(struct sm *sm);
+struct replication *sm_replication(struct sm *sm);
 
 enum sweep_phase {
     PHASE_DISCOVER,
@@ -86,7 +90,7 @@ enum sm_order_kind {
     ORDER_UNDRAIN,
     ORDER_PRIORITY, /* take `priority` */
     ORDER_HANDOVER, /* give mastership to the standby with port GUID `guid`; 0 is the best one */
-    /* Apply `change` (see partition_edits.h). EHOSTUNREACH: done, but a standby lacks it. */
+    /* Apply `change` (see partition_edits.h). EHOSTUNREACH: done, but not yet durable. */
     ORDER_EDIT_PARTITIONS,
 };
 

@@ -312,7 +312,7 @@ static int64_t take_turn(struct sm *sm)
 {
     struct sweep *sweep = &sm->sweep;
     news_read(sm);
-    edits_take_news(sm);
+    copying_follow_store(sm);
     orders_carry_out(sm);
     if (sweep->role == SM_NOT_ACTIVE || (sm->has_tried && sweep_options(sweep)->once))
         return NEVER;
@@ -337,11 +337,12 @@ void sweeper_run(void *context)
         wakeup_wait(&sm->wakeup, NEVER);
     while (!sm->sweep.stopping) {
         thread_busy("sweeping");
-        int64_t next = take_turn(sm), offer_at = edits_offer(sm);
+        int64_t next = take_turn(sm);
+        copying_tell_peers(sm);
         status_publish(sm);
         thread_idle();
         if (!sweep_is_cancelled(&sm->sweep))
-            wakeup_wait(&sm->wakeup, MIN(next, offer_at));
+            wakeup_wait(&sm->wakeup, next);
     }
     orders_carry_out(sm);
 }

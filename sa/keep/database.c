@@ -370,12 +370,11 @@ int database_read(const char *path, struct snapshot **snapshot, struct error *er
     int code = file_read_text(path, &text, error);
     if (code)
         return code;
-    struct reader reader = {.lines = {.path = path, .rest = text},
-                            .snapshot = NEW(struct snapshot)};
+    struct reader reader = {.lines = {.path = path, .rest = text}, .snapshot = snapshot_new()};
     code = read_lines(&reader, error);
     free(text);
     if (code)
-        snapshot_free(reader.snapshot);
+        shared_unref(reader.snapshot);
     else
         *snapshot = reader.snapshot;
     return code;

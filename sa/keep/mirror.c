@@ -89,7 +89,7 @@ static void begin_round(void *context)
         pthread_mutex_unlock(&mirror->lock);
         return;
     }
-    mirror->partial = NEW(struct snapshot);
+    mirror->partial = snapshot_new();
     mirror->asked_lid = mirror->master.lid;
     mirror->step = mirror->bytes = 0;
     ask_and_unlock(mirror);
@@ -125,12 +125,12 @@ static void receive_table(void *context, const struct mad *reply)
         return;
     }
     if (is_sound) {
-        snapshot_free(mirror->whole);
+        shared_unref(mirror->whole);
         mirror->whole = mirror->partial;
         if (!mirror->copy_count++)
             log_info("copied the master's SA registries, and will keep the copy up to date");
     } else {
-        snapshot_free(mirror->partial);
+        shared_unref(mirror->partial);
         log_verbose("the master's SA gave no whole answer, so this copy of it is dropped");
     }
     mirror->partial = NULL;
@@ -154,8 +154,8 @@ void mirror_free(struct mirror *mirror)
 {
     if (!mirror)
         return;
-    snapshot_free(mirror->whole);
-    snapshot_free(mirror->partial);
+    shared_unref(mirror->whole);
+    shared_unref(mirror->partial);
     shared_unref(mirror->port_guids);
     pthread_mutex_destroy(&mirror->lock);
     free(mirror);

@@ -60,7 +60,7 @@ struct content {
 static void release_content(void *block)
 {
     struct content *content = block;
-    snapshot_free(content->snapshot);
+    shared_unref(content->snapshot);
     shared_unref(content->map);
 }
 

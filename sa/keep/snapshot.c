@@ -7,6 +7,20 @@
 #include "sa/report.h"
 #include "sa/selector.h"
 
+static void release(void *block)
+{
+    struct snapshot *snapshot = block;
+    VECTOR_FREE(&snapshot->members);
+    VECTOR_FREE(&snapshot->services);
+    VECTOR_FREE(&snapshot->subscribers);
+    VECTOR_FREE(&snapshot->aliases);
+}
+
+struct snapshot *snapshot_new(void)
+{
+    return shared_new(sizeof(struct snapshot), release);
+}
+
 static void take_group(struct snapshot *snapshot, const struct group *group, uint64_t prefix)
 {
     VECTOR_PUSH(&snapshot->members, group_to_record(group_parameters(group)));
@@ -20,7 +34,7 @@ static void take_group(struct snapshot *snapshot, const struct group *group, uin
 
 struct snapshot *snapshot_take(const struct sa *sa, uint64_t subnet_prefix)
 {
-    struct snapshot *snapshot = NEW(struct snapshot);
+    struct snapshot *snapshot = snapshot_new();
     int64_t now = clock_now();
     rcu_enter();
     for (unsigned mlid = FIRST_MLID; mlid <= LAST_MLID; mlid++)
@@ -37,17 +51,6 @@ struct snapshot *snapshot_take(const struct sa *sa, uint64_t subnet_prefix)
         VECTOR_PUSH(&snapshot->aliases, alias->slot);
     rcu_leave();
     return snapshot;
-}
-
-void snapshot_free(struct snapshot *snapshot)
-{
-    if (!snapshot)
-        return;
-    VECTOR_FREE(&snapshot->members);
-    VECTOR_FREE(&snapshot->services);
-    VECTOR_FREE(&snapshot->subscribers);
-    VECTOR_FREE(&snapshot->aliases);
-    free(snapshot);
 }
 
 void snapshot_add_aliases(struct snapshot *snapshot, uint64_t port_guid, const uint8_t *record)

@@ -15,9 +15,10 @@ struct snapshot {
     VECTOR(struct alias_slot) aliases;
 };
 
+/* An empty one. Each is a shared block. */
+struct snapshot *snapshot_new(void);
 /* From any thread. Each group comes just before its members. */
 struct snapshot *snapshot_take(const struct sa *sa, uint64_t subnet_prefix);
-void snapshot_free(struct snapshot *snapshot);
 
 /* Adds the aliases that a GUIDInfoRecord of this port shows. */
 void snapshot_add_aliases(struct snapshot *snapshot, uint64_t port_guid, const uint8_t *record);

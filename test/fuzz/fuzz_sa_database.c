@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     }
     sa_stop_serving(served->sa);
-    snapshot_free(served->sa->last_served);
+    shared_unref(served->sa->last_served);
     served->sa->last_served = snapshot;
     sa_start_serving(served->sa);
 
@@ -31,8 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(snapshot->members.count == kept->members.count &&
            snapshot->aliases.count == kept->aliases.count &&
            snapshot->subscribers.count == kept->subscribers.count);
-    snapshot_free(snapshot);
-    snapshot_free(kept);
+    shared_unref(snapshot);
+    shared_unref(kept);
     free(text);
     return 0;
 }

@@ -94,7 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* Each input starts from empty registries. */
     sa_stop_serving(served->sa);
-    snapshot_free(served->sa->last_served);
+    shared_unref(served->sa->last_served);
     served->sa->last_served = NULL;
     sa_start_serving(served->sa);
     served->reports.count = 0;

@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "core/base/thread.h"
+#include "core/ha/replication/replication.h"
 #include "core/wire/field.h"
 #include "sa/wire.h"
 
@@ -28,6 +29,14 @@ static bool others_stand_back(struct testbed *bed, struct test_sm *sm)
         if (*other != sm && (state_of(*other) == SM_MASTER || state_of(*other) == SM_DISCOVERING))
             return false;
     return true;
+}
+
+int64_t copied_at(struct test_sm *sm)
+{
+    struct master_copy copy = replication_hold_copy(sm_replication(sm->sm));
+    int64_t current_at = copy.current_at;
+    master_copy_release(&copy);
+    return current_at;
 }
 
 int64_t await_sole_master(struct testbed *bed, struct test_sm *sm)
@@ -67,8 +76,7 @@ int give_order(struct test_sm *sm, struct sm_order order)
     return errand.code;
 }
 
-/* False if no answer has come by the time that every thread sleeps. */
-static bool transact(struct testbed *bed, unsigned from, struct mad *mad)
+bool host_transact(struct testbed *bed, unsigned from, struct mad *mad)
 {
     struct error error;
     struct transport *client = simulation_transport(bed->simulation, HOST(from), &error);
@@ -93,7 +101,7 @@ struct sm_info_reply ask_sm_info(struct testbed *bed, struct sm_info_request req
     uint8_t *info = mad.smp.data;
     field_set64(info, IB_SMINFO_KEY_F, request.sm_key);
     field_set(info, IB_SMINFO_STATE_F, request.claimed);
-    if (!transact(bed, request.from, &mad))
+    if (!host_transact(bed, request.from, &mad))
         return (struct sm_info_reply){0};
     return (struct sm_info_reply){true, be16toh(mad.smp.status), field_get64(info, IB_SMINFO_KEY_F),
                                   field_get(info, IB_SMINFO_ACT_F),
@@ -107,7 +115,7 @@ bool sa_answers(struct testbed *bed, unsigned from)
     const struct sim_port *port = sim_port(bed->sim, host_port(bed, from).node, 1);
     while ((sim_port_pkey(bed->sim, port, mad.address.pkey_index) & PKEY_BASE) != DEFAULT_PKEY)
         mad.address.pkey_index++;
-    return transact(bed, from, &mad) && !mad.header.status;
+    return host_transact(bed, from, &mad) && !mad.header.status;
 }
 
 static bool swallow_sm_info(struct sim_listener *listener, const struct sim_packet *packet)

@@ -14,12 +14,17 @@ struct name host_name(unsigned number);
 struct sim_port_status host_port(struct testbed *bed, unsigned number);
 
 enum sm_state state_of(struct test_sm *sm);
+/* When the SM last knew its copy of the master to be whole and current, or 0. */
+int64_t copied_at(struct test_sm *sm);
 /* Lets time pass until this SM is master of a working subnet. Returns how long that took. */
 int64_t await_sole_master(struct testbed *bed, struct test_sm *sm);
 /* Lets time pass in long strides, which is cheaper where no timeout matters. */
 void pass_seconds(unsigned seconds);
 /* sm_order, with the clock running. */
 int give_order(struct test_sm *sm, struct sm_order order);
+
+/* Sends a MAD from an adapter, and puts the answer in its place. False if none comes at once. */
+bool host_transact(struct testbed *bed, unsigned from, struct mad *mad);
 
 /* An SMInfo request from an adapter that has no SM. */
 struct sm_info_request {

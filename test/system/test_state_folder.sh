@@ -72,6 +72,11 @@ stop_sms $LEFT
 assert_equal "$(find state -name '*unfinished*')" '' "temporary files"
 
 : >state/partitions.edits
+start_sm $LEFT -F opensm.conf
+wait_until grep -q '^blue=' state/partitions.edits
+stop_sms $LEFT
+rm state/orders*
+: >state/partitions.edits
 assert_fails 'partitions.edits is damaged: it is empty' weftsm -g $LEFT -F opensm.conf -f stdout
 
 # With neither file nor record, the fabric stays as it is.

@@ -1,7 +1,7 @@
 /* The SA within a whole SM: multicast tables, alias GUIDs, overload and the standby's mirror. */
 #include "core/base/random.h"
+#include "test/support/rivals.h"
 #include "test/support/served.h"
-#include "test/support/testbed.h"
 #include "test/support/unit.h"
 
 enum { MOST_HOSTS = 128 };
@@ -229,7 +229,7 @@ static void a_takeover_keeps_the_registries(void **state)
     send_membership(5, 0, false);
     send_alias(3, UMAD_METHOD_SET, 0xa11a5);
     struct test_sm *standby = testbed_start_sm(bed, "node00007 HCA-1", NULL);
-    AWAIT(counters_of(standby).mirror_copies > 1);
+    AWAIT(copied_at(standby));
     sa_group_list before = sa_list_groups(sm_sa(sm->sm), false);
     uint64_t changed = sim_counters(bed->sim).mft_entries_changed;
 

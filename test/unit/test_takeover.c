@@ -13,13 +13,6 @@
 static struct testbed *bed;
 static struct test_sm *master, *standby;
 
-static struct sa_counters counters_of(struct test_sm *sm)
-{
-    struct sa_counters counters;
-    sa_read_counters(sm_sa(sm->sm), &counters);
-    return counters;
-}
-
 static struct host_counters hosts(void)
 {
     return hosts_counters(bed->simulation->hosts);
@@ -223,13 +216,13 @@ static void only_the_next_in_line_keeps_a_copy(void **state)
 {
     struct test_sm *next = start_sm(5, "4");
     pass_seconds(12);
-    uint64_t copies = counters_of(standby).mirror_copies;
+    int64_t before = copied_at(standby);
     pass_seconds(3);
-    assert_true(counters_of(next).mirror_copies > 0);
-    assert_int_equal(counters_of(standby).mirror_copies, copies);
+    assert_true(copied_at(next) > before);
+    assert_int_equal(copied_at(standby), before);
     testbed_stop_sm(bed, next);
     pass_seconds(12);
-    assert_true(counters_of(standby).mirror_copies > copies);
+    assert_true(copied_at(standby) > before);
 }
 
 static void a_standby_warns_when_ports_stay_in_init(void **state)

@@ -15,6 +15,8 @@ enum {
     /* Offsets, as in rdma-core's libibmad/fields.c. */
     PORT_INFO_M_KEY = 0,
     SM_INFO_SM_KEY = 8,
+    SM_INFO_TOKEN = 32, /* see core/ha/replication/greeting.c */
+    TOKEN_SIZE = 16,
     RECORD_ID_SIZE = 4, /* the LID and port before the attribute in a record */
     SERVICE_RECORD_KEY = 32,
     SERVICE_KEY_SIZE = 16,
@@ -34,6 +36,7 @@ static const struct place {
 } places[] = {
     {false, UMAD_SM_ATTR_PORT_INFO, PORT_INFO_M_KEY, KEY_SIZE},
     {false, UMAD_SM_ATTR_SM_INFO, SM_INFO_SM_KEY, KEY_SIZE},
+    {false, UMAD_SM_ATTR_SM_INFO, SM_INFO_TOKEN, TOKEN_SIZE},
     {true, UMAD_SA_ATTR_PORT_INFO_REC, RECORD_ID_SIZE + PORT_INFO_M_KEY, KEY_SIZE},
     {true, UMAD_SA_ATTR_SM_INFO_REC, RECORD_ID_SIZE + SM_INFO_SM_KEY, KEY_SIZE},
     {true, UMAD_SA_ATTR_SERVICE_REC, SERVICE_RECORD_KEY, SERVICE_KEY_SIZE},

@@ -43,7 +43,8 @@ static void encode(struct umad_smp *wire, const struct smp *smp, uint32_t tid)
         .dr_dlid = htobe16(PERMISSIVE_LID),
     };
     memcpy(wire->initial_path + 1, smp->path.ports + 1, smp->path.hops);
-    if (smp->is_set)
+    /* A Get of SMInfo may carry a greeting to another SM. */
+    if (smp->is_set || smp->attribute == UMAD_SM_ATTR_SM_INFO)
         memcpy(wire->data, smp->data, sizeof wire->data);
 }
 

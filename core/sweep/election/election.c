@@ -106,6 +106,7 @@ static void record_answer(struct sweep *sweep, const struct query *fact, void *e
     peer->sm.priority = field_get(info, IB_SMINFO_PRIO_F);
     peer->sm.activity = field_get(info, IB_SMINFO_ACT_F);
     peer->sm.key_differs = our_key && field_get64(info, IB_SMINFO_KEY_F) != our_key;
+    peer->is_verified = !peer->sm.key_differs;
 
     uint64_t guid = map_node(sweep->draft, fact->about.node)->guid;
     if (peer->sm.key_differs && !before.key_differs)

@@ -7,6 +7,7 @@ struct peer {
     struct peer_sm sm; /* one that does not answer counts as not active */
     bool is_due;       /* to be asked in the next poll */
     bool is_silent;
+    bool is_verified; /* its last answer, by directed route, had our SM_Key */
 };
 
 struct election {

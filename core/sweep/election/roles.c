@@ -24,6 +24,8 @@ static void assume(struct sm *sm, enum sm_state role)
     sm->balance_advice[0] = '\0';
     if (role == SM_MASTER || role == SM_NOT_ACTIVE)
         sm->standby = (struct standby){0};
+    if (role == SM_MASTER)
+        copying_begin_term(sm);
     if (role == SM_NOT_ACTIVE)
         successor_mirror(sm, NULL);
     /* An SM that may be master in a moment keeps SA requests for then; the others drop them. */
@@ -92,7 +94,9 @@ bool role_hand_over(struct sm *sm, const struct peer *successor)
 {
     struct sweep *sweep = &sm->sweep;
     uint64_t guid = successor->sm.port_guid;
-    edits_deliver(sm, successor, true);
+    copying_tell_peers(sm);
+    if (successor->sm.state == SM_STANDBY)
+        replication_await_orders(sm->replication, clock_now() + SECOND, &(uint64_t){0});
     /* Step down first, so that the successor never finds two masters. */
     enum sm_state expected = SM_MASTER;
     if (!atomic_compare_exchange_strong(&sm->identity.state, &expected, SM_STANDBY))
@@ -285,6 +289,7 @@ bool role_elect(struct sm *sm)
 {
     struct sweep *sweep = &sm->sweep;
     struct rivals rivals = find_rivals(sm);
+    copying_tell_peers(sm);
     if (sweep->role != SM_MASTER && !rivals.master && !rivals.better)
         rivals = confirm_no_rivals(sm);
     bool has_won = !sweep_is_cancelled(sweep) &&

@@ -52,14 +52,24 @@ void successor_mirror(struct sm *sm, const struct peer *master)
     const struct port *own = map_port(sweep->draft, sweep->draft->local);
     if (master && own->state == PORT_ACTIVE && !own->pkeys)
         read_own_partitions(sweep);
-    sa_mirror_master(sweep->sa, sweep->draft, master ? lid_of(sweep, master) : 0);
+    sm->copies_master = master;
+    copying_tell_peers(sm);
+    bool is_foreign =
+        master && replication_peer_kind(sm->replication, master->sm.port_guid) == PEER_FOREIGN;
+    if (is_foreign)
+        replication_drop_copy(sm->replication);
+    sa_mirror_master(sweep->sa, sweep->draft, is_foreign ? lid_of(sweep, master) : 0);
 }
 
+/* A number that changes with each whole copy. */
 static uint64_t copies_made(const struct sm *sm)
 {
     struct sa_counters counters;
     sa_read_counters(sm->sweep.sa, &counters);
-    return counters.mirror_copies;
+    struct master_copy copy = replication_hold_copy(sm->replication);
+    uint64_t count = counters.mirror_copies + copy.current_at;
+    master_copy_release(&copy);
+    return count;
 }
 
 /* Lets a moment pass. False, at once, if the time is up. */
@@ -86,9 +96,10 @@ void successor_copy_now(struct sm *sm, const struct peer *master)
         continue;
 
     uint64_t before = copies_made(sm);
-    successor_mirror(sm, master);
-    for (end = clock_now() + COPY_PATIENCE; copies_made(sm) == before && linger(sweep, end);)
-        continue;
+    end = clock_now() + COPY_PATIENCE;
+    do
+        successor_mirror(sm, master);
+    while (copies_made(sm) == before && linger(sweep, end));
 }
 
 /* On a worker: notes the worst of the standbys that outrank us. */
