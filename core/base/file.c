@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,24 +53,32 @@ static int check_read(FILE *in, const char *path, bool binary, struct error *err
 
 int file_read_text(const char *path, char **text, struct error *error)
 {
+    return file_read_limited(path, FILE_SIZE_LIMIT, text, error);
+}
+
+int file_read_limited(const char *path, size_t limit, char **text, struct error *error)
+{
     FILE *in = fopen(path, "re");
     if (!in)
         return error_set(error, errno, "%s: %s", path, strerror(errno));
 
+    struct stat status;
+    bool is_large = fstat(fileno(in), &status) == 0 && (size_t)status.st_size > limit;
     char *bytes = NULL;
     size_t length = 0, capacity = 0;
     bool binary = false;
-    while (length == capacity && length < FILE_SIZE_LIMIT && !binary) {
-        capacity = capacity ? capacity * 2 : 1 << 16;
+    while (length == capacity && !is_large && !binary) {
+        capacity = MIN(capacity ? capacity * 2 : 1 << 16, limit + 1);
         bytes = xreallocarray(bytes, capacity + 1, 1);
         size_t got = fread(bytes + length, 1, capacity - length, in);
         binary = memchr(bytes + length, '\0', got) != NULL;
         length += got;
+        is_large = length > limit;
     }
 
-    int code = check_read(in, path, binary, error);
-    if (!code && length >= FILE_SIZE_LIMIT)
-        code = error_set(error, EFBIG, "%s: larger than the limit of 1 GiB", path);
+    int code = is_large ? error_set(error, EFBIG, "%s: larger than the limit of %zu MiB", path,
+                                    limit / MIB)
+                        : check_read(in, path, binary, error);
     fclose(in);
     if (code) {
         free(bytes);

@@ -7,13 +7,15 @@
 
 #include "core/base/error.h"
 
-enum { FILE_SIZE_LIMIT = 1 << 30 };
+enum { MIB = 1 << 20, FILE_SIZE_LIMIT = 1024 * MIB };
 
 /*
  * The whole of a text file, for the caller to free: with no byte order mark, every line ending
  * turned to \n and no-break spaces turned to spaces. Returns 0 or an errno.
  */
 int file_read_text(const char *path, char **text, struct error *error);
+/* The same with a limit of the caller's, in whole MiB. */
+int file_read_limited(const char *path, size_t limit, char **text, struct error *error);
 
 /* The same for a file of any size: `take` gets some whole lines at a time, until it fails. */
 typedef int piece_reader(void *context, char *text, size_t length, struct error *error);

@@ -49,12 +49,24 @@ bool text_number(const char *text, uint64_t limit, uint64_t *number)
     return true;
 }
 
+static bool read_digit_groups(const char *text, size_t group_size, uint64_t *guid)
+{
+    enum { GUID_DIGITS = 16 };
+    char digits[GUID_DIGITS + 1] = "";
+    for (size_t at = 0; at < GUID_DIGITS; at += group_size, text += group_size + 1) {
+        if (strspn(text, "0123456789abcdefABCDEF") != group_size ||
+            text[group_size] != (at + group_size < GUID_DIGITS ? ':' : '\0'))
+            return false;
+        memcpy(digits + at, text, group_size);
+    }
+    *guid = strtoull(digits, NULL, 16);
+    return true;
+}
+
 bool text_guid(const char *text, uint64_t *guid)
 {
-    if (strspn(text, "0123456789abcdefABCDEF") != 16 || text[16])
-        return text_number(text, UINT64_MAX, guid);
-    *guid = strtoull(text, NULL, 16);
-    return true;
+    return read_digit_groups(text, 16, guid) || read_digit_groups(text, 4, guid) ||
+           read_digit_groups(text, 2, guid) || text_number(text, UINT64_MAX, guid);
 }
 
 bool text_percent(const char *text, double *percent)
@@ -133,4 +145,22 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
+}
+
+/* A word that differs in a digit, as tenant7 does from tenant1, names something else. */
+static bool has_same_digits(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strcspn(a, "0123456789");
+        b += strcspn(b, "0123456789");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+bool suggestion_is_slip(const struct suggestion *suggestion)
+{
+    return suggestion->best && suggestion->distance <= 2 &&
+           suggestion->distance * 2 <= strlen(suggestion->word) &&
+           has_same_digits(suggestion->word, suggestion->best);
 }

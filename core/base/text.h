@@ -16,7 +16,8 @@ uint64_t text_hash(const char *text);
 
 /* The whole of `text` as a decimal or 0x number of at most `limit`. */
 bool text_number(const char *text, uint64_t limit, uint64_t *number);
-/* The same for a GUID. Sixteen digits are hexadecimal even without 0x, as some tools print them. */
+/* The same for a GUID. Sixteen digits are hexadecimal even without 0x, and may be in groups of
+ * two or four between colons, as some tools print them. */
 bool text_guid(const char *text, uint64_t *guid);
 /* The whole of `text` as a number from 0 to 100, with or without a percent sign. */
 bool text_percent(const char *text, double *percent);
@@ -35,3 +36,5 @@ struct suggestion {
 };
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+/* Whether the best is so near that the word is a slip of the fingers, and no other thing. */
+bool suggestion_is_slip(const struct suggestion *suggestion);

@@ -7,9 +7,10 @@
 
 #include "core/control/output.h"
 #include "core/control/socket.h"
+#include "core/control/verdict.h"
 
 /* NULL if a word is not UTF-8. */
-static char *encode_request(const char *const *words, size_t count, bool json)
+static char *encode_request(const char *const *words, size_t count, const json_t *input, bool json)
 {
     json_t *arguments = json_array();
     for (size_t i = 1; i < count; i++)
@@ -17,8 +18,8 @@ static char *encode_request(const char *const *words, size_t count, bool json)
             json_decref(arguments);
             return NULL;
         }
-    json_t *request = json_pack("{ss so ss}", "command", words[0], "arguments", arguments, "format",
-                                json ? "json" : "text");
+    json_t *request = json_pack("{ss so ss sO*}", "command", words[0], "arguments", arguments,
+                                "format", json ? "json" : "text", "input", input);
     char *text = json_dumps(request, JSON_COMPACT);
     json_decref(request);
     return text;
@@ -30,10 +31,8 @@ static int read_verdict(int descriptor, char *buffer, size_t length, size_t capa
 {
     ssize_t rest = recv(descriptor, buffer + length, capacity - length, MSG_WAITALL);
     json_t *verdict = json_loadb(buffer, length + (rest > 0 ? rest : 0), 0, NULL);
-    int code = 0;
-    if (!json_is_true(json_object_get(verdict, "ok")))
-        code = error_set(error, EIO, "%s",
-                         verdict ? member_text(verdict, "error") : "weftsm's answer was cut short");
+    int code = verdict ? verdict_read(verdict, error)
+                       : error_set(error, ECONNRESET, "weftsm's answer was cut short");
     json_decref(verdict);
     return code;
 }
@@ -54,10 +53,10 @@ static int copy_answer(int descriptor, FILE *out, struct error *error)
     return error_set(error, ECONNRESET, "weftsm stopped before its answer was complete");
 }
 
-int client_call(const char *which, const char *const *words, size_t count, bool json, FILE *out,
-                struct error *error)
+int client_call(const char *which, const char *const *words, size_t count, const json_t *input,
+                bool json, FILE *out, struct error *error)
 {
-    char *request = encode_request(words, count, json);
+    char *request = encode_request(words, count, input, json);
     if (!request)
         return error_set(error, EINVAL, "an argument is not valid UTF-8");
     int descriptor;

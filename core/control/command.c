@@ -88,6 +88,14 @@ void request_release(struct request *request)
     shared_unref(request->name_counts);
 }
 
+int request_check_order(const struct request *request, struct error *error)
+{
+    return request->may_only_read
+               ? error_set(error, EACCES,
+                           "you may only read; orders need the group in control_order_group")
+               : 0;
+}
+
 const char *request_argument(const struct request *request, size_t index)
 {
     return index < request->arguments.count ? request->arguments.items[index] : NULL;

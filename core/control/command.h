@@ -24,7 +24,11 @@ enum command_flag {
     IS_BULKY = 1 << 4,     /* it gives way to the threads that serve the fabric */
     TAKES_FLAGS = 1 << 5,  /* options that it does not know are arguments, for it to pass on */
     IS_BINARY = 1 << 6,    /* it prints hexadecimal, which weftctl turns into bytes */
+    IS_QUERY = 1 << 7,     /* readers may run it; if it can also order, see request_check_order */
 };
+
+/* Of a request from someone who may order, and so of a file that it carries. */
+enum { MAX_INPUT_SIZE = 16 << 20, MAX_INPUT_VALUES = 1 << 19 };
 
 struct command {
     const char *name;
@@ -44,13 +48,16 @@ struct request {
     const struct command *command;
     VECTOR(const char *) arguments;
     json_t *options;
+    const json_t *input; /* the content of a FILE argument, or NULL */
     bool json;
     FILE *out;
+    bool has_answered;     /* reply() has printed */
     const struct map *map; /* held until the request is freed; never NULL with NEEDS_MAP */
 
     /* In the daemon only. */
     struct control *control;
     int connection;
+    bool may_only_read;
 
     /* In weftctl only. */
     const char *control_path; /* NULL for the default */
@@ -70,6 +77,9 @@ int request_parse(struct request *request, const char *const *words, size_t coun
                   struct error *error);
 /* Frees what the request holds, but not `out`. */
 void request_release(struct request *request);
+
+/* EACCES if the client may only read. */
+int request_check_order(const struct request *request, struct error *error);
 
 /* NULL past the last one. */
 const char *request_argument(const struct request *request, size_t index);

@@ -64,6 +64,11 @@ struct control *control_start(const struct control_settings *settings, struct er
     if (socket_listen(options->control, settings->transport->port_guid, options->simulate != NULL,
                       &listener, error))
         return NULL;
+    struct access_groups groups = {options->control_read_group, options->control_order_group};
+    if ((groups.read || groups.order) && socket_open_to_all(&listener, error)) {
+        socket_unlisten(&listener);
+        return NULL;
+    }
     log_info("the control socket is %s", listener.path);
 
     struct control *control = NEW(struct control);
@@ -75,7 +80,7 @@ struct control *control_start(const struct control_settings *settings, struct er
     if (options->metrics_file)
         control->metrics_writer =
             ticker_start("metrics", METRICS_INTERVAL, write_metrics_file, control);
-    control->server = server_start(listener, control_commands, run_request, control);
+    control->server = server_start(listener, groups, control_commands, run_request, control);
     return control;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/map/map.h"
+#include "core/control/name_index.h"
 
 /*
  * Takes NODE or NODE:PORT, where NODE is a node GUID, a port GUID, a LID, a description, or whole
@@ -17,3 +17,10 @@ bool mentions_name(const char *text, const char *name);
  * own. */
 int lookup_endport(const struct map *map, const char *text, struct port_ref *found,
                    struct error *error);
+/*
+ * The same for a member of a partition, where a mistake lets a stranger in: a LID must be written
+ * as lid:NUMBER. A GUID may be that of an absent port. `*index` starts as NULL, speeds up later
+ * calls on the same map, and is the caller's to free.
+ */
+int lookup_member(const struct map *map, struct name_index **index, const char *text,
+                  uint64_t *port_guid, struct error *error);

@@ -83,6 +83,7 @@ int reply(struct request *request, json_t *answer,
     } else {
         print(request, answer);
     }
+    request->has_answered = true;
     json_decref(answer);
     return 0;
 }
@@ -105,6 +106,23 @@ int reply_message(struct request *request, const char *format, ...)
     json_t *message = json_text_from(format, arguments);
     va_end(arguments);
     return reply_value(request, "message", message);
+}
+
+static void print_message(struct request *request, const json_t *answer)
+{
+    const json_t *warnings = json_object_get(answer, "warnings");
+    fprintf(request->out, "%s\n", member_text(answer, "message"));
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        fprintf(request->out, "Warning: %s.\n", json_string_value(json_array_get(warnings, i)));
+}
+
+int reply_fields(struct request *request, json_t *fields, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_object_set_new(fields, "message", json_text_from(format, arguments));
+    va_end(arguments);
+    return reply(request, fields, print_message);
 }
 
 struct listing {

@@ -20,6 +20,9 @@ int reply_value(struct request *request, const char *key, json_t *value);
 /* An answer that is one sentence, or {"message"}. Returns 0. */
 int reply_message(struct request *request, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* The same, with more members for JSON, of which people see "warnings". Drops the reference. */
+int reply_fields(struct request *request, json_t *fields, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* A column of a table. The last one has no key. A row may have other members, which only JSON
  * shows. */

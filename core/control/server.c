@@ -11,12 +11,15 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/json_input.h"
 #include "core/base/thread.h"
 #include "core/control/output.h"
+#include "core/control/verdict.h"
 
 enum {
     MAX_CLIENTS = 256,
-    MAX_REQUEST_SIZE = 1 << 20,
+    MAX_READERS = 128, /* so that those who may only read cannot shut out orders */
+    MAX_QUERY_SIZE = 1 << 16,
     REQUEST_PATIENCE_S = 10,
     READER_PATIENCE_S = 600, /* a person may be reading in a pager */
     STREAM_BUFFER_SIZE = 1 << 15,
@@ -26,6 +29,7 @@ struct client {
     struct server *server;
     struct thread *thread;
     int descriptor;
+    enum access access;
     bool broken;
     atomic_bool done;
 };
@@ -35,7 +39,9 @@ struct server {
     const struct command *commands;
     request_runner *run;
     struct control *control;
+    struct access_groups groups;
     struct thread *thread;
+    atomic_uint readers;
     atomic_bool stopping;
     VECTOR(struct client *) clients; /* the accepting thread's, until it has ended */
 };
@@ -53,11 +59,10 @@ static ssize_t send_all(void *cookie, const char *bytes, size_t size)
     return client->broken ? 0 : (ssize_t)size;
 }
 
-static void send_verdict(struct client *client, const struct error *failure)
+static void send_verdict(struct client *client, int code, const struct error *error)
 {
-    json_t *verdict = json_pack("{sb so*}", "ok", !failure, "error",
-                                failure ? json_text("%s", failure->text) : NULL);
-    char text[2 * sizeof failure->text + 64] = "";
+    json_t *verdict = verdict_write(code, error);
+    char text[2 * sizeof error->text + 64] = "";
     size_t length = 1 + json_dumpb(verdict, text + 1, sizeof text - 2, JSON_COMPACT);
     text[length++] = '\n';
     send_all(client, text, length);
@@ -66,16 +71,21 @@ static void send_verdict(struct client *client, const struct error *failure)
 
 struct reading {
     int descriptor;
-    size_t total;
+    size_t size_limit, size, values;
+    bool is_too_large;
 };
 
 static size_t receive_some(void *buffer, size_t size, void *context)
 {
     struct reading *reading = context;
-    ssize_t count = -1;
-    if (reading->total < MAX_REQUEST_SIZE)
-        count = TEMP_FAILURE_RETRY(recv(reading->descriptor, buffer, size, 0));
-    reading->total += count;
+    reading->is_too_large =
+        reading->size > reading->size_limit || reading->values > MAX_INPUT_VALUES + size;
+    ssize_t count =
+        reading->is_too_large ? -1 : TEMP_FAILURE_RETRY(recv(reading->descriptor, buffer, size, 0));
+    if (count > 0) {
+        reading->size += count;
+        reading->values += json_count_values(buffer, count);
+    }
     return count;
 }
 
@@ -83,13 +93,15 @@ static int run_message(struct client *client, json_t *message, FILE *out, struct
 {
     struct server *server = client->server;
     const char *name, *format = "json";
-    json_t *arguments = NULL;
+    json_t *arguments = NULL, *input = NULL;
     json_error_t fault;
-    if (json_unpack_ex(message, &fault, 0, "{ss s?o s?s}", "command", &name, "arguments",
-                       &arguments, "format", &format))
+    if (json_unpack_ex(message, &fault, 0, "{ss s?o s?s s?o}", "command", &name, "arguments",
+                       &arguments, "format", &format, "input", &input))
         return error_set(error, EINVAL, "bad request: %s", fault.text);
     struct request request = {
         .command = command_find(server->commands, name),
+        .input = input,
+        .may_only_read = client->access != ACCESS_ORDER,
         .json = strcmp(format, "text") != 0,
         .out = out,
         .control = server->control,
@@ -97,6 +109,8 @@ static int run_message(struct client *client, json_t *message, FILE *out, struct
     };
     if (!request.command)
         return error_set(error, EINVAL, "this weftsm has no command \"%s\"", name);
+    if (!(request.command->flags & IS_QUERY) && request_check_order(&request, error))
+        return EACCES;
 
     size_t count = json_array_size(arguments);
     const char **words = NEW_ARRAY(const char *, count + 1);
@@ -113,21 +127,49 @@ static int run_message(struct client *client, json_t *message, FILE *out, struct
     return code;
 }
 
-static void serve(void *context)
+static int answer(struct client *client, struct error *error)
 {
-    struct client *client = context;
-    struct reading reading = {client->descriptor, 0};
-    struct error error;
+    struct reading reading = {.descriptor = client->descriptor,
+                              .size_limit =
+                                  client->access == ACCESS_ORDER ? MAX_INPUT_SIZE : MAX_QUERY_SIZE};
     json_error_t fault;
     json_t *message = json_load_callback(receive_some, &reading, JSON_DISABLE_EOF_CHECK, &fault);
+    if (!message && reading.is_too_large)
+        return error_set(error, EFBIG, "bad request: past the limit of %zu KiB and %d values",
+                         reading.size_limit >> 10, MAX_INPUT_VALUES);
+    if (!message)
+        return error_set(error, EINVAL, "bad request: %s", fault.text);
     FILE *out = fopencookie(client, "w", (cookie_io_functions_t){.write = send_all});
     char buffer[STREAM_BUFFER_SIZE];
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
-    int code = message ? run_message(client, message, out, &error)
-                       : error_set(&error, EINVAL, "bad request: %s", fault.text);
+    int code = run_message(client, message, out, error);
     fclose(out);
     json_decref(message);
-    send_verdict(client, code ? &error : NULL);
+    return code;
+}
+
+static int answer_reader(struct client *client, struct error *error)
+{
+    int code =
+        ++client->server->readers > MAX_READERS
+            ? error_set(error, EBUSY, "weftsm already has %d readers; close some", MAX_READERS)
+            : answer(client, error);
+    client->server->readers--;
+    return code;
+}
+
+static void serve(void *context)
+{
+    struct client *client = context;
+    struct error error;
+    int code;
+    client->access = access_of_peer(client->descriptor, &client->server->groups);
+    if (client->access == ACCESS_NONE)
+        code = error_set(&error, EACCES,
+                         "you are in neither control_read_group nor control_order_group");
+    else
+        code = (client->access == ACCESS_READ ? answer_reader : answer)(client, &error);
+    send_verdict(client, code, &error);
     shutdown(client->descriptor, SHUT_RDWR);
     client->done = true;
 }
@@ -165,7 +207,7 @@ static void welcome(struct server *server, int descriptor)
     }
     struct error error;
     error_set(&error, EBUSY, "weftsm already has %d control clients; close some", MAX_CLIENTS);
-    send_verdict(client, &error);
+    send_verdict(client, EBUSY, &error);
     close(descriptor);
     free(client);
 }
@@ -183,11 +225,13 @@ static void accept_clients(void *context)
     }
 }
 
-struct server *server_start(struct listener listener, const struct command *commands,
-                            request_runner *run, struct control *control)
+struct server *server_start(struct listener listener, struct access_groups groups,
+                            const struct command *commands, request_runner *run,
+                            struct control *control)
 {
     struct server *server = NEW(struct server);
     server->listener = listener;
+    server->groups = groups;
     server->commands = commands;
     server->run = run;
     server->control = control;

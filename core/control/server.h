@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/control/access.h"
 #include "core/control/command.h"
 #include "core/control/socket.h"
 
@@ -17,8 +18,9 @@ struct server;
 typedef int request_runner(struct request *request, struct error *error);
 
 /* Takes over the listener. Each request gets `control` and a command from `commands`. */
-struct server *server_start(struct listener listener, const struct command *commands,
-                            request_runner *run, struct control *control);
+struct server *server_start(struct listener listener, struct access_groups groups,
+                            const struct command *commands, request_runner *run,
+                            struct control *control);
 /* Hangs up on every client, waits for their commands to return, and frees the server. */
 void server_stop(struct server *server);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -73,7 +74,7 @@ static int listen_at(char *path, struct listener *listener, struct error *error)
         unlink(path);
     int descriptor = open_socket(path, true);
     if (descriptor >= 0) {
-        *listener = (struct listener){descriptor, path};
+        *listener = (struct listener){.descriptor = descriptor, .path = path};
         return 0;
     }
     int code = errno;
@@ -108,6 +109,22 @@ int socket_listen(const char *path, uint64_t port_guid, bool simulated, struct l
             break;
     }
     free(folder);
+    listener->is_in_default_folder = true;
+    return code;
+}
+
+int socket_open_to_all(const struct listener *listener, struct error *error)
+{
+    char *copy = xstrdup(listener->path);
+    const char *folder = dirname(copy);
+    struct stat status;
+    bool is_hidden = listener->is_in_default_folder && stat(folder, &status) == 0 &&
+                     (status.st_mode & 0755) != 0755;
+    int code = 0;
+    if ((is_hidden && chmod(folder, 0755)) || chmod(listener->path, 0666))
+        code = error_set(error, errno, "cannot open the control socket %s to a group: %s",
+                         listener->path, strerror(errno));
+    free(copy);
     return code;
 }
 
@@ -124,8 +141,11 @@ static int connect_to(const char *path, int *descriptor, struct error *error)
     if (*descriptor >= 0)
         return 0;
     int code = errno;
-    return error_set(error, code, "cannot reach weftsm at %s: %s; %s", path, strerror(code),
-                     code == EACCES ? "only the user who runs it may ask" : "is it running?");
+    return error_set(error, code == EACCES ? EACCES : ENOTCONN, "cannot reach weftsm at %s: %s; %s",
+                     path, strerror(code),
+                     code == EACCES
+                         ? "only the user who runs it may ask, unless control_read_group is set"
+                         : "is it running?");
 }
 
 /* Collects the sockets in the default folders whose names start with `prefix`. */
@@ -161,7 +181,7 @@ int socket_connect(const char *which, int *descriptor, struct error *error)
             continue;
         if (live && !code)
             code =
-                error_set(error, EEXIST, "several SMs run here; choose with --control: %s", live);
+                error_set(error, ENOTUNIQ, "several SMs run here; choose with --control: %s", live);
         if (live)
             error_set(error, code, "%s, %s", error->text, path);
         live = path;
@@ -171,7 +191,7 @@ int socket_connect(const char *which, int *descriptor, struct error *error)
                          system_folder);
     else if (!live)
         code =
-            error_set(error, ENOENT,
+            error_set(error, ENOTCONN,
                       "no weftsm is running here%s%s; start one, name its socket with --control, "
                       "or work offline with --fabric",
                       which ? " on port " : "", prefix);

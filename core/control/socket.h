@@ -12,6 +12,7 @@
 struct listener {
     int descriptor;
     char *path;
+    bool is_in_default_folder;
 };
 
 /*
@@ -21,6 +22,8 @@ struct listener {
  */
 int socket_listen(const char *path, uint64_t port_guid, bool simulated, struct listener *listener,
                   struct error *error);
+/* Lets anyone connect, for a server that checks each peer. Returns 0 or an errno. */
+int socket_open_to_all(const struct listener *listener, struct error *error);
 /* Closes the socket and removes its file. */
 void socket_unlisten(struct listener *listener);
 

@@ -89,6 +89,7 @@ struct options {
     const char *cache_dir;      /* the state folder: OSM_CACHE_DIR. NULL keeps no state */
     const char *dump_files_dir; /* OSM_TMP_DIR */
     const char *control;        /* the control socket; NULL for the default */
+    const char *control_read_group, *control_order_group;
     const char *metrics_file, *pidfile;
     bool daemon;
     unsigned threads; /* 0 follows the CPUs; single_thread makes it 1 */

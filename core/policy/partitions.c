@@ -125,6 +125,16 @@ static struct run guid_run(const struct partitions *partitions, uint64_t guid)
     return (struct run){grants->items + first, end - first};
 }
 
+enum membership partitions_named_membership(const struct partitions *partitions, uint64_t guid,
+                                            uint16_t pkey)
+{
+    struct run run = guid_run(partitions, guid);
+    for (size_t i = 0; i < run.count; i++)
+        if (run.next[i].pkey == pkey)
+            return run.next[i].membership;
+    return MEMBER_NONE;
+}
+
 /* The grant that counts for the next partition, or NULL. */
 static const struct grant *next_grant(struct grant_runs *all)
 {

@@ -55,6 +55,9 @@ struct partition *partitions_define(struct partitions *partitions, uint16_t pkey
 /* Call after the last grant is added. */
 void partitions_index(struct partitions *partitions);
 
+/* What the rules that name this GUID give it, whatever ALL and the like do. */
+enum membership partitions_named_membership(const struct partitions *partitions, uint64_t guid,
+                                            uint16_t pkey);
 /* What policy_wanted_pkeys does. */
 void partitions_wanted_pkeys(const struct partitions *partitions, const struct map *map,
                              struct port_ref endport, struct wanted_pkeys *wanted);

@@ -33,7 +33,7 @@ struct parser {
     struct partitions *partitions;
     VECTOR(struct rule) rules;
     VECTOR(struct body) bodies;
-    bool key_taken[PKEY_BASE + 1], key_pinned[PKEY_BASE + 1];
+    bool key_taken[PKEY_BASE + 1];
     uint16_t last_chosen_key;
     uint32_t sequence;
     FILE *text;
@@ -161,8 +161,9 @@ static uint16_t choose_key(struct parser *parser, const struct rule *rule)
     return pkey;
 }
 
-static void add_member(struct parser *parser, const struct rule *rule, const char *word,
-                       const char *membership, const struct source *source)
+static void add_member(struct parser *parser, const struct rule *rule,
+                       const struct partition *partition, const char *word, const char *membership,
+                       const struct source *source)
 {
     static const struct {
         const char *name;
@@ -179,7 +180,7 @@ static void add_member(struct parser *parser, const struct rule *rule, const cha
         .pkey = rule->pkey,
         .membership =
             membership ? parse_membership(rule, membership, source) : rule->default_membership,
-        .pinned = rule->is_edit ? parser->key_pinned[rule->pkey] : rule->pinned,
+        .pinned = rule->is_edit ? partition->is_pinned : rule->pinned,
     };
     if (isdigit((unsigned char)*word)) {
         if (source_number(source, "port GUID", word, 1, UINT64_MAX, &grant.guid))
@@ -218,7 +219,7 @@ static void parse_body(struct parser *parser, const struct rule *rule, struct pa
         if (in_group)
             in_group = group_draft_set_mgid(&group, value ? value : "", &source);
         else
-            add_member(parser, rule, word, value, &source);
+            add_member(parser, rule, partition, word, value, &source);
     }
     if (in_group)
         group_draft_add(&group, partition, &source);
@@ -247,7 +248,9 @@ static void apply_rule(struct parser *parser, struct rule *rule)
     bool is_new = !parser->partitions->positions[rule->pkey];
     struct partition *partition = partitions_define(parser->partitions, rule->pkey, rule->name);
     partition->made_by_edit |= is_new && rule->is_edit;
-    parser->key_pinned[rule->pkey] |= rule->pinned;
+    partition->is_pinned |= rule->pinned;
+    if (rule->flags.has_sl)
+        partition->configured_sl = rule->flags.group.sl;
 
     if (rule->flags.group.sl && !parser->input->options->qos) {
         source_warning(&rule->source, "sl=%u counts only with qos on", rule->flags.group.sl);

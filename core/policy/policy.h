@@ -63,9 +63,10 @@ struct configured_group {
 
 struct partition {
     char name[128];
-    uint16_t pkey; /* without PKEY_FULL */
-    uint8_t sl;
-    bool made_by_edit; /* by weftctl, not by the file */
+    uint16_t pkey;             /* without PKEY_FULL */
+    uint8_t sl, configured_sl; /* they differ with qos off */
+    bool is_pinned;            /* a rule of it has indx0 */
+    bool made_by_edit;         /* by weftctl, not by the file */
     VECTOR(struct configured_group) groups;
 };
 

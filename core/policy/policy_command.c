@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "core/base/user_group.h"
 #include "core/policy/load.h"
 
 static void print_all(const char *label, const text_list *messages)
@@ -25,12 +26,22 @@ static void create_config(const struct options *options, struct findings *findin
                      options->create_config, strerror(errno));
 }
 
+/* Only here, since a start must not wait for a directory server. */
+static void check_group(const char *name, struct findings *findings)
+{
+    gid_t group;
+    if (name && !user_group_find(name, &group))
+        source_warning(&(struct source){.findings = findings}, "this host has no group '%s'", name);
+}
+
 static void check_config(struct loader *loader)
 {
     loader_read_options(loader);
     options_finish(&loader->builder);
     loader_read_files(loader);
-    const struct findings *findings = &loader->origin->findings;
+    struct findings *findings = &loader->origin->findings;
+    check_group(loader->policy->options.control_read_group, findings);
+    check_group(loader->policy->options.control_order_group, findings);
     size_t count = policy_partition_count(loader->policy);
     print_all("warning: ", &findings->warnings);
     if (!findings->errors.count)

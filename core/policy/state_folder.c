@@ -78,11 +78,19 @@ static bool holds_partitions(const char *folder)
            written_at(folder, FOUND_PARTITIONS);
 }
 
+static bool has_lid_of(const char *folder, uint64_t port_guid)
+{
+    struct guid_table *lids = port_guid ? guid2lid_read(folder) : NULL;
+    bool is_listed = guid_table_find(lids, port_guid, NULL);
+    shared_unref(lids);
+    return is_listed;
+}
+
 /* Weft writes `neighbors` afresh, so that file shows which subnet its other files are about. */
 static bool may_take_over(const char *folder, uint64_t owner, uint64_t port_guid)
 {
-    bool is_wefts = owner || holds_partitions(folder) || written_at(folder, SA_DATABASE) ||
-                    written_at(folder, PAST_KEYS);
+    bool is_wefts = holds_partitions(folder) || written_at(folder, SA_DATABASE) ||
+                    written_at(folder, PAST_KEYS) || has_lid_of(folder, owner);
     if (!is_wefts)
         return true;
     neighbor_list links = neighbors_read(folder);
@@ -93,16 +101,15 @@ static bool may_take_over(const char *folder, uint64_t owner, uint64_t port_guid
     return is_same_subnet;
 }
 
-/* Whether OpenSM's files in cache_dir are about this port's subnet, and newer than its own. */
+/* Whether OpenSM's files in cache_dir are newer than the port's own, and not just the owner's. */
 static bool has_news(const char *cache_dir, const char *own, uint64_t owner, uint64_t port_guid)
 {
-    struct guid_table *lids = guid2lid_read(cache_dir);
     int64_t own_time = written_at(own, "guid2lid");
-    bool is_news = guid_table_find(lids, port_guid, NULL) &&
-                   (!own_time || (own_time < written_at(cache_dir, "guid2lid") &&
-                                  !(owner && guid_table_find(lids, owner, NULL))));
-    shared_unref(lids);
-    return is_news;
+    if (written_at(cache_dir, "guid2lid") <= own_time)
+        return false;
+    if (owner && !has_lid_of(cache_dir, owner))
+        return true;
+    return has_lid_of(cache_dir, port_guid) && (!own_time || !owner);
 }
 
 static void copy_opensm_files(const char *cache_dir, const char *own)

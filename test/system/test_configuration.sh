@@ -58,7 +58,7 @@ on_a_live_fabric() {
     wait_for_line sm.log 'SUBNET UP'
     assert_contains sm.log 'the last partitions stay in force'
     assert_equal "$(keys_of 'node00003 HCA-1:1')" '0=ffff 2=0001' "the keys after a restart"
-    weftctl partition reset >/dev/null
+    weftctl partition reset --force >/dev/null
     assert_equal "$(keys_of 'node00003 HCA-1:1')" '0=ffff' "the keys after a reset"
 }
 

@@ -55,6 +55,11 @@ start_sm $RIGHT -x
 assert_answer '[48]' 'map(select(.description == "dual").lids[0])' nodes
 stop_sms $RIGHT
 
+# A folder with nothing of its owner in it is anyone's, with the LIDs that were put there.
+mkdir emptied && cp state/weft-port state/guid2lid emptied
+weftsm -g $RIGHT --cache_dir emptied -o -f stdout >/dev/null
+assert_equal "$(cat emptied/weft-port) $(grep -c 0x0030 emptied/guid2lid)" "$RIGHT 1" "the new owner"
+
 # The record catches up once the disk has room, and until then status and the metrics say so.
 echo 'Default=0x7fff : ALL=full;' >partitions.conf
 start_sm $LEFT -F opensm.conf -P partitions.conf

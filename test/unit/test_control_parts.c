@@ -125,7 +125,10 @@ static void nodes_are_found_as_people_name_them(void **state)
         {"0x7:1", 7, 1},
         {"twin", .refusal = "fits 2 nodes"},
         {"leaf1:5", .refusal = "has no port 5"},
-        {"gpu8 mlx5_0", .refusal = "the nearest name is \"gpu7 mlx5_0\""},
+        {"gpu8 mlx5_0", .refusal = "weftctl nodes lists them"},
+        {"gpx7", .refusal = "the nearest name is \"gpu7 mlx5_0\""},
+        {"lid:2", 2, 0},
+        {"00:02:c9:03:00:00:02:00", 2, 0},
         {"999", .refusal = "has the LID 999"},
         {"", .refusal = "no node"},
     };

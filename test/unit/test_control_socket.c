@@ -43,7 +43,7 @@ static struct server *serve(const char *where, uint64_t guid)
 {
     struct listener listener;
     assert_int_equal(socket_listen(where, guid, true, &listener, &error), 0);
-    return server_start(listener, commands, run, NULL);
+    return server_start(listener, (struct access_groups){0}, commands, run, NULL);
 }
 
 /* The answer, or the error. */
@@ -54,7 +54,7 @@ static const char *call(const char *which, bool json, const char *const *words)
     while (words[count])
         count++;
     FILE *out = fmemopen(answer, sizeof answer, "w");
-    int code = client_call(which, words, count, json, out, &error);
+    int code = client_call(which, words, count, NULL, json, out, &error);
     fclose(out);
     return code ? error.text : answer;
 }

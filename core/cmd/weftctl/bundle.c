@@ -164,7 +164,7 @@ static FILE *ask(const struct request *request, const char *const *words, bool j
     FILE *answer = tmpfile();
     if (!answer) {
         error_set(error, errno, "cannot make a temporary file: %s", strerror(errno));
-    } else if (client_call(request->control_path, words, count, json, answer, error)) {
+    } else if (client_call(request->control_path, words, count, NULL, json, answer, error)) {
         fclose(answer);
         return NULL;
     } else {

@@ -34,7 +34,8 @@ static struct fabric *load_live(const struct request *request, struct error *err
     size_t size;
     FILE *out = open_memstream(&text, &size);
     const char *words[] = {"export", "ibnetdiscover"};
-    int code = client_call(request->control_path, words, ARRAY_SIZE(words), false, out, error);
+    int code =
+        client_call(request->control_path, words, ARRAY_SIZE(words), NULL, false, out, error);
     fclose(out);
     struct fabric *fabric = code ? NULL : fabric_parse("the live fabric", text, error);
     free(text);

@@ -7,13 +7,16 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/json_input.h"
 #include "core/base/text.h"
 #include "core/cmd/weftctl/local.h"
 #include "core/control/capture/hex.h"
 #include "core/control/client.h"
+#include "core/control/commands/commands.h"
+#include "core/control/verdict.h"
 #include "core/fabric/fabric.h"
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, WRONG_USAGE = EBADRQC };
 
 /* The commands that never go to the daemon, though they may ask it things. */
 /* clang-format off */
@@ -37,6 +40,7 @@ struct invocation {
     const char *control, *fabric;
     struct fabric_variation variation;
     bool json, help, version;
+    bool has_answered; /* as verify does before it fails; stdout holds only one JSON value */
 };
 
 static void print_help(void)
@@ -119,18 +123,34 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
-static int ask_daemon(const struct invocation *invocation, const struct command *command,
+/* The daemon may have no right to a file, so it gets the content. */
+static int read_input(const struct request *request, json_t **input, struct error *error)
+{
+    bool has_file = request->command->run == command_partition && request->arguments.count == 2 &&
+                    strcasecmp(request_argument(request, 0), "apply") == 0;
+    return has_file ? json_read_file(request_argument(request, 1), MAX_INPUT_SIZE, MAX_INPUT_VALUES,
+                                     input, error)
+                    : 0;
+}
+
+static int ask_daemon(const struct invocation *invocation, const struct request *request,
                       struct error *error)
 {
+    const struct command *command = request->command;
     bool is_binary = command->flags & IS_BINARY;
     if (is_binary && isatty(STDOUT_FILENO))
         return error_set(error, EINVAL, "the answer is not text: try weftctl %s >FILE",
                          command->name);
+    json_t *input = NULL;
+    int code = read_input(request, &input, error);
+    if (code)
+        return code;
     FILE *out = is_binary ? hex_decoder_open(stdout) : stdout;
-    int code = client_call(invocation->control, invocation->words.items, invocation->words.count,
-                           invocation->json, out, error);
+    code = client_call(invocation->control, invocation->words.items, invocation->words.count, input,
+                       invocation->json, out, error);
     if (is_binary)
         fclose(out);
+    json_decref(input);
     return code;
 }
 
@@ -143,24 +163,31 @@ static int run(const struct invocation *invocation, struct request *request, str
     if (fabric && (command->flags & NEEDS_DAEMON || !(command->flags & NEEDS_MAP)))
         return error_set(error, EINVAL, "%s does not take --fabric", command->name);
     if (!fabric && command_find(control_commands, command->name) == command)
-        return ask_daemon(invocation, command, error);
+        return ask_daemon(invocation, request, error);
     if (fabric && offline_prepare(request, fabric, error))
         return EINVAL;
     return command->run(request, error);
 }
 
-/* Returns the exit status, with a message unless that is 0. */
-static int invoke(const struct invocation *invocation, struct error *error)
+static void print_command_help(const struct command *command)
+{
+    printf("Usage: weftctl %s %s\n  %s\n", command->name, command->usage, command->summary);
+    if (command->run == command_partition)
+        partition_print_help(stdout);
+}
+
+/* Returns 0 or an errno, which is WRONG_USAGE for a wrong command line. */
+static int invoke(struct invocation *invocation, struct error *error)
 {
     if (invocation->version) {
         puts("weftctl " WEFT_VERSION);
-        return EXIT_SUCCESS;
+        return 0;
     }
     if (!invocation->words.count) {
         if (invocation->help)
             print_help();
         error_set(error, EINVAL, "a command is missing; try weftctl status, or weftctl --help");
-        return invocation->help ? EXIT_SUCCESS : EXIT_USAGE;
+        return invocation->help ? 0 : WRONG_USAGE;
     }
     struct request request = {
         .command = find_command(invocation->words.items[0], error),
@@ -169,17 +196,29 @@ static int invoke(const struct invocation *invocation, struct error *error)
         .control_path = invocation->control,
         .variation = &invocation->variation,
     };
-    int status = EXIT_SUCCESS;
+    int code = 0;
     if (request.command && invocation->help)
-        printf("Usage: weftctl %s %s\n  %s\n", request.command->name, request.command->usage,
-               request.command->summary);
+        print_command_help(request.command);
     else if (!request.command || request_parse(&request, invocation->words.items + 1,
                                                invocation->words.count - 1, error))
-        status = EXIT_USAGE;
-    else if (run(invocation, &request, error))
-        status = EXIT_FAILURE;
+        code = WRONG_USAGE;
+    else
+        code = run(invocation, &request, error);
+    invocation->has_answered = request.has_answered;
     request_release(&request);
-    return status;
+    return code;
+}
+
+static void report_failure(int code, struct error *error, bool json)
+{
+    text_sanitize(error->text, error->text, sizeof error->text - 1);
+    fprintf(stderr, "weftctl: %s\n", error->text);
+    if (!json)
+        return;
+    json_t *verdict = verdict_write(code, error);
+    json_dumpf(verdict, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(verdict);
 }
 
 int main(int argc, char **argv)
@@ -187,16 +226,13 @@ int main(int argc, char **argv)
     const char *control = getenv("WEFT_CONTROL");
     struct invocation invocation = {.control = control && *control ? control : NULL};
     struct error error = {""};
-    int status =
-        read_flags(argc, argv, &invocation, &error) ? EXIT_USAGE : invoke(&invocation, &error);
+    int code =
+        read_flags(argc, argv, &invocation, &error) ? WRONG_USAGE : invoke(&invocation, &error);
     VECTOR_FREE(&invocation.words);
-    if ((fflush(stdout) || ferror(stdout)) && !status) {
-        error_set(&error, EIO, "cannot write the answer: %s", strerror(errno));
-        status = EXIT_FAILURE;
-    }
-    if (status) {
-        text_sanitize(error.text, error.text, sizeof error.text - 1);
-        fprintf(stderr, "weftctl: %s\n", error.text);
-    }
-    return status;
+    if ((fflush(stdout) || ferror(stdout)) && !code)
+        code = error_set(&error, EIO, "cannot write the answer: %s", strerror(errno));
+    if (!code)
+        return EXIT_SUCCESS;
+    report_failure(code, &error, invocation.json && !invocation.has_answered);
+    return code == WRONG_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -14,8 +14,9 @@ command_function command_sweep, command_reload, command_rebalance, command_drain
     command_priority, command_handover, command_log_level;
 /* tuning.c */
 command_function command_threads, command_stats;
-/* partitions.c */
+/* partition/command.c */
 command_function command_partition;
+void partition_print_help(FILE *out);
 /* Each in the file of its name; metrics.c is in the folder above. */
 command_function command_groups, command_path, command_why, command_plan, command_events,
     command_capture, command_options, command_export, command_errors, command_metrics,

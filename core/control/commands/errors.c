@@ -78,6 +78,8 @@ int command_errors(struct request *request, struct error *error)
     if ((top_text && parse_number(top_text, "--top", 1, UINT32_MAX, &top, error)) ||
         (name && lookup_port(request->map, name, &only, error)))
         return EINVAL;
+    if (request_option(request, "reset") && request_check_order(request, error))
+        return EACCES;
     if (name && request_option(request, "reset"))
         return error_set(error, EINVAL, "--reset applies to all ports, so it takes no PORT");
     if (request_option(request, "now") && perfmgr_pass(perfmgr, error))

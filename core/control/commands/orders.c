@@ -9,47 +9,59 @@
 #include "core/control/output.h"
 #include "core/control/state.h"
 
-/* Says `done`, with the time that it took. */
-static int give_order(struct request *request, struct sm_order order, const char *done,
-                      const char *subject, struct error *error)
+/* Answers with `fields`, and says `done` with the time that it took. */
+static int give_order(struct request *request, struct sm_order order, json_t *fields,
+                      const char *done, const char *subject, struct error *error)
 {
     int64_t began = clock_now();
     int code = sm_order(request->control->settings.sm, &order, error);
+    int64_t duration = clock_now() - began;
+    json_object_set_new(fields, "duration_ms", json_real(clock_ms(duration)));
+    if (code)
+        json_decref(fields);
     return code ? code
-                : reply_message(request, "%s%s in %s.", done, subject,
-                                duration_text(clock_now() - began).text);
+                : reply_fields(request, fields, "%s%s in %s.", done, subject,
+                               duration_text(duration).text);
 }
 
 int command_sweep(struct request *request, struct error *error)
 {
-    return give_order(request, (struct sm_order){.kind = ORDER_SWEEP}, "Swept the fabric", "",
-                      error);
+    return give_order(request, (struct sm_order){.kind = ORDER_SWEEP}, json_object(),
+                      "Swept the fabric", "", error);
 }
 
 int command_rebalance(struct request *request, struct error *error)
 {
-    return give_order(request, (struct sm_order){.kind = ORDER_REBALANCE}, "Rebalanced the routes",
-                      "", error);
+    return give_order(request, (struct sm_order){.kind = ORDER_REBALANCE}, json_object(),
+                      "Rebalanced the routes", "", error);
 }
 
 int command_reload(struct request *request, struct error *error)
 {
+    int64_t began = clock_now();
     int code = control_reload(request->control, error);
-    return code ? code : reply_message(request, "The configuration is reloaded and in force.");
+    return code ? code
+                : reply_fields(request,
+                               json_pack("{sf}", "duration_ms", clock_ms(clock_now() - began)),
+                               "The configuration is reloaded and in force.");
 }
 
 static int order_about_link(struct request *request, enum sm_order_kind kind, const char *done,
                             struct error *error)
 {
     struct port_ref ref;
-    if (lookup_port(request->map, request_argument(request, 0), &ref, error))
-        return ENOENT;
+    int code = lookup_port(request->map, request_argument(request, 0), &ref, error);
+    if (code)
+        return code;
     const struct node *node = map_node(request->map, ref.node);
     if (!ref.port && node->type != NODE_SWITCH)
         return error_set(error, EINVAL, "%s is not a switch; name a switch, or a link as NODE:PORT",
                          node_name(node).text);
     struct sm_order order = {.kind = kind, .guid = node->guid, .port = ref.port};
-    return give_order(request, order, done, port_name(request->map, ref).text, error);
+    return give_order(
+        request, order,
+        json_pack("{so sb}", "port", json_port(request->map, ref), "drained", kind == ORDER_DRAIN),
+        done, port_name(request->map, ref).text, error);
 }
 
 int command_drain(struct request *request, struct error *error)
@@ -67,17 +79,20 @@ int command_handover(struct request *request, struct error *error)
     struct sm_order order = {.kind = ORDER_HANDOVER};
     struct port_ref standby;
     if (request->arguments.count) {
-        if (lookup_endport(request->map, request_argument(request, 0), &standby, error))
-            return ENOENT;
+        int code = lookup_endport(request->map, request_argument(request, 0), &standby, error);
+        if (code)
+            return code;
         order.guid = map_port(request->map, standby)->guid;
     }
-    return give_order(request, order, "Handed the subnet over", "", error);
+    return give_order(request, order, json_object(), "Handed the subnet over", "", error);
 }
 
 int command_priority(struct request *request, struct error *error)
 {
     struct sm *sm = request->control->settings.sm;
     uint64_t priority;
+    if (request->arguments.count && request_check_order(request, error))
+        return EACCES;
     if (request->arguments.count &&
         (parse_number(request_argument(request, 0), "the priority", 0, MAX_SM_PRIORITY, &priority,
                       error) ||
@@ -100,6 +115,8 @@ int command_log_level(struct request *request, struct error *error)
         {"debug", LEVEL_ERROR | LEVEL_INFO | LEVEL_VERBOSE | LEVEL_DEBUG},
     };
     const char *wanted = request_argument(request, 0);
+    if (wanted && request_check_order(request, error))
+        return EACCES;
     uint64_t levels = log_levels();
     bool is_valid = !wanted || text_number(wanted, UINT8_MAX, &levels);
     const char *name = NULL;

@@ -16,6 +16,8 @@ int command_threads(struct request *request, struct error *error)
     struct pipeline *pipeline = sm_pipeline(request->control->settings.sm);
     uint64_t count;
     if (request->arguments.count) {
+        if (request_check_order(request, error))
+            return EACCES;
         if (parse_number(request_argument(request, 0), "the number of threads", 1, MAX_WORKERS,
                          &count, error))
             return EINVAL;
