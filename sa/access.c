@@ -1,5 +1,7 @@
 #include "sa/access.h"
 
+#include <byteswap.h>
+
 uint16_t port_partition_key(const struct port *port, uint16_t pkey)
 {
     int index = port_pkey_index(port, pkey);
@@ -12,12 +14,20 @@ bool ports_share_partition(const struct port *a, const struct port *b, uint16_t 
     return key && (a == b || pkeys_match(key, port_partition_key(b, pkey)));
 }
 
-bool ports_see_each_other(const struct port *a, const struct port *b)
+bool port_sees_holder(const struct port *port, const uint16_t *pkeys)
 {
-    if (a == b)
-        return true;
-    for (size_t i = 0, count = port_pkey_count(a); i < count; i++)
-        if (a->pkeys[i] & PKEY_BASE && pkeys_match(a->pkeys[i], port_partition_key(b, a->pkeys[i])))
+    for (size_t i = 0, count = shared_size(pkeys) / sizeof *pkeys; i < count; i++)
+        if (pkeys[i] & PKEY_BASE && pkeys_match(pkeys[i], port_partition_key(port, pkeys[i])))
             return true;
     return false;
+}
+
+bool ports_see_each_other(const struct port *a, const struct port *b)
+{
+    return a == b || port_sees_holder(b, a->pkeys);
+}
+
+bool sa_key_is_secret(uint64_t sa_key)
+{
+    return sa_key > 1 && bswap_64(sa_key) != 1;
 }

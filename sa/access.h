@@ -11,3 +11,8 @@ bool ports_share_partition(const struct port *a, const struct port *b, uint16_t 
 
 /* Whether they can talk within any partition. */
 bool ports_see_each_other(const struct port *a, const struct port *b);
+/* The same for a port of which only this shared block of P_Keys is left. */
+bool port_sees_holder(const struct port *port, const uint16_t *pkeys);
+
+/* False for the values that every SM has by default, in either byte order. */
+bool sa_key_is_secret(uint64_t sa_key);

@@ -27,16 +27,24 @@ void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, por
     rcu_leave();
 }
 
+static void take_ports(struct registry *registry, struct guid_table **from, struct guid_table **to)
+{
+    registry_lock(registry);
+    struct guid_table *taken = *from;
+    *from = NULL;
+    registry_unlock(registry);
+    guid_table_add_keys(to, taken);
+    shared_unref(taken);
+}
+
 void sa_take_changed_aliases(struct sa *sa, struct guid_table **ports)
 {
-    registry_lock(&sa->aliases.registry);
-    struct guid_table *changed = sa->aliases.changed;
-    sa->aliases.changed = NULL;
-    registry_unlock(&sa->aliases.registry);
-    uint64_t guid, unused;
-    for (size_t cursor = 0; guid_table_next(changed, &cursor, &guid, &unused);)
-        guid_table_put(ports, guid, 0);
-    shared_unref(changed);
+    take_ports(&sa->aliases.registry, &sa->aliases.changed, ports);
+}
+
+void sa_take_reregistrations(struct sa *sa, struct guid_table **ports)
+{
+    take_ports(&sa->groups.registry, &sa->groups.reregistrations, ports);
 }
 
 void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids)

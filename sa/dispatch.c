@@ -22,17 +22,6 @@ static const struct record_type *find_type(uint16_t attribute)
     return &unknown_record;
 }
 
-static bool may_take_over(const struct sa *sa, uint64_t port_guid)
-{
-    bool found = false;
-    rcu_enter();
-    const struct sa_known_sm *sms = rcu_load(&sa->known_sms);
-    for (size_t i = 0; i < shared_size(sms) / sizeof *sms; i++)
-        found |= sms[i].port_guid == port_guid && sms[i].state != SM_MASTER;
-    rcu_leave();
-    return found;
-}
-
 /* False if the request gets no answer at all. */
 static bool identify_requester(struct request *request)
 {
@@ -42,8 +31,8 @@ static bool identify_requester(struct request *request)
         map_port(request->map, map_find_lid(request->map, request->mad->address.lid));
     if (!request->requester || (key && key != request->options->sa_key))
         return false;
-    request->trusted = key != 0;
-    request->sees_all = request->trusted && may_take_over(request->sa, request->requester->guid);
+    request->gave_key = key != 0;
+    request->trusted = sa_key_is_secret(key);
     return true;
 }
 
@@ -96,6 +85,7 @@ void sa_handle(struct sa *sa, const struct mad *mad)
     request.mad = mad;
     request.method = mad->header.method;
     bool is_request = mad->length >= SA_HEADER_SIZE && !(request.method & UMAD_METHOD_RESP_MASK);
+    request.awaits_policy = sa->awaits_policy;
     request.map = is_request && sa->serving ? map_hold(sa->maps) : NULL;
 
     /* A host repeats a request that met silence, but takes any error as final. */

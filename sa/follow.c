@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "core/base/log.h"
 #include "sa/access.h"
+#include "sa/configured_groups.h"
 #include "sa/report.h"
 
 static unsigned mlid_capacity(const struct node *node)
@@ -19,63 +19,6 @@ unsigned smallest_mlid_capacity(const struct map *map)
     FOR_EACH_SWITCH(node, map)
         capacity = MIN(capacity, mlid_capacity(node));
     return capacity;
-}
-
-/* Returns the group, or NULL if it is new and no MLID is left. */
-static struct group *configure_group(struct groups *groups, const struct options *options,
-                                     const struct configured_group *wanted)
-{
-    struct group_parameters parameters = {
-        .qkey = wanted->qkey,
-        .flow_label = wanted->flow_label,
-        .pkey = wanted->pkey,
-        .mtu = wanted->mtu,
-        .rate = wanted->rate,
-        .life = options->subnet_timeout,
-        .sl = wanted->sl,
-        .traffic_class = wanted->traffic_class,
-        .scope = wanted->scope,
-    };
-    memcpy(parameters.mgid, wanted->mgid, GID_SIZE);
-    struct group *group = groups_find(groups, wanted->mgid);
-    if (group && wanted->is_guess)
-        return group;
-    if (group) {
-        parameters.mlid = group_parameters(group)->mlid;
-        groups_set_parameters(groups, group, &parameters);
-        return group;
-    }
-    parameters.mlid = groups_choose_mlid(groups, wanted->mgid, options->consolidate_ipv6_snm_req);
-    return parameters.mlid ? groups_create(groups, &parameters) : NULL;
-}
-
-void sa_configure_groups(struct sa *sa, const struct map *map)
-{
-    const struct policy *policy = map->policy;
-    struct groups *groups = &sa->groups;
-    struct guid_table *configured = NULL; /* by address */
-    unsigned capacity = smallest_mlid_capacity(map), left_out = 0;
-
-    registry_lock(&groups->registry);
-    groups->mlid_count = capacity;
-    /* In the file's order, so that MLIDs repeat from one start to the next. */
-    for (size_t i = 0; i < policy_partition_count(policy); i++) {
-        VECTOR_FOR_EACH(wanted, &policy_partition(policy, i)->groups) {
-            struct group *group = configure_group(groups, &policy->options, wanted);
-            guid_table_put(&configured, (uintptr_t)group, 0);
-            left_out += !group;
-        }
-    }
-    RCU_TABLE_FOR_EACH(struct group, group, &groups->by_mgid) {
-        group->configured = guid_table_find(configured, (uintptr_t)group, NULL);
-        groups_collect(groups, group);
-    }
-    report_groups_and_unlock(sa, map);
-    shared_unref(configured);
-    if (left_out)
-        log_warning("%u configured multicast groups were not created: the smallest switch holds "
-                    "%u MLIDs, and all are in use",
-                    left_out, capacity);
 }
 
 /* Ends the port's memberships for one GUID (0 for all), apart from partitions that `keys` holds. */
@@ -171,7 +114,7 @@ void sa_map_published(struct sa *sa, const struct map *old, const struct map *ma
 {
     if (!sa->serving || !map)
         return;
-    bool reconfigure = !old || old->policy != map->policy;
+    bool has_new_policy = !old || old->policy != map->policy, reconfigure = has_new_policy;
     for (uint32_t id = 1; id < MAX(old ? old->node_limit : 0, map->node_limit); id++) {
         const struct node *before = old ? map_node(old, id) : NULL, *after = map_node(map, id);
         if (before == after)
@@ -186,4 +129,14 @@ void sa_map_published(struct sa *sa, const struct map *old, const struct map *ma
     }
     if (reconfigure)
         sa_configure_groups(sa, map);
+    if (has_new_policy)
+        sa->awaits_policy = false;
+    pipeline_release(sa->pipeline);
+}
+
+void sa_expect_policy(struct sa *sa, const struct policy *policy)
+{
+    const struct map *map = map_hold(sa->maps);
+    sa->awaits_policy = sa->serving && map && map->policy != policy;
+    shared_unref(map);
 }

@@ -6,8 +6,5 @@
 /* How many MLIDs every switch can hold. */
 unsigned smallest_mlid_capacity(const struct map *map);
 
-/* Learns how many MLIDs the switches hold, and creates, changes or frees the configured groups. */
-void sa_configure_groups(struct sa *sa, const struct map *map);
-
 /* Drops the memberships and services of one GUID of a port. */
 void sa_drop_guid(struct sa *sa, const struct map *map, uint64_t port_guid, uint64_t guid);

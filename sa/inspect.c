@@ -1,6 +1,7 @@
 #include "sa/inspect.h"
 
 #include "sa/keep/mirror.h"
+#include "sa/reporter.h"
 
 static int compare_members(const void *a, const void *b)
 {
@@ -56,6 +57,11 @@ bool sa_last_refusal(struct sa *sa, uint64_t port_guid, struct sa_refusal *refus
     return refusals_find(&sa->refusals, port_guid, refusal);
 }
 
+sa_refusal_list sa_list_ipoib_refusals(struct sa *sa)
+{
+    return refusals_of_ipoib(&sa->refusals);
+}
+
 void sa_read_counters(struct sa *sa, struct sa_counters *counters)
 {
     *counters = (struct sa_counters){
@@ -71,8 +77,7 @@ void sa_read_counters(struct sa *sa, struct sa_counters *counters)
         .errors = sa->errors,
         .over_limit = sa->over_limit,
         .ignored = sa->ignored,
-        .reports = sa->reports,
-        .reports_unanswered = sa->reports_unanswered,
+        .reports = reporter_counters(sa->reporter),
         .mirror_copies = mirror_copy_count(sa->mirror),
     };
 }

@@ -41,6 +41,7 @@ sa_group_list sa_list_groups(struct sa *sa, bool with_members);
 void sa_free_groups(sa_group_list *groups);
 
 struct sa_refusal {
+    uint64_t port_guid;
     uint8_t mgid[16];
     int64_t when;     /* by clock_now */
     uint64_t count;   /* of this port's refused joins */
@@ -50,6 +51,19 @@ struct sa_refusal {
 /* The last join that was refused to a port; false if none was. */
 bool sa_last_refusal(struct sa *sa, uint64_t port_guid, struct sa_refusal *refusal);
 
+typedef VECTOR(struct sa_refusal) sa_refusal_list;
+
+/* The ports that keep being refused by an IPoIB broadcast group. Free it with VECTOR_FREE. */
+sa_refusal_list sa_list_ipoib_refusals(struct sa *sa);
+
+struct report_counters {
+    size_t queued_notices;
+    uint64_t delivered, resent;
+    uint64_t lost;                  /* to subscribers that were too far behind */
+    int64_t last_loss;              /* by clock_now, or 0 */
+    uint64_t subscriptions_dropped; /* for answering no Reports */
+};
+
 /* Requests by record are in the pipeline's statistics. */
 struct sa_counters {
     bool serving;
@@ -58,7 +72,7 @@ struct sa_counters {
     uint64_t errors;     /* answers with a status other than success or "no records" */
     uint64_t over_limit; /* those of them that were "no resources" */
     uint64_t ignored;    /* while not serving, from an unknown LID, or with a wrong SA key */
-    uint64_t reports, reports_unanswered;
+    struct report_counters reports;
     uint64_t mirror_copies; /* whole ones, made as a standby */
 };
 

@@ -7,3 +7,6 @@ enum {
     MAX_PORT_SERVICES = 1024,
     MAX_PORT_SUBSCRIPTIONS = 256,
 };
+
+/* A subscriber that is further behind than this may lose the oldest. */
+enum { MAX_QUEUED_NOTICES = 131072 };

@@ -107,13 +107,14 @@ static void walk_both_ways(const struct map *map, struct walk *out, struct walk 
  * by low byte and then by high byte, so that paths keep the keys that OpenSM gave them.
  */
 static uint16_t common_key(const struct port *source, const struct port *destination,
-                           const struct qos_level *level)
+                           const struct port *viewer, const struct qos_level *level)
 {
     uint16_t best = 0;
     for (size_t i = 0, count = port_pkey_count(source); i < count; i++) {
         uint16_t key = source->pkeys[i] & PKEY_BASE;
         if (key && (!best || bswap_16(key) < bswap_16(best)) &&
             ports_share_partition(source, destination, key) &&
+            (!viewer || port_partition_key(viewer, key)) &&
             (!level || qos_level_allows_pkey(level, key)))
             best = key;
     }
@@ -126,7 +127,7 @@ static const char *choose_key(const struct map *map, const struct path_query *qu
     const struct port *source = map_port(map, query->qos.source);
     const struct port *destination = map_port(map, query->qos.destination);
     if (!query->qos.has_pkey) {
-        path->pkey = common_key(source, destination, level);
+        path->pkey = common_key(source, destination, query->viewer, level);
         if (path->pkey)
             return NULL;
         return ports_see_each_other(source, destination)
@@ -136,6 +137,8 @@ static const char *choose_key(const struct map *map, const struct path_query *qu
     path->pkey = query->qos.pkey;
     if (!ports_share_partition(source, destination, path->pkey))
         return "that partition does not hold both ports with one of them as a full member";
+    if (query->viewer && !port_partition_key(query->viewer, path->pkey))
+        return "the requester is not in that partition";
     if (level && !qos_level_allows_pkey(level, path->pkey))
         return "the QoS level does not allow that partition";
     return NULL;
@@ -193,11 +196,10 @@ static void apply_limits(const struct map *map, const struct path_query *query,
 static const char *apply_constraints(const struct map *map, const struct path_query *query,
                                      struct path *path)
 {
-    uint16_t understood = map->policy->options.use_original_extended_sa_rates_only
-                              ? 0
-                              : map_port(map, query->qos.source)->capabilities2 &
-                                    map_port(map, query->qos.destination)->capabilities2;
-    path->rate = rate_for_host(path->rate, understood);
+    const struct options *options = &map->policy->options;
+    rate_codes known = rates_known(options, map_port(map, query->qos.source)) &
+                       rates_known(options, map_port(map, query->qos.destination));
+    path->rate = rate_among(known, path->rate);
     if (!constraint_fit(QUANTITY_MTU, query->mtu, &path->mtu))
         return "the path does not have the MTU asked for";
     if (!constraint_fit(QUANTITY_LIFE, query->life, &path->life))
@@ -207,7 +209,7 @@ static const char *apply_constraints(const struct map *map, const struct path_qu
             ? !constraint_holds(QUANTITY_RATE, query->rate, path->rate)
             : !constraint_fit(QUANTITY_RATE, query->rate, &path->rate))
         return "the path does not have the rate asked for";
-    path->rate = rate_for_host(path->rate, understood);
+    path->rate = rate_among(known, path->rate);
     return NULL;
 }
 

@@ -1,10 +1,10 @@
-/* Sends notices to those who subscribed to them and may know. Call with no lock held. */
+/* Makes the SA's notices, and leaves them to the reporter. */
 #pragma once
 
 #include "sa/state.h"
 
-/* `port` may belong to an earlier map than `map`, which holds the subscribers. */
+/* `port` may belong to an earlier map than `map`. */
 void report_port(struct sa *sa, const struct map *map, enum sa_trap trap, const struct port *port);
 
-/* Releases the lock of the groups, then reports those that were created or deleted under it. */
+/* Reports the groups that were created or deleted under their lock, and releases it. */
 void report_groups_and_unlock(struct sa *sa, const struct map *map);

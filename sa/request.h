@@ -39,12 +39,15 @@ struct request {
     const struct map *map;
     const struct options *options;
     const struct port *requester;
-    bool trusted;  /* it gave the SA key */
-    bool sees_all; /* it is also another SM, which may be mirroring the registries */
+    bool gave_key;      /* the SA key, which shows more of its own partitions */
+    bool trusted;       /* and that key is a secret */
+    bool awaits_policy; /* as it was before the map was taken */
     uint8_t method;
     uint64_t mask;
     const uint8_t *record;
     uint64_t compared[MAX_RECORD_WORDS];
+
+    void *scratch; /* for the handler, which passes it to its visitor */
 
     size_t stride, count, capacity;
     uint8_t *answer; /* the header and the records: `packet` until they outgrow it */
@@ -63,13 +66,22 @@ static inline bool request_has(const struct request *request, uint64_t component
 
 static inline bool request_sees(const struct request *request, const struct port *endport)
 {
-    return request->sees_all || ports_see_each_other(request->requester, endport);
+    return ports_see_each_other(request->requester, endport);
 }
 
 static inline bool request_sees_partition(const struct request *request, uint16_t pkey)
 {
-    return request->sees_all || port_partition_key(request->requester, pkey);
+    return port_partition_key(request->requester, pkey);
 }
+
+/* Whether it may change what this port has registered. */
+static inline bool request_speaks_for(const struct request *request, const struct port *endport)
+{
+    return request->trusted || request->requester == endport;
+}
+
+/* For a request that is about to fail. True if it gets no answer now, and will be handled again. */
+bool request_hold_if_early(struct request *request);
 
 /* The matcher. */
 

@@ -3,10 +3,11 @@
 
 #include "core/base/clock.h"
 #include "sa/access.h"
+#include "sa/configured_groups.h"
 #include "sa/dispatch.h"
-#include "sa/follow.h"
 #include "sa/keep/mirror.h"
 #include "sa/keep/saver.h"
+#include "sa/reporter.h"
 
 /* How long hosts have, after a takeover or a restart, to join their groups again. */
 #define CONFIRMATION_TIME (120 * SECOND)
@@ -47,6 +48,7 @@ struct sa *sa_new(struct pipeline *pipeline, struct published_map *maps,
     registry_init(&sa->subscriptions.registry);
     sa->lease_timer = timer_new(pipeline, expire_leases, sa);
     sa->confirmation_timer = timer_new(pipeline, drop_unconfirmed, sa);
+    sa->reporter = reporter_new(sa);
     sa->mirror = mirror_new(pipeline);
     sa_register_records(sa);
     return sa;
@@ -79,6 +81,7 @@ void sa_free(struct sa *sa)
     if (!sa)
         return;
     saver_stop(sa->saver);
+    reporter_free(sa->reporter);
     mirror_free(sa->mirror);
     shared_unref(sa->last_served);
     sa->groups.waker.wake = sa->aliases.waker.wake = wake_nobody;
@@ -133,6 +136,7 @@ void sa_stop_serving(struct sa *sa)
 {
     if (!atomic_exchange(&sa->serving, false))
         return;
+    sa->awaits_policy = false;
     sa->terms_ended++;
     sa->last_served = snapshot_take(sa, DEFAULT_GID_PREFIX);
     empty_registries(sa);

@@ -18,7 +18,7 @@ struct snapshot;
 
 /*
  * Registers the handlers, so call it before pipeline_start. `wake` runs on any thread, and must
- * not block, when multicast tables or alias GUIDs need writing.
+ * not block, when multicast tables or alias GUIDs need writing, or ports must register again.
  */
 struct sa *sa_new(struct pipeline *pipeline, struct published_map *maps,
                   void (*wake)(void *context), void *context);
@@ -46,13 +46,20 @@ void sa_restore_from(struct sa *sa, const struct snapshot *snapshot);
 void sa_mirror_master(struct sa *sa, const struct map *map, uint16_t master_lid);
 
 /*
- * Call after each map_publish; `old` may be NULL. Reports ports that came or went, drops what
- * they had registered, and follows a change of policy. Unchanged nodes cost one comparison each.
+ * Call after each map_publish; `old` may be NULL. Queues notices of ports that came or went, drops
+ * what they had registered, and follows a change of policy. Unchanged nodes cost one comparison
+ * each.
  */
 void sa_map_published(struct sa *sa, const struct map *old, const struct map *map);
 
+/*
+ * Call before writing P_Keys by a policy that the published map may not have. Until a map with a
+ * new policy is published, requests that fail are held back and judged again. Repeating it is free.
+ */
+void sa_expect_policy(struct sa *sa, const struct policy *policy);
+
 /* From any thread: reports a trap's Notice, the data of its SMP, to those who subscribed to it. */
-void sa_forward_trap(struct sa *sa, const uint8_t *notice, uint16_t source_lid);
+void sa_forward_trap(struct sa *sa, const uint8_t *data, uint16_t source_lid);
 
 struct sa_known_sm {
     uint64_t port_guid;
@@ -84,3 +91,9 @@ void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, por
 void sa_take_changed_aliases(struct sa *sa, struct guid_table **ports);
 /* Fills in the table of MAX_PORT_GUIDS entries that a port should hold. */
 void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids);
+
+/*
+ * Adds the GUIDs of the ports whose groups have had new parameters since the last call. Each needs
+ * one Set of PortInfo with ClientReregister.
+ */
+void sa_take_reregistrations(struct sa *sa, struct guid_table **ports);

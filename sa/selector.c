@@ -50,16 +50,29 @@ uint8_t quantity_min(enum quantity quantity, uint8_t a, uint8_t b)
     return a == b || magnitude(quantity, a) < magnitude(quantity, b) ? a : b;
 }
 
-uint8_t rate_for_host(uint8_t code, uint16_t capabilities2)
+rate_codes rates_known(const struct options *options, const struct port *endport)
 {
-    static const struct {
-        uint16_t needs;
-        uint8_t instead;
-    } newer[LAST_RATE_CODE + 1] = {
-        [19] = {CAP2_WIDTH_2X, 15}, [20] = {CAP2_WIDTH_2X, 7}, [21] = {CAP2_HDR, 18},
-        [22] = {CAP2_HDR, 18},      [23] = {CAP2_NDR, 22},     [24] = {CAP2_NDR, 22},
+    enum { LAST_ORIGINAL_CODE = 18 };
+    /* A port knows a code if it has any of these capabilities, as OpenSM has it. */
+    static const uint16_t needs[LAST_RATE_CODE + 1] = {
+        [19] = CAP2_WIDTH_2X,
+        [20] = CAP2_WIDTH_2X | CAP2_HDR,
+        [21] = CAP2_HDR | CAP2_NDR,
+        [22] = CAP2_HDR,
+        [23] = CAP2_NDR,
+        [24] = CAP2_NDR,
     };
-    while (code <= LAST_RATE_CODE && newer[code].needs & ~capabilities2)
-        code = newer[code].instead;
+    rate_codes known = (2U << LAST_ORIGINAL_CODE) - 1;
+    if (!options->use_original_extended_sa_rates_only)
+        for (unsigned code = LAST_ORIGINAL_CODE + 1; code <= LAST_RATE_CODE; code++)
+            known |= (rate_codes)((needs[code] & endport->capabilities2) != 0) << code;
+    return options->max_rate_enum < LAST_RATE_CODE ? known & ((2U << options->max_rate_enum) - 1)
+                                                   : known;
+}
+
+uint8_t rate_among(rate_codes known, uint8_t code)
+{
+    while (code > FIRST_RATE_CODE && code <= LAST_RATE_CODE && !(known >> code & 1))
+        code = rate_code_at_most(rate_code_mbps(code) - 1);
     return code;
 }

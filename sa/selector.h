@@ -1,6 +1,8 @@
 /* MTU, rate and packet life as requests constrain them: a selector above a 6-bit code. */
 #pragma once
 
+#include "core/map/map.h"
+#include "core/policy/options.h"
 #include "sa/wire.h"
 
 enum quantity { QUANTITY_MTU, QUANTITY_RATE, QUANTITY_LIFE };
@@ -32,5 +34,10 @@ bool constraint_fit(enum quantity quantity, uint8_t constraint, uint8_t *code);
 /* The smaller of two codes, by what they stand for. */
 uint8_t quantity_min(enum quantity quantity, uint8_t a, uint8_t b);
 
-/* The fastest rate up to `code` that a host with this CapabilityMask2 understands. */
-uint8_t rate_for_host(uint8_t code, uint16_t capabilities2);
+/* A bit for each rate code. */
+typedef uint32_t rate_codes;
+
+/* Those that the options allow and that the port understands. */
+rate_codes rates_known(const struct options *options, const struct port *endport);
+/* The fastest of them up to `code`. */
+uint8_t rate_among(rate_codes known, uint8_t code);

@@ -13,7 +13,8 @@ struct sa {
     struct pipeline *pipeline;
     struct published_map *maps;
     atomic_bool serving;
-    atomic_uint terms_ended;               /* rises before the registries are emptied */
+    atomic_bool awaits_policy; /* hosts may have keys of a policy that is not published yet */
+    atomic_uint terms_ended;   /* rises before the registries are emptied */
     struct sa_known_sm *_Atomic known_sms; /* a shared block, read under RCU */
 
     struct groups groups;
@@ -24,13 +25,12 @@ struct sa {
     struct timer *lease_timer, *confirmation_timer;
     _Atomic int64_t confirm_by;
 
+    struct reporter *reporter;
     struct mirror *mirror;
     struct saver *saver;
     struct snapshot *last_served; /* what the registries held when it last stopped serving */
 
     _Atomic uint64_t joins, leaves, refused_joins, errors, over_limit, ignored;
-    _Atomic uint64_t reports, reports_unanswered;
-    atomic_uint reports_in_flight;
 };
 
 /* The endport with this GUID, its own or an alias; its node is NO_NODE if there is none. */

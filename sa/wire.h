@@ -54,6 +54,33 @@ static inline bool gid_is_multicast(const uint8_t *gid)
     return gid[0] == MULTICAST_GID_BYTE;
 }
 
+/* An MGID of IPoIB, by RFC 4391 section 4. The scope is the low half of its byte. */
+enum { MGID_SCOPE = 1, MGID_SIGNATURE = 2, MGID_PKEY = 4, MGID_IPV4_GROUP = 12 };
+enum { MGID_TRANSIENT = 0x10 };
+/* Linux's rdma_cm makes its MGIDs from those of IPoIB, with these signatures. */
+enum { RDMA_CM_IPV4_SIGNATURE = 0x4001, RDMA_CM_IPV6_SIGNATURE = 0x6001 };
+
+static inline bool mgid_is_ipoib(const uint8_t *mgid)
+{
+    unsigned signature = load16(mgid + MGID_SIGNATURE);
+    return signature == IPV4_SIGNATURE || signature == IPV6_SIGNATURE;
+}
+
+static inline bool mgid_is_broadcast(const uint8_t *mgid)
+{
+    return load16(mgid + MGID_SIGNATURE) == IPV4_SIGNATURE &&
+           load32(mgid + MGID_IPV4_GROUP) == UINT32_MAX;
+}
+
+/* An IP group belongs to the partition that its MGID names. Any other may be in any partition. */
+static inline bool mgid_suits_pkey(const uint8_t *mgid, uint16_t pkey)
+{
+    unsigned signature = load16(mgid + MGID_SIGNATURE);
+    bool is_ip = mgid_is_ipoib(mgid) || signature == RDMA_CM_IPV4_SIGNATURE ||
+                 signature == RDMA_CM_IPV6_SIGNATURE;
+    return !is_ip || !((load16(mgid + MGID_PKEY) ^ pkey) & PKEY_BASE);
+}
+
 /* The header of a request that the SA itself sends. */
 static inline struct umad_sa_packet sa_packet(uint8_t method, uint16_t attribute)
 {

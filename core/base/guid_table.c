@@ -96,3 +96,10 @@ bool guid_table_next(const struct guid_table *table, size_t *cursor, uint64_t *g
     }
     return false;
 }
+
+void guid_table_add_keys(struct guid_table **table, const struct guid_table *from)
+{
+    uint64_t key, unused;
+    for (size_t cursor = 0; guid_table_next(from, &cursor, &key, &unused);)
+        guid_table_put(table, key, 0);
+}

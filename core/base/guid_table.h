@@ -19,3 +19,5 @@ size_t guid_table_count(const struct guid_table *table);
 /* Steps through the entries in no useful order. `cursor` starts at 0. */
 bool guid_table_next(const struct guid_table *table, size_t *cursor, uint64_t *guid,
                      uint64_t *value);
+/* Puts each key of `from` into the table, with the value 0. */
+void guid_table_add_keys(struct guid_table **table, const struct guid_table *from);

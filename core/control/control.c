@@ -2,22 +2,16 @@
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include "core/base/file.h"
 #include "core/base/log.h"
-#include "core/base/thread.h"
-#include "core/control/metrics.h"
+#include "core/control/metrics_file.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/pulse.h"
 #include "core/control/server.h"
 #include "core/control/state.h"
-#include "core/control/ticker.h"
 #include "core/policy/policy.h"
 
 enum { BULKY_NICENESS = 10 };
-
-#define METRICS_INTERVAL (15 * SECOND)
 
 static int run_request(struct request *request, struct error *error)
 {
@@ -37,24 +31,6 @@ int control_reload(struct control *control, struct error *error)
     int code = control->settings.reload(control->settings.context, error);
     pthread_mutex_unlock(&control->reload_lock);
     return code;
-}
-
-static void print_metrics(FILE *out, const void *control)
-{
-    metrics_write((struct control *)control, false, out);
-}
-
-static void write_metrics_file(void *context)
-{
-    struct control *control = context;
-    struct error error;
-    thread_busy("writing the metrics file");
-    bool failed = file_replace(control->settings.policy->options.metrics_file, 0644, print_metrics,
-                               control, &error);
-    thread_idle();
-    if (failed && !control->metrics_file_failed)
-        log_warning("%s", error.text);
-    control->metrics_file_failed = failed;
 }
 
 struct control *control_start(const struct control_settings *settings, struct error *error)
@@ -78,8 +54,7 @@ struct control *control_start(const struct control_settings *settings, struct er
     control->perfmgr = perfmgr_start(settings->sm);
     control->pulse = pulse_start(settings->sm);
     if (options->metrics_file)
-        control->metrics_writer =
-            ticker_start("metrics", METRICS_INTERVAL, write_metrics_file, control);
+        control->metrics_file = metrics_file_start(control, options->metrics_file);
     control->server = server_start(listener, groups, control_commands, run_request, control);
     return control;
 }
@@ -90,10 +65,7 @@ void control_stop(struct control *control)
         return;
     perfmgr_cancel(control->perfmgr);
     server_stop(control->server);
-    ticker_stop(control->metrics_writer);
-    /* A file that stayed would go on saying that the subnet is up. */
-    if (control->metrics_writer)
-        unlink(control->settings.policy->options.metrics_file);
+    metrics_file_stop(control->metrics_file);
     pulse_stop(control->pulse);
     perfmgr_stop(control->perfmgr);
     pthread_mutex_destroy(&control->reload_lock);

@@ -81,11 +81,9 @@ bool link_has_problem(const struct map *map, struct port_ref end)
 const char *problem_kind_name(enum problem_kind kind)
 {
     static const char *const names[PROBLEM_KINDS] = {
-        [PROBLEM_EXCLUDED] = "trouble",
-        [PROBLEM_LOST] = "lost",
-        [PROBLEM_NOT_ACTIVE] = "not-active",
-        [PROBLEM_ERRORS] = "errors",
-        [PROBLEM_SLOW] = "slow",
+        [PROBLEM_EXCLUDED] = "trouble",      [PROBLEM_LOST] = "lost",
+        [PROBLEM_NOT_ACTIVE] = "not-active", [PROBLEM_NO_IPOIB] = "no-ipoib",
+        [PROBLEM_ERRORS] = "errors",         [PROBLEM_SLOW] = "slow",
         [PROBLEM_DRAINED] = "drained",
     };
     return names[kind];

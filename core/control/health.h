@@ -23,6 +23,7 @@ enum problem_kind {
     PROBLEM_EXCLUDED,
     PROBLEM_LOST,
     PROBLEM_NOT_ACTIVE,
+    PROBLEM_NO_IPOIB,
     PROBLEM_ERRORS,
     PROBLEM_SLOW,
     PROBLEM_DRAINED,
@@ -37,7 +38,7 @@ struct problem {
 
 typedef VECTOR(struct problem) problem_list;
 
-/* "trouble", "lost", "not-active", "errors", "slow" or "drained". */
+/* "trouble", "lost", "not-active", "no-ipoib", "errors", "slow" or "drained". */
 const char *problem_kind_name(enum problem_kind kind);
 void problem_add(problem_list *problems, enum problem_kind kind, struct port_ref port,
                  const char *format, ...) __attribute__((format(printf, 4, 5)));

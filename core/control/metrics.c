@@ -5,6 +5,7 @@
 #include "core/control/metrics.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "core/base/state_writer.h"
 #include "core/control/commands/commands.h"
@@ -61,6 +62,7 @@ static void write_sm(struct writer *writer, const struct sm_status *status)
 {
     family(writer, "build_info", "The version of weftsm.");
     labelled(writer, "version", WEFT_VERSION, 1);
+    single(writer, "timestamp_seconds", "When these metrics were taken.", (double)time(NULL));
     family(writer, "sm_state", "1 for the state that the SM is in.");
     for (unsigned state = SM_NOT_ACTIVE; state <= SM_MASTER; state++)
         labelled(writer, "state", sm_state_name(state), state == status->state);
@@ -128,8 +130,11 @@ static void write_pipeline(struct writer *writer, const struct pipeline_stats *s
            stats->smps.timeouts);
     single(writer, "sa_queued_requests", "The SA requests that wait for a worker.",
            stats->sa_queued);
+    single(writer, "sa_memory_bytes", "What SA requests and their answers take of their budget.",
+           stats->sa_memory);
     family(writer, "dropped_mads_total", "The MADs that were dropped.");
     labelled(writer, "reason", "sa_queue_full", stats->sa_dropped_full);
+    labelled(writer, "reason", "trap_queue_full", stats->traps_dropped);
     labelled(writer, "reason", "too_old", stats->sa_dropped_stale);
     labelled(writer, "reason", "no_receiver", stats->unhandled);
     labelled(writer, "reason", "send_failed", stats->send_errors);
@@ -148,6 +153,15 @@ static void write_sa(struct writer *writer, const struct sa_counters *sa)
            sa->refused_joins);
     single(writer, "sa_errors_total", "The SA requests that were answered with an error.",
            sa->errors);
+    single(writer, "sa_queued_notices",
+           "The notices that are kept for subscribers that are behind.",
+           sa->reports.queued_notices);
+    family(writer, "sa_reports_total", "The Reports of notices to subscribers.");
+    labelled(writer, "outcome", "delivered", sa->reports.delivered);
+    labelled(writer, "outcome", "resent", sa->reports.resent);
+    labelled(writer, "outcome", "lost", sa->reports.lost);
+    single(writer, "sa_dropped_subscriptions_total", "The subscriptions that answered no Reports.",
+           sa->reports.subscriptions_dropped);
 }
 
 /* Writes counters `first` to `last` of each port into the current family. */

@@ -5,6 +5,7 @@
 #include "core/base/journal.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
+#include "sa/inspect.h"
 
 /* After this long an empty port is taken to be meant so. */
 enum { LOST_CABLE_MEMORY_S = 7 * 24 * 3600 };
@@ -45,6 +46,18 @@ static void find_errors(struct perfmgr *perfmgr, const struct map *map, problem_
     VECTOR_FREE(&ports);
 }
 
+static void find_refused_hosts(struct sa *sa, const struct map *map, problem_list *problems)
+{
+    sa_refusal_list refusals = sa_list_ipoib_refusals(sa);
+    VECTOR_FOR_EACH(refusal, &refusals) {
+        struct port_ref ref = map_find_port(map, refusal->port_guid);
+        if (ref.node)
+            problem_add(problems, PROBLEM_NO_IPOIB, ref, "%s may not join %s: %s",
+                        port_name(map, ref).text, gid_text(refusal->mgid).text, refusal->reason);
+    }
+    VECTOR_FREE(&refusals);
+}
+
 static int compare_problems(const void *left, const void *right)
 {
     const struct problem *a = left, *b = right;
@@ -62,6 +75,7 @@ problem_list control_find_problems(struct control *control, const struct map *ma
     if (control) {
         find_lost_cables(map, &problems);
         find_errors(control->perfmgr, map, &problems);
+        find_refused_hosts(sm_sa(control->settings.sm), map, &problems);
     }
     VECTOR_SORT(&problems, compare_problems);
     return problems;

@@ -11,8 +11,7 @@ struct control {
     struct server *server;
     struct perfmgr *perfmgr;
     struct pulse *pulse;
-    struct ticker *metrics_writer;
-    bool metrics_file_failed;
+    struct metrics_file *metrics_file;
     pthread_mutex_t reload_lock;
 };
 

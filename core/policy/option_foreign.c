@@ -81,7 +81,6 @@ static const char *const patterns[] = {
     "max_msg_fifo_len",
     "max_neighbor_mtu",
     "max_op_vls_*",
-    "max_rate_enum",
     "max_sa_reports_*",
     "max_seq_redisc",
     "max_threads_per_core",

@@ -104,7 +104,7 @@ static const struct option_row keys[] = {
     BOOLEAN(m_key_lookup, TRUE, "Also try the M_Key saved for each port in guid2mkey."),
     GUID(sm_key, 1, "The key by which subnet managers know each other.",
          .flag = "smkey", .letter = 'k', .traits = HEX_FLAG),
-    GUID(sa_key, 1, "The key that makes an SA query trusted."),
+    GUID(sa_key, 1, "The key of trusted SA queries. Only a value other than 1 gives full trust."),
 };
 
 static const struct option_row ports[] = {
@@ -226,6 +226,7 @@ static const struct option_row administration[] = {
     FIELD("sm_assigned_guid", mask, sm_assigned_guid, NULL, 0, 0xff,
           "The byte that marks the alias GUIDs which this subnet makes."),
     BOOLEAN(use_original_extended_sa_rates_only, FALSE, "Report no rate code above 18."),
+    NUMBER(max_rate_enum, 63, 2, 63, "Report no rate code above this."),
     BOOLEAN(enable_quirks, FALSE, "Offer an MTU of 1024 to Tavor adapters, which it speeds up."),
     BOOLEAN(disable_multicast, FALSE, "Program no multicast routes."),
     BOOLEAN(consolidate_ipv6_snm_req, FALSE, "Let IPv6 solicited-node groups share one MLID."),

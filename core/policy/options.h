@@ -150,6 +150,7 @@ struct options {
 
     /* The SA, and multicast. */
     const char *sa_db_file, *prefix_routes_file;
+    unsigned max_rate_enum;
     bool sa_db_dump, drop_event_subscriptions, use_original_extended_sa_rates_only, enable_quirks;
     unsigned sm_assigned_guid;
     bool disable_multicast, consolidate_ipv6_snm_req;

@@ -284,6 +284,23 @@ static bool sa_is_busy(const struct sm *sm)
     return stats.sa_queued > BUSY_SA_QUEUE;
 }
 
+static bool schedule_reregistrations(struct sm *sm)
+{
+    struct guid_table *ports = NULL;
+    sa_take_reregistrations(sm->sweep.sa, &ports);
+    uint64_t guid, unused;
+    for (size_t cursor = 0; guid_table_next(ports, &cursor, &guid, &unused);) {
+        struct port_ref ref = map_find_port(sm->sweep.draft, guid);
+        if (!ref.node)
+            continue;
+        port_work(&sm->sweep, ref)->introduced = false;
+        sweep_touch(&sm->sweep, ref.node);
+        sweeper_schedule(sm, "new parameters of multicast groups");
+    }
+    shared_unref(ports);
+    return sm->agenda.has_work;
+}
+
 /* Writes the SA's changes with no survey, and returns when to come again. */
 static int64_t follow_registries(struct sm *sm)
 {
@@ -292,6 +309,8 @@ static int64_t follow_registries(struct sm *sm)
     if (!sm->registries_changed || sweep->role != SM_MASTER || sweep->is_first ||
         sweep->topology_changed || sweep->touched.count || sweep->suspects.count)
         return NEVER;
+    if (schedule_reregistrations(sm))
+        return 0;
     if (clock_now() < sm->agenda.registries_at)
         return sm->agenda.registries_at;
     if (sa_is_busy(sm) && sm->agenda.batches_put_off++ < MOST_BATCHES_PUT_OFF)

@@ -74,7 +74,7 @@ static void restore_alias(struct sa *sa, const struct map *map, struct alias_slo
 static struct group *restore_group(struct groups *groups, const struct group_parameters *wanted)
 {
     struct group *group = groups_find(groups, wanted->mgid);
-    if (group || !gid_is_multicast(wanted->mgid) ||
+    if (group || !gid_is_multicast(wanted->mgid) || !mgid_suits_pkey(wanted->mgid, wanted->pkey) ||
         !groups_mlid_is_open(groups, wanted->mlid, wanted->mgid) ||
         !constraint_is_valid(QUANTITY_MTU, exactly(wanted->mtu)) ||
         !constraint_is_valid(QUANTITY_RATE, exactly(wanted->rate)))
@@ -106,7 +106,7 @@ static void restore_service(struct sa *sa, const struct map *map, const uint8_t 
     const struct port *port = map_port(map, sa_find_port(sa, map, gid_guid(record + SERVICE_GID)));
     if (gid_is_multicast(record + SERVICE_GID) ||
         (port && port_partition_key(port, load16(record + SERVICE_PKEY))))
-        services_put(&sa->services, record);
+        services_put(&sa->services, record, 0);
 }
 
 static void restore_subscriber(struct sa *sa, const struct map *map, struct subscriber subscriber)

@@ -23,13 +23,9 @@ static void fill_block(const struct port *port, const uint64_t *guids, unsigned 
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    static const uint64_t no_aliases[MAX_PORT_GUIDS - 1];
     const struct port *port = &node->ports[endport];
     uint64_t guids[MAX_PORT_GUIDS];
     sa_read_port_guids(request->sa, port->guid, guids);
-    if (request->sees_all && request_has(request, GUID_RECORD_ALIASES_ONLY) &&
-        !memcmp(guids + 1, no_aliases, sizeof no_aliases))
-        return;
     struct span blocks = match_span(request, BY_BLOCK, request->record[GUID_RECORD_BLOCK],
                                     howmany(guid_capacity(port), GUID_BLOCK_SIZE));
     for (unsigned block = blocks.first; block < blocks.end; block++) {
@@ -103,7 +99,9 @@ static void assign(struct request *request, struct alias_slot slot, alias_slots 
     if (!slot.guid)
         slot.guid = invent_guid(request, slot.port_guid, slot.index);
     struct alias *rival = aliases_find(aliases, slot.guid);
-    if ((rival && !rival->provisional) || map_find_port(request->map, slot.guid).node)
+    bool gives_way = rival && rival->provisional &&
+                     (request->trusted || rival->slot.port_guid == slot.port_guid);
+    if ((rival && !gives_way) || map_find_port(request->map, slot.guid).node)
         return;
     release(aliases, rival, released);
     release(aliases, present, released);
@@ -144,6 +142,8 @@ static enum sa_status change(struct request *request)
         map_port(request->map, map_find_lid(request->map, load16(request->record)));
     if (!port || !request_sees(request, port) || block * GUID_BLOCK_SIZE >= guid_capacity(port))
         return SA_NO_RECORDS;
+    if (!request_speaks_for(request, port))
+        return SA_DENIED;
     if (!block && names_entry(request, 0))
         return SA_INVALID;
 

@@ -3,18 +3,32 @@
 
 enum { BY_SUBSCRIBER = BIT(0) };
 
+static bool sees_issuer(const struct request *request, const uint8_t *inform)
+{
+    const struct map *map = request->map;
+    const struct port *issuer =
+        map_port(map, gid_is_zero(inform + INFORM_GID)
+                          ? map_find_lid(map, load16(inform + INFORM_FIRST_LID))
+                          : sa_find_port(request->sa, map, gid_guid(inform + INFORM_GID)));
+    return issuer ? request_sees(request, issuer) : gid_is_zero(inform + INFORM_GID);
+}
+
 static void offer(struct request *request, const struct subscription *subscription)
 {
     const struct subscriber *subscriber = &subscription->subscriber;
+    answer_count_work(request);
+    if (!answer_wants_more(request))
+        return;
     const struct port *port =
         map_port(request->map, map_find_port(request->map, subscriber->port_guid));
-    if (!request->sees_all && !(port && request_sees(request, port)))
+    if (!port || !request_sees(request, port) ||
+        !(request_speaks_for(request, port) || sees_issuer(request, subscriber->inform)))
         return;
     uint8_t record[INFORM_RECORD_SIZE] = {0};
     gid_store(record, request->options->subnet_prefix, subscriber->port_guid);
     store16(record + INFORM_RECORD_ENUM, subscription->number);
     uint8_t *inform = memcpy(record + INFORM_RECORD_INFO, subscriber->inform, INFORM_SIZE);
-    uint32_t qp = request->trusted ? subscriber->address.qp : 0;
+    uint32_t qp = request->gave_key ? subscriber->address.qp : 0;
     store32(inform + INFORM_QPN, qp << 8 | inform[INFORM_QPN + 3]);
     answer_offer(request, record);
 }

@@ -1,7 +1,29 @@
-/* LinearForwardingTableRecord: one for each block that the switch was given. */
+/*
+ * LinearForwardingTableRecord: one for each block that the switch was given. A port that the
+ * requester may not see shows as having no route.
+ */
 #include "sa/records/records.h"
 
 enum { BLOCK = 2, BY_BLOCK = BIT(1) };
+
+/* For one request: what to OR into each block. It is worked out when a block is first needed. */
+struct block_mask {
+    bool is_known;
+    uint8_t entries[LFT_BLOCK_SIZE];
+};
+
+static void hide_unseen(const struct request *request, unsigned block, uint8_t *entries)
+{
+    struct block_mask *mask = (struct block_mask *)request->scratch + block;
+    for (unsigned i = 0; !mask->is_known && i < LFT_BLOCK_SIZE; i++) {
+        const struct port *port =
+            map_port(request->map, map_find_lid(request->map, block * LFT_BLOCK_SIZE + i));
+        mask->entries[i] = port && !request_sees(request, port) ? NO_ROUTE : 0;
+    }
+    mask->is_known = true;
+    for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+        entries[i] |= mask->entries[i];
+}
 
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
@@ -12,8 +34,18 @@ static void offer(struct request *request, const struct node *node, unsigned end
         store16(record, node->ports[endport].lid);
         store16(record + BLOCK, block);
         memcpy(record + BLOCK_RECORD_DATA, node->lft + block * LFT_BLOCK_SIZE, LFT_BLOCK_SIZE);
+        if (!request->trusted && block <= request->map->top_lid / LFT_BLOCK_SIZE)
+            hide_unseen(request, block, record + BLOCK_RECORD_DATA);
         answer_offer(request, record);
     }
+}
+
+static enum sa_status query(struct request *request)
+{
+    request->scratch = NEW_ARRAY(struct block_mask, request->map->top_lid / LFT_BLOCK_SIZE + 1);
+    enum sa_status status = visit_endports(request, offer);
+    free(request->scratch);
+    return status;
 }
 
 const struct record_type lft_record = {
@@ -22,5 +54,5 @@ const struct record_type lft_record = {
     .size = BLOCK_RECORD_SIZE,
     .widths = {16, 16, 32, 512},
     .unmatched = BY_LID | BIT(2),
-    .each_endport = offer,
+    .query = query,
 };

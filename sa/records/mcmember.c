@@ -49,23 +49,25 @@ static void add_group(struct request *request, const struct group_parameters *gr
     memcpy(answer_add(request), &record, MCMEMBER_SIZE);
 }
 
-/* Only a trusted requester is shown who the member is. */
+/* Only a requester that gave the SA key is shown who the member is. */
 static void offer_member(struct request *request, const struct member_request *wanted,
                          const struct membership *membership)
 {
     const struct group_parameters *group = group_parameters(membership->key.group);
     struct sa_member member = membership_read(membership);
-    if (!member_matches(request, wanted, &member))
+    answer_count_work(request);
+    if (!answer_wants_more(request) || !member_matches(request, wanted, &member))
         return;
     struct umad_sa_mcmember_record record =
-        request->trusted ? member_record(group, request->options->subnet_prefix, &member)
-                         : group_to_record(group);
+        request->gave_key ? member_record(group, request->options->subnet_prefix, &member)
+                          : group_to_record(group);
     memcpy(answer_add(request), &record, MCMEMBER_SIZE);
 }
 
 static void offer_group(struct request *request, const struct member_request *wanted,
                         const struct group *group)
 {
+    answer_count_work(request);
     if (!group || !answer_wants_more(request) ||
         !group_matches(request, wanted, group_parameters(group)))
         return;
@@ -74,7 +76,7 @@ static void offer_group(struct request *request, const struct member_request *wa
             groups_find_member(&request->sa->groups, group, gid_guid(wanted->port_gid));
         if (membership)
             offer_member(request, wanted, membership);
-    } else if (!request->trusted || (request->sees_all && !group->member_count)) {
+    } else if (!request->gave_key) {
         add_group(request, group_parameters(group));
     } else {
         RCU_LIST_FOR_EACH(const struct membership, membership, &group->members)

@@ -1,7 +1,7 @@
 /* MCMemberRecord: joins and leaves. Every check comes before any change. */
 #include <sys/param.h>
 
-#include "core/base/log.h"
+#include "core/base/journal.h"
 #include "sa/limits.h"
 #include "sa/records/mcmember.h"
 #include "sa/report.h"
@@ -113,11 +113,7 @@ static enum sa_status check_authority(struct join *join, const struct group_para
 /* A group of IPoIB's takes after the broadcast group of its partition. */
 static enum sa_status follow_broadcast_group(struct join *join, struct group_parameters *group)
 {
-    uint8_t mgid[GID_SIZE] = {MULTICAST_GID_BYTE, 0x10 | (group->mgid[1] & 0xf)};
-    store16(mgid + 2, IPV4_SIGNATURE);
-    store16(mgid + 4, group->pkey | PKEY_FULL);
-    store32(mgid + 12, UINT32_MAX);
-    const struct group *found = groups_find(join->groups, mgid);
+    const struct group *found = groups_find_broadcast(join->groups, group);
     if (!found)
         return REFUSE(join, SA_INVALID, "partition 0x%04x has no IPoIB broadcast group",
                       group->pkey & PKEY_BASE);
@@ -130,10 +126,9 @@ static enum sa_status follow_broadcast_group(struct join *join, struct group_par
 
 static enum sa_status follow_port(struct join *join, struct group_parameters *group)
 {
-    bool original_rates = join->request->options->use_original_extended_sa_rates_only;
-    uint16_t understood = original_rates ? 0 : join->port->capabilities2;
+    rate_codes known = rates_known(join->request->options, join->port);
     group->mtu = join->port->mtu;
-    group->rate = rate_for_host(join->port->rate_code, understood);
+    group->rate = rate_among(known, join->port->rate_code);
     if (!constraint_fit(QUANTITY_MTU, join->wanted.mtu, &group->mtu))
         return REFUSE(join, SA_INVALID,
                       "its link, with an MTU of %u, cannot have the one asked for",
@@ -142,15 +137,15 @@ static enum sa_status follow_port(struct join *join, struct group_parameters *gr
         return REFUSE(join, SA_INVALID, "its link, at %g Gb/s, cannot have the rate asked for",
                       gbps(join->port->rate_code));
     if (constraint_selector(join->wanted.rate) == UMAD_SA_SELECTOR_LESS_THAN)
-        group->rate = rate_for_host(group->rate, understood);
+        group->rate = rate_among(known, group->rate);
     return SA_OK;
 }
 
 static void invent_mgid(struct join *join, struct group_parameters *group)
 {
     group->mgid[0] = MULTICAST_GID_BYTE;
-    group->mgid[1] = 0x10 | group->scope;
-    store16(group->mgid + 2, SA_SIGNATURE);
+    group->mgid[MGID_SCOPE] = MGID_TRANSIENT | group->scope;
+    store16(group->mgid + MGID_SIGNATURE, SA_SIGNATURE);
     store64(group->mgid + 4, join->request->options->subnet_prefix);
     do
         store32(group->mgid + 12, ++join->groups->invented);
@@ -171,12 +166,16 @@ static enum sa_status design_group(struct join *join, struct group_parameters *g
 
     *group = join->wanted.group;
     bool is_unnamed = gid_is_zero(group->mgid);
-    unsigned signature = load16(group->mgid + 2), scope = group->mgid[1] & 0xf;
+    unsigned signature = load16(group->mgid + MGID_SIGNATURE),
+             scope = group->mgid[MGID_SCOPE] & 0xf;
     /* The only flag that is defined is the one for a transient group. */
     bool is_reserved =
-        group->mgid[1] >> 4 > 1 || (signature == SA_SIGNATURE && scope == LINK_LOCAL);
+        group->mgid[MGID_SCOPE] >> 4 > 1 || (signature == SA_SIGNATURE && scope == LINK_LOCAL);
     if (!is_unnamed && (!gid_is_multicast(group->mgid) || is_reserved))
         return REFUSE(join, SA_INVALID, "the MGID is not one that a host may create");
+    if (!mgid_suits_pkey(group->mgid, group->pkey))
+        return REFUSE(join, SA_INVALID, "it asked for P_Key 0x%04x and the MGID names 0x%04x",
+                      group->pkey & PKEY_BASE, load16(group->mgid + MGID_PKEY) & PKEY_BASE);
     if (!request_has(request, MEMBER_BY_SCOPE))
         group->scope = is_unnamed ? LINK_LOCAL : scope;
     if (!request_has(request, MEMBER_BY_HOP_LIMIT))
@@ -190,8 +189,7 @@ static enum sa_status design_group(struct join *join, struct group_parameters *g
         group->life = MIN(join->wanted.group.life + (constraint_selector(join->wanted.life) ==
                                                      UMAD_SA_SELECTOR_GREATER_THAN),
                           UMAD_SA_RATE_MTU_PKT_LIFE_MASK);
-    bool is_ipoib = signature == IPV4_SIGNATURE || signature == IPV6_SIGNATURE;
-    return is_ipoib && request->options->ipoib_mcgroup_creation_validation
+    return mgid_is_ipoib(group->mgid) && request->options->ipoib_mcgroup_creation_validation
                ? follow_broadcast_group(join, group)
                : follow_port(join, group);
 }
@@ -204,10 +202,12 @@ static enum sa_status check_existing(struct join *join, const struct group_param
     return check_components(join, group, "the group");
 }
 
-/* An inherited group that nobody has joined again must not shut out a host that wants another. */
+/* An inherited group that nobody has joined again must not shut out a host of its partition. */
 static bool is_outdated(struct join *join, const struct group *group)
 {
-    if (!group || group->configured || !check_existing(join, group_parameters(group)))
+    if (!group || group->configured ||
+        !request_sees_partition(join->request, group_parameters(group)->pkey) ||
+        !check_existing(join, group_parameters(group)))
         return false;
     RCU_LIST_FOR_EACH(const struct membership, membership, &group->members)
         if (!membership->provisional)
@@ -299,21 +299,37 @@ static enum sa_status run(struct request *request, enum sa_status (*change)(stru
     return status;
 }
 
+/* Hosts try again for ever, so only the first refusal that leaves one without IPoIB is a warning.
+ */
+static void note_refusal(const struct join *join)
+{
+    static struct log_limit log_limit;
+    const struct request *request = join->request;
+    const uint8_t *mgid = join->wanted.group.mgid;
+    /* What a proxy gets wrong says nothing about the port that it names. */
+    uint64_t guid = request->requester->guid;
+    struct port_ref ref = map_find_port(request->map, guid);
+    request->sa->refused_joins++;
+    bool is_new = refusals_note(&request->sa->refusals, guid, mgid, join->reason.text);
+    if (is_new && mgid_is_broadcast(mgid) && log_limit_allows(&log_limit))
+        journal_add(LEVEL_ERROR, "ipoib-refused", map_node(request->map, ref.node)->guid, ref.port,
+                    "%s has no IPoIB in partition 0x%04x: %s", port_name(request->map, ref).text,
+                    load16(mgid + MGID_PKEY) & PKEY_BASE, join->reason.text);
+    else
+        log_verbose("%s may not join %s: %s", port_name(request->map, ref).text,
+                    gid_text(mgid).text, join->reason.text);
+}
+
 enum sa_status join_group(struct request *request)
 {
-    struct sa *sa = request->sa;
     struct join join;
     enum sa_status status = run(request, join_locked, &join);
     if (!status) {
-        sa->joins++;
-        return SA_OK;
+        request->sa->joins++;
+        refusals_note_join(&request->sa->refusals, join.port->guid, join.wanted.group.mgid);
+    } else if (!request_hold_if_early(request)) {
+        note_refusal(&join);
     }
-    /* Hosts try again for ever, so a refusal is counted and kept rather than logged as an error. */
-    sa->refused_joins++;
-    refusals_note(&sa->refusals, join.port->guid, join.wanted.group.mgid, join.reason.text);
-    log_verbose("%s may not join %s: %s",
-                port_name(request->map, map_find_port(request->map, join.port->guid)).text,
-                gid_text(join.wanted.group.mgid).text, join.reason.text);
     return status;
 }
 

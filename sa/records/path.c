@@ -118,6 +118,8 @@ void path_add_between(struct request *request, struct path_order *order,
 {
     order->query.qos.source = source->ref;
     order->query.qos.destination = destination->ref;
+    bool is_own = request_speaks_for(request, map_port(request->map, source->ref));
+    order->query.viewer = is_own ? NULL : request->requester;
     /* LIDs of equal offset come first: no two such pairs share a LID. */
     unsigned left = order->limit;
     for (unsigned at = 0; left && at < MIN(source->lid_count, destination->lid_count); at++)
@@ -272,6 +274,8 @@ static enum sa_status query(struct request *request)
                         has_destination ? &destination : NULL);
     if (source.ref.node && destination.ref.node)
         path_add_between(request, &order, &source, &destination);
+    if (!request->count)
+        request_hold_if_early(request);
     return SA_OK;
 }
 

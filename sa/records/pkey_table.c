@@ -1,4 +1,7 @@
-/* P_KeyTableRecord, for trusted requesters only. */
+/*
+ * P_KeyTableRecord, for requesters that give the SA key. Unless it is a secret, the keys of other
+ * partitions show as 0.
+ */
 #include <sys/param.h>
 
 #include "sa/records/records.h"
@@ -15,8 +18,10 @@ static void offer_port(struct request *request, const struct node *node, unsigne
         uint8_t record[BLOCK_RECORD_SIZE] = {[PORT] = number};
         store16(record, node->ports[node_endport(node, number)].lid);
         store16(record + BLOCK, block);
-        for (size_t i = 0, index = block * PKEY_BLOCK_SIZE; i < PKEY_BLOCK_SIZE && index < count;)
-            store16(record + BLOCK_RECORD_DATA + 2 * i++, port->pkeys[index++]);
+        for (size_t i = 0, index = block * PKEY_BLOCK_SIZE; i < PKEY_BLOCK_SIZE && index < count;
+             i++, index++)
+            if (request->trusted || request_sees_partition(request, port->pkeys[index]))
+                store16(record + BLOCK_RECORD_DATA + 2 * i, port->pkeys[index]);
         answer_offer(request, record);
     }
 }
@@ -31,7 +36,7 @@ static void offer(struct request *request, const struct node *node, unsigned end
 
 static enum sa_status query(struct request *request)
 {
-    return request->trusted ? visit_endports(request, offer) : SA_INVALID;
+    return request->gave_key ? visit_endports(request, offer) : SA_INVALID;
 }
 
 const struct record_type pkey_table_record = {

@@ -6,16 +6,39 @@ enum { BY_ID = BIT(0), BY_GID = BIT(1), BY_PKEY = BIT(2), BY_LEASE = BIT(4), BY_
 
 static void hide_key(const struct request *request, uint8_t *record)
 {
-    if (!request->trusted)
+    if (!request->gave_key)
         memset(record + SERVICE_KEY, 0, SERVICE_NAME - SERVICE_KEY);
+}
+
+/* The port of its GID; for a multicast GID, the one that registered it if that is known. */
+static const struct port *owner_of(const struct request *request, const struct service *service)
+{
+    uint64_t guid = service_owner(service->record + SERVICE_GID);
+    return map_port(request->map,
+                    sa_find_port(request->sa, request->map, guid ? guid : service->registrar));
+}
+
+static bool may_change(const struct request *request, const struct service *service)
+{
+    const struct port *owner = owner_of(request, service);
+    return !owner || request_speaks_for(request, owner);
+}
+
+static bool may_see(const struct request *request, const struct service *service)
+{
+    if (!request_sees_partition(request, load16(service->record + SERVICE_PKEY)))
+        return false;
+    if (request->trusted || gid_is_multicast(service->record + SERVICE_GID))
+        return true;
+    const struct port *owner = owner_of(request, service);
+    return owner && request_sees(request, owner);
 }
 
 static bool matches(const struct request *request, const struct service *service, int64_t now)
 {
     const uint8_t *held = service->record, *wanted = request->record;
     uint16_t pkey = load16(held + SERVICE_PKEY);
-    return service->expires > now && match_record(request, held) &&
-           request_sees_partition(request, pkey) &&
+    return service->expires > now && match_record(request, held) && may_see(request, service) &&
            (!request_has(request, BY_PKEY) ||
             !((pkey ^ load16(wanted + SERVICE_PKEY)) & PKEY_BASE)) &&
            (!request_has(request, BY_NAME) ||
@@ -29,7 +52,8 @@ static struct service *add_matches(struct request *request, const struct rcu_lis
     struct service *last = NULL;
     int64_t now = clock_now();
     RCU_LIST_FOR_EACH(struct service, service, list) {
-        if (!matches(request, service, now))
+        answer_count_work(request);
+        if (!answer_wants_more(request) || !matches(request, service, now))
             continue;
         uint8_t *record = answer_add(request);
         service_read(service, now, record);
@@ -76,18 +100,23 @@ static enum sa_status set(struct request *request)
     if (!gid_is_multicast(record + SERVICE_GID))
         port =
             map_port(request->map, sa_find_port(sa, request->map, gid_guid(record + SERVICE_GID)));
-    if (!port || !port_partition_key(port, pkey) || !port_partition_key(request->requester, pkey))
+    if (!port || !port_partition_key(port, pkey) || !request_sees_partition(request, pkey) ||
+        !(request->trusted || request_sees(request, port))) {
+        request_hold_if_early(request);
         return SA_INVALID;
+    }
 
     registry_lock(&sa->services.registry);
-    const struct service *service =
-        sa_port_is_current(sa, port->guid) ? services_put(&sa->services, record) : NULL;
+    const struct service *old = services_find(&sa->services, record), *service = NULL;
+    bool is_allowed = request_speaks_for(request, port) && (!old || may_change(request, old));
+    if (is_allowed && sa_port_is_current(sa, port->guid))
+        service = services_put(&sa->services, record, port->guid);
     int64_t expires = service ? service->expires : NEVER;
     registry_unlock(&sa->services.registry);
     if (expires != NEVER)
         timer_fire_by(sa->lease_timer, expires);
     hide_key(request, record);
-    return service ? SA_OK : SA_NO_RESOURCES;
+    return service ? SA_OK : is_allowed ? SA_NO_RESOURCES : SA_DENIED;
 }
 
 static enum sa_status remove_one(struct request *request)
@@ -95,10 +124,14 @@ static enum sa_status remove_one(struct request *request)
     struct services *services = &request->sa->services;
     registry_lock(&services->registry);
     struct service *service = search(request);
-    if (request->count == 1)
+    enum sa_status status = !service                        ? SA_NO_RECORDS
+                            : request->count > 1            ? SA_TOO_MANY_RECORDS
+                            : !may_change(request, service) ? SA_DENIED
+                                                            : SA_OK;
+    if (!status)
         services_remove(services, service);
     registry_unlock(&services->registry);
-    return !service ? SA_NO_RECORDS : request->count > 1 ? SA_TOO_MANY_RECORDS : SA_OK;
+    return status;
 }
 
 const struct record_type service_record = {

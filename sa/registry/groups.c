@@ -28,6 +28,16 @@ struct group *groups_find(const struct groups *groups, const uint8_t *mgid)
     return rcu_table_find(&groups->by_mgid, mgid);
 }
 
+struct group *groups_find_broadcast(const struct groups *groups,
+                                    const struct group_parameters *group)
+{
+    uint8_t mgid[GID_SIZE] = {MULTICAST_GID_BYTE, MGID_TRANSIENT | (group->mgid[MGID_SCOPE] & 0xf)};
+    store16(mgid + MGID_SIGNATURE, IPV4_SIGNATURE);
+    store16(mgid + MGID_PKEY, group->pkey | PKEY_FULL);
+    store32(mgid + MGID_IPV4_GROUP, UINT32_MAX);
+    return groups_find(groups, mgid);
+}
+
 struct membership *groups_find_member(const struct groups *groups, const struct group *group,
                                       uint64_t guid)
 {
@@ -162,6 +172,8 @@ void groups_clear(struct groups *groups)
     RCU_TABLE_FOR_EACH(struct group, group, &groups->by_mgid)
         groups_delete(groups, group);
     VECTOR_FREE(&groups->events);
+    shared_unref(groups->reregistrations);
+    groups->reregistrations = NULL;
 }
 
 void groups_set_member(struct groups *groups, struct group *group, const struct sa_member *member)

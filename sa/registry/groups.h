@@ -34,7 +34,7 @@ struct membership {
     struct rcu_link in_group, of_port;
 };
 
-/* A group that was created or deleted, to be reported once the lock is released. */
+/* A group that was created or deleted, to be reported when the lock is released. */
 struct group_event {
     uint8_t mgid[GID_SIZE];
     uint16_t pkey;
@@ -54,6 +54,7 @@ struct groups {
     group_events events;
     struct mlid_set changed; /* since the sweeper last asked */
     bool any_changed;
+    struct guid_table *reregistrations; /* the ports to ask, likewise */
     struct waker waker;
 };
 
@@ -74,6 +75,9 @@ static inline struct sa_member membership_read(const struct membership *membersh
 }
 
 struct group *groups_find(const struct groups *groups, const uint8_t *mgid);
+/* The IPoIB broadcast group of the same partition and scope as this group, or NULL. */
+struct group *groups_find_broadcast(const struct groups *groups,
+                                    const struct group_parameters *group);
 struct membership *groups_find_member(const struct groups *groups, const struct group *group,
                                       uint64_t guid);
 /* The groups that use an MLID, which may be any number. Never NULL. */

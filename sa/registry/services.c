@@ -6,8 +6,7 @@
 #include "core/base/clock.h"
 #include "sa/limits.h"
 
-/* The service with the same ID, GID and partition as the record, or NULL. */
-static struct service *find(const struct services *services, const uint8_t *record)
+struct service *services_find(const struct services *services, const uint8_t *record)
 {
     uint64_t owner = service_owner(record + SERVICE_GID);
     RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&services->registry, owner))
@@ -17,15 +16,17 @@ static struct service *find(const struct services *services, const uint8_t *reco
     return NULL;
 }
 
-const struct service *services_put(struct services *services, const uint8_t *record)
+const struct service *services_put(struct services *services, const uint8_t *record,
+                                   uint64_t registrar)
 {
     uint64_t owner = service_owner(record + SERVICE_GID);
-    struct service *old = find(services, record);
+    struct service *old = services_find(services, record);
     if (!old && registry_port_count(&services->registry, owner) >= MAX_PORT_SERVICES)
         return NULL;
     struct service *service = NEW(struct service);
     uint32_t lease = load32(record + SERVICE_LEASE);
     memcpy(service->record, record, SERVICE_SIZE);
+    service->registrar = registrar;
     service->expires = lease == ENDLESS_LEASE ? NEVER : clock_now() + lease * SECOND;
     if (!old) {
         registry_add(&services->registry, owner, &service->link, service);

@@ -10,7 +10,8 @@
 
 struct service {
     uint8_t record[SERVICE_SIZE];
-    int64_t expires; /* or NEVER */
+    uint64_t registrar; /* the GUID of the port that it was registered for; 0 if it is inherited */
+    int64_t expires;    /* or NEVER */
     struct rcu_link link;
 };
 
@@ -24,8 +25,11 @@ static inline uint64_t service_owner(const uint8_t *gid)
     return gid_is_multicast(gid) ? 0 : gid_guid(gid);
 }
 
+/* The service with the same ID, GID and partition as the record, or NULL. */
+struct service *services_find(const struct services *services, const uint8_t *record);
 /* Adds or replaces a service, and starts its lease. NULL if its port has too many. */
-const struct service *services_put(struct services *services, const uint8_t *record);
+const struct service *services_put(struct services *services, const uint8_t *record,
+                                   uint64_t registrar);
 void services_remove(struct services *services, struct service *service);
 /* Removes those whose lease has ended by `now`, and returns when the next one ends. */
 int64_t services_expire(struct services *services, int64_t now);

@@ -25,6 +25,15 @@ struct subscription *subscriptions_find(const struct subscriptions *subscription
     return NULL;
 }
 
+struct subscription *subscriptions_find_id(const struct subscriptions *subscriptions,
+                                           uint64_t port_guid, uint64_t id)
+{
+    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, port_guid))
+        if (entry->id == id)
+            return entry;
+    return NULL;
+}
+
 static void count_interest(struct subscriptions *subscriptions, const struct subscriber *subscriber,
                            int change)
 {
@@ -54,6 +63,8 @@ bool subscriptions_put(struct subscriptions *subscriptions, const struct subscri
     struct subscription *entry = NEW(struct subscription);
     entry->subscriber = *subscriber;
     entry->number = number;
+    entry->id = old ? old->id : ++subscriptions->last_id;
+    entry->first_notice = old ? old->first_notice : subscriptions->next_notice;
     if (old) {
         rcu_list_replace(&old->link, &entry->link, entry);
         rcu_retire(old, free);

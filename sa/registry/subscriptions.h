@@ -27,18 +27,24 @@ struct subscriber {
 
 struct subscription {
     struct subscriber subscriber;
-    uint16_t number; /* among those of its port */
+    uint64_t id;           /* never 0, and never used again */
+    uint64_t first_notice; /* by number: it gets none that is older */
+    uint16_t number;       /* among those of its port */
     struct rcu_link link;
 };
 
 struct subscriptions {
     struct registry registry;
-    atomic_uint wanting[SA_TRAP_COUNT]; /* spares a search for a notice that nobody wants */
+    atomic_uint wanting[SA_TRAP_COUNT]; /* spares queueing a notice that nobody wants */
+    uint64_t last_id;
+    _Atomic uint64_t next_notice; /* the reporter counts them */
 };
 
 /* The subscription of that port and QP to the same notices, or NULL. */
 struct subscription *subscriptions_find(const struct subscriptions *subscriptions,
                                         const struct subscriber *subscriber);
+struct subscription *subscriptions_find_id(const struct subscriptions *subscriptions,
+                                           uint64_t port_guid, uint64_t id);
 /* Adds or replaces a subscription. False if its port has too many. */
 bool subscriptions_put(struct subscriptions *subscriptions, const struct subscriber *subscriber);
 void subscriptions_remove(struct subscriptions *subscriptions, struct subscription *subscription);

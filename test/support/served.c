@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "core/pipeline/parts.h"
+#include "sa/reporter.h"
 #include "test/support/fuzz.h"
 #include "test/support/routed.h"
 #include "test/support/unit.h"
@@ -212,13 +214,20 @@ int served_leave(struct served *served, unsigned host, unsigned group, uint8_t j
                       &record, sizeof record);
 }
 
-int served_subscribe(struct served *served, unsigned host, uint16_t trap, bool subscribe)
+void served_inform_info(uint8_t *inform, uint16_t trap, bool subscribe)
 {
-    uint8_t inform[INFORM_SIZE] = {[INFORM_IS_GENERIC] = 1, [INFORM_SUBSCRIBE] = subscribe};
+    inform[INFORM_IS_GENERIC] = 1;
+    inform[INFORM_SUBSCRIBE] = subscribe;
     store16(inform + INFORM_FIRST_LID, PERMISSIVE_LID);
     store16(inform + INFORM_TYPE, 0xffff);
     store16(inform + INFORM_TRAP, trap);
     store32(inform + INFORM_PRODUCER, 0xffffff);
+}
+
+int served_subscribe(struct served *served, unsigned host, uint16_t trap, bool subscribe)
+{
+    uint8_t inform[INFORM_SIZE] = {0};
+    served_inform_info(inform, trap, subscribe);
     return served_ask(served, host, UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, 0, inform,
                       sizeof inform);
 }
@@ -242,6 +251,20 @@ int served_alias(struct served *served, unsigned host, uint8_t method, unsigned 
     store64(record + GUID_RECORD_GUIDS + index % GUID_BLOCK_SIZE * 8, guid);
     return served_ask(served, host, method, UMAD_SA_ATTR_GUID_INFO_REC,
                       3 | BIT(4 + index % GUID_BLOCK_SIZE), record, sizeof record);
+}
+
+void served_take_reports(struct served *served)
+{
+    size_t next = served->reports.count;
+    while (reporter_step(served->sa->reporter) || next < served->reports.count) {
+        for (; next < served->reports.count; next++) {
+            struct own_request request;
+            struct mad reply = served->reports.items[next];
+            assert_true(requests_take(&served->pipeline->requests, &reply.header, &request));
+            request.done(request.context, &reply);
+            requests_send_queued(served->pipeline);
+        }
+    }
 }
 
 struct sa_counters served_counters(const struct served *served)

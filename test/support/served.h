@@ -6,7 +6,15 @@
 #include "sa/inspect.h"
 #include "sa/records/path.h"
 
-enum { SA_KEY = 1, NO_ANSWER = -1, TEST_GUID_CAPACITY = 20, TEST_MLID_CAPACITY = 16000 };
+/* A secret, and so trusted, key is in force only where the flags give TRUSTING. */
+#define TRUSTING "--sa_key", "0x5ec2e7"
+enum {
+    SA_KEY = 1,
+    SECRET_SA_KEY = 0x5ec2e7,
+    NO_ANSWER = -1,
+    TEST_GUID_CAPACITY = 20,
+    TEST_MLID_CAPACITY = 16000
+};
 
 struct served {
     struct transport transport;
@@ -69,11 +77,15 @@ struct umad_sa_mcmember_record served_member(const struct served *served, unsign
 int served_join(struct served *served, unsigned host, unsigned group, uint8_t join_state);
 int served_leave(struct served *served, unsigned host, unsigned group, uint8_t join_state);
 /* To one generic trap from any issuer, or with `subscribe` false no longer. */
+void served_inform_info(uint8_t *inform, uint16_t trap, bool subscribe);
 int served_subscribe(struct served *served, unsigned host, uint16_t trap, bool subscribe);
 /* Registers a service of the default partition, named after its ID. */
 int served_register(struct served *served, unsigned host, uint64_t id, uint32_t lease);
 /* Sets or deletes one entry of the host's GUID table. */
 int served_alias(struct served *served, unsigned host, uint8_t method, unsigned index,
                  uint64_t guid);
+
+/* Lets the reporter send all that it can into `reports`, and acknowledges each Report. */
+void served_take_reports(struct served *served);
 
 struct sa_counters served_counters(const struct served *served);

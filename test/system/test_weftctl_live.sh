@@ -31,6 +31,8 @@ assert_answer 17 length groups 0xc000
 wait_until answers 1 '[.[].findings[] | select(.subject == "multicast")] | length' why node00009
 weftctl why node00009 >why.txt
 assert_contains why.txt 'refused .*2.5 Gb/s'
+assert_answer '["node00009 HCA-1"]' '[.attention[] | select(.kind == "no-ipoib").port.node]' status
+assert_contains sm.log 'node00009.* has no IPoIB in partition 0x7fff.*2.5 Gb/s'
 
 start follow.txt weftctl events --follow --last 0
 follower=$PID
@@ -45,7 +47,7 @@ assert_answer '[0,5]' 'map(.port.port)' why leaf002
 assert_answer '[0,2]' 'map(.port.port)' why spine002
 weftsim fault restore 'leaf002[5]'
 wait_until answers 0 length diff before.json || fail "the cable did not return" sm.log
-wait_until answers '["slow"]' '[.attention[].kind]' status || fail "the cable stayed lost" sm.log
+wait_until answers '["no-ipoib","slow"]' '[.attention[].kind]' status || fail "the cable stayed lost" sm.log
 
 weftsim fault cut 'node00012 HCA-1'
 wait_until answers 17 .counts.cas status || fail "the host stayed" sm.log

@@ -34,6 +34,41 @@ static void old_adapters_get_small_packets_and_known_rates(void **state)
     assert_int_equal(mtu_bytes(path_with("--enable_quirks", TAVOR + 1).mtu), 4096);
     assert_int_equal(path_with(NULL, 0).rate, 21);
     assert_int_equal(path_with("--use_original_extended_sa_rates_only", 0).rate, 18);
+    assert_int_equal(path_with("--max_rate_enum=18", 0).rate, 18);
+    assert_int_equal(path_with("--max_rate_enum=16", 0).rate, 14);
+}
+
+static void each_host_gets_rate_codes_that_it_knows(void **state)
+{
+    static const struct {
+        uint16_t capabilities2;
+        uint8_t code, given;
+    } cases[] = {{0, 19, 15},
+                 {0, 20, 7},
+                 {0, 23, 18},
+                 {CAP2_WIDTH_2X, 20, 20},
+                 {CAP2_HDR, 19, 15},
+                 {CAP2_HDR, 20, 20},
+                 {CAP2_HDR, 24, 22},
+                 {CAP2_NDR, 21, 21},
+                 {CAP2_WIDTH_2X, 21, 18}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        rate_codes known = rates_known(&(struct options){.max_rate_enum = 63},
+                                       &(struct port){.capabilities2 = cases[i].capabilities2});
+        assert_int_equal(rate_among(known, cases[i].code), cases[i].given);
+    }
+}
+
+static void a_configured_group_beyond_the_link_has_no_hop_limit(void **state)
+{
+    struct served *served =
+        served_new(SHAPE, "Default=0x7fff, ipoib, scope=2, scope=5 : ALL=full;", NULL);
+    sa_group_list groups = sa_list_groups(served->sa, false);
+    assert_int_equal(groups.count, 2);
+    VECTOR_FOR_EACH(group, &groups)
+        assert_int_equal(group->parameters.hop_limit, group->parameters.scope == 2 ? 0 : 255);
+    sa_free_groups(&groups);
+    served_free(served);
 }
 
 static void a_join_may_carry_the_default_prefix(void **state)
@@ -114,6 +149,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(old_adapters_get_small_packets_and_known_rates),
+        cmocka_unit_test(each_host_gets_rate_codes_that_it_knows),
+        cmocka_unit_test(a_configured_group_beyond_the_link_has_no_hop_limit),
         cmocka_unit_test(a_join_may_carry_the_default_prefix),
         cmocka_unit_test(each_port_of_an_adapter_has_its_own_node_record),
         cmocka_unit_test(a_block_past_the_table_matches_nothing),

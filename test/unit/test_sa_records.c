@@ -172,7 +172,10 @@ static void every_component_selects(void **state)
 {
     struct served *served = *state;
     fill_tables(served);
-    served->key = SA_KEY;
+    struct map *draft = draft_from(served->map);
+    served_apply_policy(draft, NULL, (const char *[]){TRUSTING, NULL});
+    served_publish(served, draft);
+    served->key = SECRET_SA_KEY;
     for (unsigned host = 0; host < 4; host++) {
         assert_int_equal(served_register(served, host, host % 2, ENDLESS_LEASE), SA_OK);
         assert_int_equal(served_subscribe(served, host, 64 + host % 3, true), SA_OK);
@@ -203,16 +206,22 @@ static void keys_are_hidden_from_the_untrusted(void **state)
     store64(record + 4, 0x5ec2e7);
     served_register(served, 2, 7, ENDLESS_LEASE);
     served_subscribe(served, 2, 64, true);
-    for (served->key = 0; served->key <= SA_KEY; served->key++) {
-        bool trusted = served->key;
+    static const uint64_t keys[] = {0, SA_KEY, SECRET_SA_KEY};
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        served->key = keys[i];
+        bool gives_key = keys[i] != 0, trusted = keys[i] == SECRET_SA_KEY;
+        struct map *draft = draft_from(served->map);
+        served_apply_policy(draft, NULL, trusted ? (const char *[]){TRUSTING, NULL} : NULL);
+        served_publish(served, draft);
         assert_int_equal(served_count(served, 1, UMAD_SA_ATTR_PORT_INFO_REC, 1, record, 68), 1);
         assert_int_equal(load64(served_record(served, 0) + 4), trusted ? 0x5ec2e7 : 0);
         assert_int_equal(served_count(served, 1, UMAD_SA_ATTR_PORT_INFO_REC, 9, record, 68),
                          trusted);
+        assert_int_equal(served_subscribe(served, 1, 256, true), trusted ? SA_OK : SA_INVALID);
         served_count(served, 1, UMAD_SA_ATTR_SERVICE_REC, 0, NULL, 0);
-        assert_int_equal(served_record(served, 0)[SERVICE_KEY], trusted ? 0x5e : 0);
+        assert_int_equal(served_record(served, 0)[SERVICE_KEY], gives_key ? 0x5e : 0);
         served_count(served, 1, UMAD_SA_ATTR_INFORM_INFO_REC, 0, NULL, 0);
-        assert_int_equal(load32(served_record(served, 0) + 24 + INFORM_QPN) >> 8, trusted);
+        assert_int_equal(load32(served_record(served, 0) + 24 + INFORM_QPN) >> 8, gives_key);
         served_count(served, 1, UMAD_SA_ATTR_SM_INFO_REC, 0, NULL, 0);
         assert_int_equal(load64(served_record(served, 0) + 12), 0);
     }
@@ -297,9 +306,6 @@ static void paths_meet_their_constraints(void **state)
     }
     /* The way back crosses the small link too, or a connection would lose its large packets. */
     assert_int_equal(explain(served, 6, 1).mtu, 4);
-    assert_int_equal(rate_for_host(23, 0), 18);
-    assert_int_equal(rate_for_host(23, CAP2_HDR), 22);
-    assert_int_equal(rate_for_host(20, CAP2_HDR), 7);
 }
 
 static void only_programmed_paths_are_offered(void **state)

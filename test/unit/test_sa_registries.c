@@ -142,12 +142,14 @@ static void refused_joins_are_explained_and_change_nothing(void **state)
     assert_refused(served, 3, ask(served, 3, SET, CREATE_MASK, record), "Q_Key");
     record.mtu = 0x06;
     assert_refused(served, 3, ask(served, 3, SET, JOIN_MASK | 0x30, record), "another MTU");
+    record = served_member(served, 4, 0, JOIN_FULL);
     record.mgid[15] = 1;
-    assert_refused(served, 3, ask(served, 3, SET, CREATE_MASK, record), "the broadcast group has");
-    record = served_member(served, 3, 1, JOIN_FULL);
+    assert_refused(served, 4, ask(served, 4, SET, CREATE_MASK, record), "the broadcast group has");
+    record = served_member(served, 4, 1, JOIN_FULL);
     record.pkey = htobe16(0x8005);
-    assert_refused(served, 3, ask(served, 3, SET, CREATE_MASK, record), "P_Key 0x0005");
-    assert_int_equal(ask(served, 3, SET, JOIN_MASK, record), SA_INSUFFICIENT_COMPONENTS);
+    store16(record.mgid + MGID_PKEY, 0x8005);
+    assert_refused(served, 4, ask(served, 4, SET, CREATE_MASK, record), "P_Key 0x0005");
+    assert_int_equal(ask(served, 4, SET, JOIN_MASK, record), SA_INSUFFICIENT_COMPONENTS);
 
     struct sa_counters counters = served_counters(served);
     assert_true(counters.refused_joins == 7 && counters.groups == 1 && counters.memberships == 1);
@@ -297,6 +299,7 @@ static const char *reported(struct served *served)
 {
     static char text[100];
     text[0] = '\0';
+    served_take_reports(served);
     VECTOR_FOR_EACH(report, &served->reports)
         sprintf(text + strlen(text), "%s%u", *text ? " " : "",
                 load16(report->sa.data + NOTICE_TRAP));
@@ -314,6 +317,7 @@ static void what_vanishes_is_reported_and_dropped(void **state)
     served_join(served, 2, 3, JOIN_NON_MEMBER);
     served_register(served, 7, 1, ENDLESS_LEASE);
     served_alias(served, 7, SET, 1, 0);
+    served_take_reports(served);
     const struct mad *report = &served->reports.items[0];
     assert_true(report->address.qp == 42 && report->address.lid == served_port(served, 1)->lid);
     assert_int_equal(load32(report->sa.data), 0x83000004);

@@ -9,6 +9,7 @@
 #include "core/control/state.h"
 #include "core/policy/policy.h"
 #include "routing/routes.h"
+#include "sa/inspect.h"
 
 enum { PROBLEMS_SHOWN = 15, ROOTS_SHOWN = 4 };
 
@@ -129,6 +130,18 @@ static void note_found_partitions(const struct map *map, json_t *list)
                                 "-P, or put it in /etc/opensm and reload"));
 }
 
+static void note_lost_notices(const struct request *request, json_t *list)
+{
+    struct sa_counters sa;
+    sa_read_counters(sm_sa(request->control->settings.sm), &sa);
+    int64_t age = clock_now() - sa.reports.last_loss;
+    if (sa.reports.lost && age < 24 * 3600 * SECOND)
+        add_attention(list, "notices", NULL,
+                      json_text("%" PRIu64 " notices were lost, the last %s ago, because their "
+                                "subscribers were too far behind",
+                                sa.reports.lost, duration_text(age).text));
+}
+
 static json_t *describe_attention(const struct request *request, const struct sm_status *status)
 {
     json_t *list = json_array();
@@ -136,6 +149,7 @@ static json_t *describe_attention(const struct request *request, const struct sm
         add_attention(list, "sm", NULL, json_text("%s", status->concerns[i]));
     note_unsaved_state(list);
     note_found_partitions(request->map, list);
+    note_lost_notices(request, list);
     note_unmanaged_ports(request, list);
     problem_list problems = control_find_problems(request->control, request->map);
     VECTOR_FOR_EACH(problem, &problems)

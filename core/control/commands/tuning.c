@@ -93,7 +93,9 @@ static void print_stats(struct request *request, const json_t *stats)
             "queued\n"
             "SMPs:        %.0f Gets, %.0f Sets, %.0f retries, %.0f timeouts\n"
             "SA:          %.0f queued, %.0f refused joins, %.0f other errors\n"
-            "Dropped:     %.0f at a full SA queue, %.0f too old to answer, %.0f with no receiver, "
+            "Reports:     %.0f delivered, %.0f lost, %.0f silent subscriptions dropped\n"
+            "Dropped:     %.0f at a full SA queue, %.0f traps, %.0f too old to answer, %.0f with "
+            "no receiver, "
             "%.0f failed sends\n\n%s\n",
             member_number(smps, "window"), member_number(smps, "window_limit"),
             member_number(smps, "device_window"), member_number(smps, "in_flight"),
@@ -101,7 +103,9 @@ static void print_stats(struct request *request, const json_t *stats)
             member_number(smps, "retries"), member_number(smps, "timeouts"),
             member_number(sa, "queued"), member_number(sa, "refused_joins"),
             MAX(member_number(sa, "errors") - member_number(sa, "refused_joins"), 0),
-            member_number(sa, "dropped_full"), member_number(sa, "dropped_stale"),
+            member_number(sa, "reports_delivered"), member_number(sa, "reports_lost"),
+            member_number(sa, "subscriptions_dropped"), member_number(sa, "dropped_full"),
+            member_number(stats, "traps_dropped"), member_number(sa, "dropped_stale"),
             member_number(stats, "unhandled"), member_number(stats, "send_errors"),
             member_text(json_object_get(stats, "advice"), "text"));
 }
@@ -131,15 +135,18 @@ int command_stats(struct request *request, struct error *error)
                              smp->in_flight, "queued", smp->queued, "gets", (json_int_t)smp->gets,
                              "sets", (json_int_t)smp->sets, "retries", (json_int_t)smp->retries,
                              "timeouts", (json_int_t)smp->timeouts);
-    json_t *requests = json_pack("{si sI sI sI sI}", "queued", stats.sa_queued, "dropped_full",
-                                 (json_int_t)stats.sa_dropped_full, "dropped_stale",
-                                 (json_int_t)stats.sa_dropped_stale, "refused_joins",
-                                 (json_int_t)sa.refused_joins, "errors", (json_int_t)sa.errors);
+    json_t *requests =
+        json_pack("{si sI sI sI sI sI sI sI}", "queued", stats.sa_queued, "dropped_full",
+                  (json_int_t)stats.sa_dropped_full, "dropped_stale",
+                  (json_int_t)stats.sa_dropped_stale, "refused_joins", (json_int_t)sa.refused_joins,
+                  "errors", (json_int_t)sa.errors, "reports_delivered",
+                  (json_int_t)sa.reports.delivered, "reports_lost", (json_int_t)sa.reports.lost,
+                  "subscriptions_dropped", (json_int_t)sa.reports.subscriptions_dropped);
     unsigned cpus = thread_cpu_count();
-    json_t *answer =
-        json_pack("{si si so so so so sI sI so}", "threads", stats.worker_count, "cpus", cpus,
-                  "receivers", describe_receivers(&stats), "workers", workers, "smps", smps, "sa",
-                  requests, "unhandled", (json_int_t)stats.unhandled, "send_errors",
-                  (json_int_t)stats.send_errors, "advice", advise(&stats, mean_load, cpus));
+    json_t *answer = json_pack(
+        "{si si so so so so sI sI sI so}", "threads", stats.worker_count, "cpus", cpus, "receivers",
+        describe_receivers(&stats), "workers", workers, "smps", smps, "sa", requests,
+        "traps_dropped", (json_int_t)stats.traps_dropped, "unhandled", (json_int_t)stats.unhandled,
+        "send_errors", (json_int_t)stats.send_errors, "advice", advise(&stats, mean_load, cpus));
     return reply(request, answer, print_stats);
 }

@@ -46,6 +46,7 @@ bool reconcile(struct sweep *sweep)
     sweep->may_change_keys = keys_record(sweep);
 
     sweep_enter_phase(sweep, PHASE_PARTITIONS);
+    sa_expect_policy(sweep->sa, sweep->policy);
     if (!links_isolate(sweep) || !partitions_reconcile(sweep))
         return false;
     sweep_enter_phase(sweep, PHASE_LIDS);

@@ -1,0 +1,29 @@
+/*
+ * A host acts at the instant that it is given a P_Key, before the map that shows the key is
+ * published. What fails for that reason is judged again, by the same rules, with the next map.
+ */
+#include "sa/request.h"
+
+/* Whether the policy gives the requester a key that the map does not show yet. */
+static bool awaits_key(const struct request *request)
+{
+    const struct map *map = request->map;
+    struct port_ref ref = map_find_lid(map, request->mad->address.lid);
+    struct wanted_pkeys wanted = {0};
+    policy_wanted_pkeys(map->policy, map, ref, &wanted);
+    bool lacks_one = false;
+    VECTOR_FOR_EACH(key, &wanted.keys) {
+        uint16_t held = port_partition_key(request->requester, *key);
+        lacks_one |= !held || *key & ~held;
+    }
+    bool all_fit = wanted.keys.count <= node_pkey_capacity(map_node(map, ref.node), ref.port);
+    VECTOR_FREE(&wanted.keys);
+    return lacks_one && all_fit;
+}
+
+bool request_hold_if_early(struct request *request)
+{
+    if (!request->abandoned && (request->awaits_policy || awaits_key(request)))
+        request->abandoned = pipeline_hold(request->sa->pipeline);
+    return request->abandoned;
+}
