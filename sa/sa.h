@@ -66,6 +66,7 @@ struct sa_known_sm {
     uint32_t activity;
     uint8_t priority;
     enum sm_state state;
+    bool is_verified; /* another SM that answered SMInfo by directed route with our SM_Key */
 };
 
 /* Replaces the list of SMs, this one included, that SMInfoRecords show. */

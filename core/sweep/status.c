@@ -48,11 +48,11 @@ static void list_concerns(const struct sm *sm, struct sm_status *status)
 static void tell_sa(const struct sm *sm, const struct sm_status *status)
 {
     struct sa_known_sm known[MAX_PEER_SMS + 1] = {
-        {status->port_guid, sm->identity.activity, status->priority, status->state}};
+        {status->port_guid, sm->identity.activity, status->priority, status->state, false}};
     for (unsigned i = 0; i < status->peer_count; i++) {
         const struct peer_sm *peer = &status->peers[i];
-        known[i + 1] =
-            (struct sa_known_sm){peer->port_guid, peer->activity, peer->priority, peer->state};
+        known[i + 1] = (struct sa_known_sm){peer->port_guid, peer->activity, peer->priority,
+                                            peer->state, !peer->key_differs};
     }
     sa_set_known_sms(sm->sweep.sa, known, status->peer_count + 1);
 }

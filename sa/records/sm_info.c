@@ -1,10 +1,19 @@
-/* SMInfoRecord: each SM that the sweeper knows. The key is shown to nobody. */
+/*
+ * SMInfoRecord: each SM that the sweeper knows. The key is shown to nobody. Verified standbys see
+ * each other's records whatever their partitions, since they must know which is next in line.
+ */
 #include "sa/records/records.h"
 
-static void offer(struct request *request, const struct sa_known_sm *sm)
+static bool is_verified_standby(const struct sa_known_sm *sm)
+{
+    return sm->is_verified && sm->state == SM_STANDBY;
+}
+
+static void offer(struct request *request, const struct sa_known_sm *sm, bool to_standby)
 {
     struct port_ref ref = map_find_port(request->map, sm->port_guid);
-    if (!request_selects(request, ref))
+    bool is_fellow = to_standby && is_verified_standby(sm) && !request_has(request, BY_LID);
+    if (is_fellow ? !ref.node : !request_selects(request, ref))
         return;
     uint8_t record[SM_RECORD_SIZE] = {[SM_RECORD_PRIORITY_AND_STATE] =
                                           sm->priority << 4 | sm->state};
@@ -18,8 +27,12 @@ static enum sa_status query(struct request *request)
 {
     rcu_enter();
     const struct sa_known_sm *sms = rcu_load(&request->sa->known_sms);
-    for (size_t i = 0; i < shared_size(sms) / sizeof *sms; i++)
-        offer(request, &sms[i]);
+    size_t count = shared_size(sms) / sizeof *sms;
+    bool to_standby = false;
+    for (size_t i = 0; i < count; i++)
+        to_standby |= sms[i].port_guid == request->requester->guid && is_verified_standby(&sms[i]);
+    for (size_t i = 0; i < count; i++)
+        offer(request, &sms[i], to_standby);
     rcu_leave();
     return SA_OK;
 }

@@ -23,6 +23,7 @@ static void start(const char *flag)
     testbed_await_up(bed, sm);
     hosts_start(bed->simulation->hosts);
     AWAIT(hosts().settled == HOSTS);
+    testbed_pass(SECOND);
 }
 
 static int stop(void **state)

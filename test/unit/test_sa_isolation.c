@@ -264,15 +264,21 @@ static void a_limited_host_learns_and_changes_nothing(void **state)
 
 #define LIMITED "Default=0x7fff, ipoib : ALL=limited, SELF=full; blue=5, ipoib : SELF=full;"
 
-static void another_sm_sees_no_more_than_any_host(void **state)
+static void another_sm_sees_at_most_its_fellow_standbys(void **state)
 {
     struct served *served = served_new("fattree:4,2", LIMITED, NULL);
-    struct sa_known_sm sm = {served_port(served, 3)->guid, 1, 0, SM_STANDBY};
-    sa_set_known_sms(served->sa, &sm, 1);
+    struct sa_known_sm sms[] = {{served_port(served, 3)->guid, 1, 0, SM_STANDBY, false},
+                                {served_port(served, 5)->guid, 1, 0, SM_STANDBY, true},
+                                {served_port(served, 6)->guid, 1, 0, SM_STANDBY, true}};
+    sa_set_known_sms(served->sa, sms, 3);
     served_join(served, 4, 0, JOIN_FULL);
     served->key = SA_KEY;
-    assert_int_equal(served_count(served, 3, UMAD_SA_ATTR_NODE_REC, 0, NULL, 0), 2);
-    assert_int_equal(served_count(served, 3, MEMBER, 0, NULL, 0), 0);
+    for (unsigned host = 3; host <= 5; host += 2) {
+        assert_int_equal(served_count(served, host, UMAD_SA_ATTR_NODE_REC, 0, NULL, 0), 2);
+        assert_int_equal(served_count(served, host, MEMBER, 0, NULL, 0), 0);
+        assert_int_equal(served_count(served, host, UMAD_SA_ATTR_SM_INFO_REC, 0, NULL, 0),
+                         host == 3 ? 1 : 2);
+    }
     served_free(served);
 }
 
@@ -343,7 +349,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limited_host_learns_and_changes_nothing),
-        cmocka_unit_test(another_sm_sees_no_more_than_any_host),
+        cmocka_unit_test(another_sm_sees_at_most_its_fellow_standbys),
         cmocka_unit_test(an_ip_group_belongs_to_the_partition_in_its_mgid),
         cmocka_unit_test(an_inherited_group_gives_way_only_within_its_partition),
         cmocka_unit_test(only_a_secret_key_changes_what_another_port_registered),
