@@ -31,6 +31,20 @@ static struct sa_group copy_group(const struct group *group, bool with_members)
     return copy;
 }
 
+static sa_group_list sorted(sa_group_list groups)
+{
+    VECTOR_SORT(&groups, compare_groups);
+    VECTOR_FOR_EACH(group, &groups)
+        if (group->members)
+            qsort(group->members, group->member_count, sizeof *group->members, compare_members);
+    return groups;
+}
+
+static bool is_member(const struct umad_sa_mcmember_record *record)
+{
+    return member_from_record(record).join_state;
+}
+
 sa_group_list sa_list_groups(struct sa *sa, bool with_members)
 {
     sa_group_list groups = {0};
@@ -38,11 +52,49 @@ sa_group_list sa_list_groups(struct sa *sa, bool with_members)
     RCU_TABLE_FOR_EACH(const struct group, group, &sa->groups.by_mgid)
         VECTOR_PUSH(&groups, copy_group(group, with_members));
     rcu_leave();
-    VECTOR_SORT(&groups, compare_groups);
-    VECTOR_FOR_EACH(group, &groups)
-        if (group->members)
-            qsort(group->members, group->member_count, sizeof *group->members, compare_members);
-    return groups;
+    return sorted(groups);
+}
+
+static bool is_configured(const struct policy *policy, const struct group_parameters *parameters)
+{
+    const struct partition *partition = policy_find_partition(policy, parameters->pkey);
+    for (size_t i = 0; partition && i < partition->groups.count; i++)
+        if (memcmp(partition->groups.items[i].mgid, parameters->mgid, GID_SIZE) == 0)
+            return true;
+    return false;
+}
+
+sa_group_list sa_list_copied_groups(const struct snapshot *snapshot, const struct map *map)
+{
+    struct guid_table *alias_ports = NULL;
+    VECTOR_FOR_EACH(slot, &snapshot->aliases)
+        guid_table_put(&alias_ports, slot->guid, slot->port_guid);
+    sa_group_list groups = {0};
+    const struct umad_sa_mcmember_record *records = snapshot->members.items;
+    for (size_t first = 0, end; first < snapshot->members.count; first = end) {
+        VECTOR(struct sa_member) members = {0};
+        for (end = first + 1; end < snapshot->members.count && is_member(&records[end]); end++) {
+            struct sa_member member = member_from_record(&records[end]);
+            guid_table_find(alias_ports, member.guid, &member.port_guid);
+            VECTOR_PUSH(&members, member);
+        }
+        struct group_parameters parameters = group_from_record(&records[first]);
+        VECTOR_PUSH(&groups, (struct sa_group){parameters, is_configured(map->policy, &parameters),
+                                               members.count, members.items});
+    }
+    shared_unref(alias_ports);
+    return sorted(groups);
+}
+
+void sa_count_copied(const struct snapshot *snapshot, struct sa_counters *counters)
+{
+    counters->memberships = 0;
+    VECTOR_FOR_EACH(record, &snapshot->members)
+        counters->memberships += is_member(record);
+    counters->groups = snapshot->members.count - counters->memberships;
+    counters->services = snapshot->services.count;
+    counters->subscriptions = snapshot->subscribers.count;
+    counters->alias_guids = snapshot->aliases.count;
 }
 
 void sa_free_groups(sa_group_list *groups)

@@ -38,6 +38,8 @@ typedef VECTOR(struct sa_group) sa_group_list;
 
 /* A copy of the groups in MLID order. Free it with sa_free_groups. */
 sa_group_list sa_list_groups(struct sa *sa, bool with_members);
+/* The same, with members, from a copy of a master's registries and its map. */
+sa_group_list sa_list_copied_groups(const struct snapshot *snapshot, const struct map *map);
 void sa_free_groups(sa_group_list *groups);
 
 struct sa_refusal {
@@ -77,6 +79,8 @@ struct sa_counters {
 };
 
 void sa_read_counters(struct sa *sa, struct sa_counters *counters);
+/* Replaces the sizes of the registries with those of a copy. */
+void sa_count_copied(const struct snapshot *snapshot, struct sa_counters *counters);
 
 /* One cable on a path. */
 struct sa_hop {

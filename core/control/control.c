@@ -9,6 +9,7 @@
 #include "core/control/pulse.h"
 #include "core/control/server.h"
 #include "core/control/state.h"
+#include "core/control/view.h"
 #include "core/policy/policy.h"
 
 enum { BULKY_NICENESS = 10 };
@@ -16,13 +17,23 @@ enum { BULKY_NICENESS = 10 };
 static int run_request(struct request *request, struct error *error)
 {
     const struct command *command = request->command;
-    request->map = map_hold(sm_maps(request->control->settings.sm));
-    if (command->flags & NEEDS_MAP && !request->map)
-        return error_set(error, EAGAIN, "the SM has not read the fabric yet; see weftctl status");
+    struct view view = view_hold(request->control->settings.sm);
+    char *whose = view_describe(&view);
+    request->view = &view;
+    request->map = shared_ref(view.map);
     /* On Linux this changes only the calling thread, which ends with the request. */
     if (command->flags & IS_BULKY)
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BULKY_NICENESS);
-    return command->run(request, error);
+    int code = request->map || !(command->flags & NEEDS_MAP)
+                   ? command->run(request, error)
+                   : error_set(error, EAGAIN, "%s; see weftctl status",
+                               whose ? whose : "the SM has not read the fabric yet");
+    if (!code && whose && command->flags & SHOWS_AGE && !request->json)
+        fprintf(request->out, "\nNote: %s.\n", whose);
+    request->view = NULL;
+    view_release(&view);
+    free(whose);
+    return code;
 }
 
 int control_reload(struct control *control, struct error *error)

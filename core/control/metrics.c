@@ -12,6 +12,7 @@
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
+#include "core/control/view.h"
 #include "sa/inspect.h"
 
 struct writer {
@@ -84,6 +85,16 @@ static void write_sm(struct writer *writer, const struct sm_status *status)
     for (unsigned phase = 0; phase < PHASE_COUNT; phase++)
         labelled(writer, "phase", sweep_phase_name(phase),
                  seconds(status->last_sweep.phases[phase]));
+}
+
+static void write_view(struct writer *writer, const struct view *view)
+{
+    if (view->is_standby)
+        single(writer, "standby_has_copy", "1 if this standby has a copy of the master's view.",
+               view->map != NULL);
+    if (view->is_standby && view->map)
+        single(writer, "standby_copy_age_seconds", "How long ago that copy was last current.",
+               seconds(view_age(view)));
 }
 
 static void write_fabric(struct writer *writer, struct control *control, const struct map *map)
@@ -225,18 +236,22 @@ void metrics_write(struct control *control, bool traffic, FILE *out)
     sm_read_status(sm, &status);
     pipeline_read_stats(sm_pipeline(sm), &stats);
     sa_read_counters(sm_sa(sm), &sa);
+    struct view view = view_hold(sm);
+    if (view.copy.registries)
+        sa_count_copied(view.copy.registries, &sa);
     struct writer writer = {.out = out};
     format_guid(writer.sm, status.port_guid);
     write_sm(&writer, &status);
     write_pipeline(&writer, &stats);
     write_sa(&writer, &sa);
 
-    const struct map *map = map_hold(sm_maps(sm));
+    write_view(&writer, &view);
+    const struct map *map = view.map;
     if (map) {
         write_fabric(&writer, control, map);
         write_counters(&writer, control->perfmgr, map, traffic);
     }
-    shared_unref(map);
+    view_release(&view);
 }
 
 int command_metrics(struct request *request, struct error *error)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/journal.h"
+#include "core/control/drains.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
 #include "sa/inspect.h"
@@ -74,6 +75,7 @@ problem_list control_find_problems(struct control *control, const struct map *ma
     find_map_problems(map, &problems);
     if (control) {
         find_lost_cables(map, &problems);
+        account_for_drains(&problems, map, sm_store(control->settings.sm));
         find_errors(control->perfmgr, map, &problems);
         find_refused_hosts(sm_sa(control->settings.sm), map, &problems);
     }

@@ -53,6 +53,14 @@ struct snapshot *snapshot_take(const struct sa *sa, uint64_t subnet_prefix)
     return snapshot;
 }
 
+struct sa_member member_from_record(const struct umad_sa_mcmember_record *record)
+{
+    return (struct sa_member){.guid = gid_guid(record->portgid),
+                              .port_guid = gid_guid(record->portgid),
+                              .join_state = record->scope_state & 0xf,
+                              .proxy = record->proxy_join & PROXY_JOIN};
+}
+
 void snapshot_add_aliases(struct snapshot *snapshot, uint64_t port_guid, const uint8_t *record)
 {
     for (unsigned entry = 0; entry < GUID_BLOCK_SIZE; entry++) {
@@ -87,10 +95,8 @@ static void restore_member(struct sa *sa, const struct map *map,
 {
     struct group_parameters parameters = group_from_record(record);
     struct group *group = restore_group(&sa->groups, &parameters);
-    struct sa_member member = {.guid = gid_guid(record->portgid),
-                               .join_state = record->scope_state & 0xf,
-                               .proxy = record->proxy_join & PROXY_JOIN,
-                               .provisional = true};
+    struct sa_member member = member_from_record(record);
+    member.provisional = true;
     const struct port *port = map_port(map, sa_find_port(sa, map, member.guid));
     /* A port that is not Active has forgotten its groups. */
     if (!group || !member.join_state || !port || port->state != PORT_ACTIVE ||

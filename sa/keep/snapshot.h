@@ -20,6 +20,9 @@ struct snapshot *snapshot_new(void);
 /* From any thread. Each group comes just before its members. */
 struct snapshot *snapshot_take(const struct sa *sa, uint64_t subnet_prefix);
 
+/* The member that a record names, as if its GUID were that of a port. */
+struct sa_member member_from_record(const struct umad_sa_mcmember_record *record);
+
 /* Adds the aliases that a GUIDInfoRecord of this port shows. */
 void snapshot_add_aliases(struct snapshot *snapshot, uint64_t port_guid, const uint8_t *record);
 

@@ -7,6 +7,7 @@
 #include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
+#include "core/control/view.h"
 #include "sa/inspect.h"
 
 static int list_groups(struct request *request, const sa_group_list *groups)
@@ -84,7 +85,10 @@ static int list_members(struct request *request, const sa_group_list *groups, co
 int command_groups(struct request *request, struct error *error)
 {
     const char *name = request_argument(request, 0);
-    sa_group_list groups = sa_list_groups(sm_sa(request->control->settings.sm), name != NULL);
+    const struct snapshot *copied = request->view->copy.registries;
+    sa_group_list groups = copied
+                               ? sa_list_copied_groups(copied, request->map)
+                               : sa_list_groups(sm_sa(request->control->settings.sm), name != NULL);
     int code = name ? list_members(request, &groups, name, error) : list_groups(request, &groups);
     sa_free_groups(&groups);
     return code;

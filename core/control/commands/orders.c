@@ -1,13 +1,17 @@
 /* The commands that change something. Each returns once the change is on the fabric. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "core/base/journal.h"
 #include "core/base/text.h"
 #include "core/control/commands/commands.h"
+#include "core/control/drains.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
+#include "core/ha/replication/replication.h"
+#include "core/ha/store/kinds.h"
 
 /* Answers with `fields`, and says `done` with the time that it took. */
 static int give_order(struct request *request, struct sm_order order, json_t *fields,
@@ -17,11 +21,15 @@ static int give_order(struct request *request, struct sm_order order, json_t *fi
     int code = sm_order(request->control->settings.sm, &order, error);
     int64_t duration = clock_now() - began;
     json_object_set_new(fields, "duration_ms", json_real(clock_ms(duration)));
-    if (code)
+    if (code && code != EHOSTUNREACH) {
         json_decref(fields);
-    return code ? code
-                : reply_fields(request, fields, "%s%s in %s.", done, subject,
-                               duration_text(duration).text);
+        return code;
+    }
+    if (code)
+        json_object_set_new(fields, "warning", json_text("%s", error->text));
+    return reply_fields(request, fields, "%s%s in %s.%s%s%s", done, subject,
+                        duration_text(duration).text, code ? " Warning: " : "",
+                        code ? error->text : "", code ? "." : "");
 }
 
 int command_sweep(struct request *request, struct error *error)
@@ -71,7 +79,36 @@ int command_drain(struct request *request, struct error *error)
 
 int command_undrain(struct request *request, struct error *error)
 {
+    const struct map *present = request->map;
+    request->map = map_with_drained_nodes(present, sm_store(request->control->settings.sm));
+    shared_unref(present);
     return order_about_link(request, ORDER_UNDRAIN, "Undrained ", error);
+}
+
+/* OpenSM takes no standing orders, and neither does a Weft that has no stream in common with us. */
+static int check_nothing_is_lost(struct sm *sm, struct error *error)
+{
+    struct sm_status status;
+    uint64_t lacking;
+    sm_read_status(sm, &status);
+    if (status.state != SM_MASTER ||
+        !replication_await_orders(sm_replication(sm), clock_now() + SECOND, &lacking))
+        return 0;
+    const struct order_book *book = store_hold(sm_store(sm), NULL);
+    char *orders = book_summarize(book);
+    int code = !orders
+                   ? 0
+                   : error_set(error, EPERM,
+                               "the standby with port GUID 0x%016" PRIx64 " %s, so while it is "
+                               "master these would lapse: %s. Add --force to hand over anyway",
+                               lacking,
+                               replication_peer_kind(sm_replication(sm), lacking) == PEER_FOREIGN
+                                   ? "is OpenSM or another release of Weft, or has another M_Key"
+                                   : "has not taken this SM's orders",
+                               orders);
+    free(orders);
+    shared_unref(book);
+    return code;
 }
 
 int command_handover(struct request *request, struct error *error)
@@ -84,6 +121,8 @@ int command_handover(struct request *request, struct error *error)
             return code;
         order.guid = map_port(request->map, standby)->guid;
     }
+    if (!request_option(request, "force") && check_nothing_is_lost(request->control->settings.sm, error))
+        return EPERM;
     return give_order(request, order, json_object(), "Handed the subnet over", "", error);
 }
 

@@ -7,16 +7,12 @@
 #include "core/control/commands/commands.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
+#include "core/control/view.h"
 #include "core/policy/policy.h"
 #include "routing/routes.h"
 #include "sa/inspect.h"
 
 enum { PROBLEMS_SHOWN = 15, ROOTS_SHOWN = 4 };
-
-static json_t *json_endport(const struct map *map, uint64_t port_guid)
-{
-    return map ? json_port(map, map_find_port(map, port_guid)) : json_null();
-}
 
 static json_t *describe_routing(const struct map *map)
 {
@@ -150,7 +146,8 @@ static json_t *describe_attention(const struct request *request, const struct sm
     note_unsaved_state(list);
     note_found_partitions(request->map, list);
     note_lost_notices(request, list);
-    note_unmanaged_ports(request, list);
+    if (!request->view->is_standby)
+        note_unmanaged_ports(request, list);
     problem_list problems = control_find_problems(request->control, request->map);
     VECTOR_FOR_EACH(problem, &problems)
         add_attention(list, problem_kind_name(problem->kind),
@@ -235,9 +232,15 @@ static void print_status(struct request *request, const json_t *status)
     } else {
         fputs("none yet\n", out);
     }
+    const json_t *view = json_object_get(status, "standby_view");
+    if (json_is_object(view))
+        fprintf(out, "View:       %s%s\n", member_text(view, "text"),
+                json_is_false(json_object_get(view, "subnet_up")) ? "; its subnet is NOT up" : "");
     if (json_is_object(json_object_get(status, "routing")))
         print_routing(request, json_object_get(status, "routing"));
-    fprintf(out,
+    if (!json_is_null(json_object_get(view, "age_s")))
+        fprintf(
+            out,
             "Fabric:     %.0f switches, %.0f adapters, %.0f routers; %.0f of %.0f links Active; "
             "%.0f LIDs\n",
             member_number(counts, "switches"), member_number(counts, "cas"),
@@ -253,8 +256,34 @@ static void print_status(struct request *request, const json_t *status)
 static void read_status(struct request *request, struct sm_status *status)
 {
     sm_read_status(request->control->settings.sm, status);
+    view_release(request->view);
+    *request->view = view_hold(request->control->settings.sm);
     shared_unref(request->map);
-    request->map = map_hold(sm_maps(request->control->settings.sm));
+    request->map = shared_ref(request->view->map);
+}
+
+/* A standby with no copy still knows where the SMs are. */
+static json_t *locate_sm(const struct request *request, uint64_t port_guid)
+{
+    const struct map *own = map_hold(sm_maps(request->control->settings.sm));
+    const struct map *map = request->map ? request->map : own;
+    json_t *place = map ? json_port(map, map_find_port(map, port_guid)) : json_null();
+    shared_unref(own);
+    return place;
+}
+
+static json_t *describe_view(const struct view *view)
+{
+    char *text = view_describe(view);
+    const struct summary *master = view->copy.summary;
+    json_t *answer =
+        !text ? json_null()
+        : master
+            ? json_pack("{ss ss sb sf}", "text", text, "master_host", master->host, "subnet_up",
+                        master->subnet_up, "age_s", (double)view_age(view) / SECOND)
+            : json_pack("{ss sn sn sn}", "text", text, "master_host", "subnet_up", "age_s");
+    free(text);
+    return answer;
 }
 
 int command_status(struct request *request, struct error *error)
@@ -268,7 +297,7 @@ int command_status(struct request *request, struct error *error)
     json_t *master = NULL;
     if (status.master_guid)
         master = json_pack("{so so so}", "port_guid", json_guid(status.master_guid), "port",
-                           json_endport(request->map, status.master_guid), "reason",
+                           locate_sm(request, status.master_guid), "reason",
                            json_text("%s", status.master_reason));
     json_t *answer = json_pack(
         "{ss ss sb si sf so so so? so so sI so? so}", "version", WEFT_VERSION, "state",
@@ -279,14 +308,15 @@ int command_status(struct request *request, struct error *error)
         describe_counts(request->map), "sweeps", (json_int_t)status.sweeps, "last_sweep",
         status.sweeps ? describe_sweep(&status.last_sweep) : NULL, "attention",
         describe_attention(request, &status));
+    json_object_set_new(answer, "standby_view", describe_view(request->view));
     return reply(request, answer, print_status);
 }
 
-static json_t *describe_sm(const struct map *map, const struct peer_sm *sm, bool is_self)
+static json_t *describe_sm(const struct request *request, const struct peer_sm *sm, bool is_self)
 {
     const char *note = is_self ? "this SM" : sm->key_differs ? "it has another SM_Key" : NULL;
     return json_pack("{so so ss si sb sb ss?}", "port_guid", json_guid(sm->port_guid), "port",
-                     json_endport(map, sm->port_guid), "state", sm_state_name(sm->state),
+                     locate_sm(request, sm->port_guid), "state", sm_state_name(sm->state),
                      "priority", sm->priority, "self", is_self, "key_differs", sm->key_differs,
                      "note", note);
 }
@@ -303,8 +333,8 @@ int command_sms(struct request *request, struct error *error)
     struct peer_sm self = {
         .port_guid = status.port_guid, .state = status.state, .priority = status.priority};
     struct listing *listing = listing_open(request, columns);
-    listing_add(listing, describe_sm(request->map, &self, true));
+    listing_add(listing, describe_sm(request, &self, true));
     for (unsigned i = 0; i < status.peer_count; i++)
-        listing_add(listing, describe_sm(request->map, &status.peers[i], false));
+        listing_add(listing, describe_sm(request, &status.peers[i], false));
     return listing_close(listing, NULL);
 }

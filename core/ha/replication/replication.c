@@ -8,6 +8,7 @@
 #include "core/base/thread.h"
 #include "core/ha/replication/session.h"
 #include "core/ha/store/kinds.h"
+#include "core/map/draft.h"
 
 /* The default SM_Key, in either byte order: old releases of OpenSM had it swapped. */
 #define DEFAULT_SM_KEY UINT64_C(1)
@@ -367,7 +368,14 @@ struct master_copy replication_hold_copy(struct replication *replication)
         .registries = shared_ref(replication->copy[PART_REGISTRIES].content),
         .summary = shared_ref(replication->copy[PART_SUMMARY].content),
     };
+    const struct policy *policy = shared_ref(replication->policy);
     pthread_mutex_unlock(&replication->lock);
+    if (copy.map && copy.map->policy != policy) {
+        struct map *draft = draft_from(copy.map);
+        draft_set_policy(draft, policy);
+        replace_block(&copy.map, draft);
+    }
+    shared_unref(policy);
     return copy;
 }
 

@@ -152,3 +152,20 @@ const struct policy *policy_with_book(const struct policy *policy, const struct 
     free(edits);
     return edited;
 }
+
+char *book_summarize(const struct order_book *book)
+{
+    char *text = NULL;
+    for (size_t i = 0; i < book->count; i++) {
+        const char *kind = book->orders[i].kind;
+        bool is_first = i == 0 || strcmp(kind, book->orders[i - 1].kind) != 0;
+        size_t count = is_first && strcmp(kind, KIND_SM) != 0 ? book_count(book, kind) : 0;
+        if (!count)
+            continue;
+        char *longer = xasprintf("%s%s%zu %s order%s", text ? text : "", text ? ", " : "", count,
+                                 kind, count == 1 ? "" : "s");
+        free(text);
+        text = longer;
+    }
+    return text;
+}

@@ -4,7 +4,7 @@
 #include "core/ha/store/book.h"
 #include "core/policy/policy.h"
 
-/* Drains. The value is the name that the switch or port had, for when it is switched off. */
+/* Drains. The value is the description of the node, for when it is switched off. */
 #define KIND_DRAIN "drain"
 
 struct drain {
@@ -39,3 +39,7 @@ const struct policy *policy_with_book(const struct policy *policy, const struct 
 
 bool book_knows_sm(const struct order_book *book, uint64_t port_guid);
 const struct order_book *book_with_sm(const struct order_book *book, uint64_t port_guid);
+
+/* What the administrator has in force, such as "2 drain orders", for the caller to free; or NULL.
+ */
+char *book_summarize(const struct order_book *book);
