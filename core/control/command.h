@@ -26,7 +26,7 @@ enum command_flag {
     TAKES_FLAGS = 1 << 5,  /* options that it does not know are arguments, for it to pass on */
     IS_BINARY = 1 << 6,    /* it prints hexadecimal, which weftctl turns into bytes */
     IS_QUERY = 1 << 7,     /* readers may run it; if it can also order, see request_check_order */
-    SHOWS_AGE = 1 << 8, /* on a standby, its text ends with the age of the view */
+    SHOWS_AGE = 1 << 8,    /* on a standby, its text ends with the age of the view */
 };
 
 /* Of a request from someone who may order, and so of a file that it carries. */

@@ -23,9 +23,6 @@ enum { MAX_EDITS_SIZE = 64 << 20 };
 uint64_t edits_revision(const char *edits);
 size_t edits_count(const char *edits);
 
-/* The edits after a change, at the change's revision, for the caller to free. */
-char *edits_apply(const char *edits, const char *change);
-
 /* A policy that differs only in its edits. NULL if they do not parse. */
 const struct policy *policy_with_edits(const struct policy *policy, const char *edits,
                                        struct error *error);

@@ -121,7 +121,8 @@ int command_handover(struct request *request, struct error *error)
             return code;
         order.guid = map_port(request->map, standby)->guid;
     }
-    if (!request_option(request, "force") && check_nothing_is_lost(request->control->settings.sm, error))
+    if (!request_option(request, "force") &&
+        check_nothing_is_lost(request->control->settings.sm, error))
         return EPERM;
     return give_order(request, order, json_object(), "Handed the subnet over", "", error);
 }

@@ -153,6 +153,18 @@ const struct policy *policy_with_book(const struct policy *policy, const struct 
     return edited;
 }
 
+const struct policy *policy_with_partition_change(const struct policy *policy, const char *change,
+                                                  struct error *error)
+{
+    const char *edits = policy_edits(policy);
+    const struct order_book *book = book_from_edits_file(edits ? edits : "");
+    const struct order_book *amended = book_with_partition_change(book, change);
+    const struct policy *changed = policy_with_book(policy, amended, error);
+    shared_unref(amended);
+    shared_unref(book);
+    return changed;
+}
+
 char *book_summarize(const struct order_book *book)
 {
     char *text = NULL;

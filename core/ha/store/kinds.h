@@ -33,6 +33,9 @@ const struct order_book *book_from_edits_file(const char *edits);
 /* A reference to the policy with the edits of the book, or to itself. NULL if they do not parse. */
 const struct policy *policy_with_book(const struct policy *policy, const struct order_book *book,
                                       struct error *error);
+/* What a change would make of the policy, without storing it. */
+const struct policy *policy_with_partition_change(const struct policy *policy, const char *change,
+                                                  struct error *error);
 
 /* The SMs that have held this book, by port GUID. */
 #define KIND_SM "sm"

@@ -7,6 +7,8 @@
 #include "core/base/text.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
+#include "core/control/view.h"
+#include "core/ha/store/kinds.h"
 #include "core/policy/partition_edits.h"
 #include "core/policy/partition_groups.h"
 #include "core/policy/pkey_layout.h"
@@ -184,17 +186,16 @@ int change_check_room(struct partition_change *change)
     fflush(change->lines);
     if (!change->length)
         return 0;
-    char *edits = edits_apply(policy_edits(before), change->text);
-    const struct policy *after = policy_with_edits(before, edits, change->error);
+    const struct policy *after = policy_with_partition_change(before, change->text, change->error);
     int code = after ? check_room_under(change, after) : EINVAL;
     shared_unref(after);
-    free(edits);
     return code;
 }
 
 static int check_members(struct partition_change *change)
 {
-    const struct map *map = map_hold(sm_maps(change->request->control->settings.sm));
+    struct view view = view_hold(change->request->control->settings.sm);
+    const struct map *map = view.map ? view.map : change->map;
     struct wanted_pkeys scratch = {0};
     int code = 0;
     VECTOR_FOR_EACH(member, &change->members) {
@@ -209,7 +210,7 @@ static int check_members(struct partition_change *change)
                              port_name(map, ref).text, reason);
     }
     VECTOR_FREE(&scratch.keys);
-    shared_unref(map);
+    view_release(&view);
     return code;
 }
 

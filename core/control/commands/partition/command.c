@@ -4,6 +4,7 @@
 
 #include "core/control/commands/partition/actions.h"
 #include "core/control/state.h"
+#include "core/control/view.h"
 
 /* clang-format off */
 static const struct action {
@@ -51,7 +52,8 @@ static int run_order(const struct action *action, struct request *request, struc
     struct control *control = request->control;
     struct partition_change change;
     pthread_mutex_lock(&control->reload_lock);
-    const struct map *map = map_hold(sm_maps(control->settings.sm));
+    struct view view = view_hold(control->settings.sm);
+    const struct map *map = view.map ? view.map : request->map;
     change_begin(&change, request, map, error);
     /* The answer waits in memory, so that a slow client does not hold the lock. */
     FILE *client = request->out;
@@ -66,7 +68,7 @@ static int run_order(const struct action *action, struct request *request, struc
     fwrite(answer, 1, length, client);
     free(answer);
     change_end(&change);
-    shared_unref(map);
+    view_release(&view);
     return code;
 }
 
