@@ -177,10 +177,10 @@ int rig_set_switch(struct rig *rig, unsigned node, enum MAD_FIELDS field, uint32
     return rig_set(rig, node, UMAD_SM_ATTR_SWITCH_INFO, 0);
 }
 
-void rig_route(struct rig *rig, unsigned node, unsigned lid, uint8_t exit)
+void rig_route(struct rig *rig, unsigned node, unsigned lid, uint8_t output)
 {
     assert_int_equal(rig_get(rig, node, UMAD_SM_ATTR_LINEAR_FT, lid / LFT_BLOCK_SIZE), 0);
-    rig->data[lid % LFT_BLOCK_SIZE] = exit;
+    rig->data[lid % LFT_BLOCK_SIZE] = output;
     assert_int_equal(rig_set(rig, node, UMAD_SM_ATTR_LINEAR_FT, lid / LFT_BLOCK_SIZE), 0);
 }
 

@@ -54,7 +54,7 @@ int rig_set_port(struct rig *rig, unsigned node, uint32_t port, enum MAD_FIELDS 
                  uint32_t value);
 uint32_t rig_port_field(struct rig *rig, unsigned node, uint32_t port, enum MAD_FIELDS field);
 int rig_set_switch(struct rig *rig, unsigned node, enum MAD_FIELDS field, uint32_t value);
-void rig_route(struct rig *rig, unsigned node, unsigned lid, uint8_t exit);
+void rig_route(struct rig *rig, unsigned node, unsigned lid, uint8_t output);
 void rig_multicast(struct rig *rig, unsigned node, uint16_t mask); /* of FIRST_MLID */
 int rig_set_pkeys(struct rig *rig, unsigned node, unsigned port, uint16_t first, uint16_t second,
                   uint16_t third);
