@@ -261,6 +261,28 @@ static void every_request_ends_exactly_once(void **state)
     assert_in_range(timeouts, 1, REQUESTS - 1);
 }
 
+static void requests_beyond_128_wait_their_turn(void **state)
+{
+    struct mad request, first;
+    for (unsigned tid = 1; tid <= 130; tid++) {
+        request = sa_request(UMAD_METHOD_GET, tid);
+        assert_int_equal(send_request(&request, 100, 0), 0);
+    }
+    assert_int_equal(send_request(&request, 100, 0), EINVAL);
+    first = take_mad(net.sm);
+    for (unsigned more = 1; more < 128; more++)
+        take_mad(net.sm);
+    assert_no_mad(net.sm);
+    assert_int_equal(answer(&first), 0);
+    assert_int_equal((uint32_t)be64toh(take_mad(net.sm).header.tid), 129);
+    assert_no_mad(net.sm);
+    two_hosts_advance(&net, 100 * MILLISECOND);
+    for (unsigned ended = 0; ended < 129; ended++)
+        take_mad(net.host);
+    assert_no_mad(net.host);
+    assert_int_equal((uint32_t)be64toh(take_mad(net.sm).header.tid), 130);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -276,6 +298,7 @@ int main(void)
         TEST(a_port_has_one_sm_until_it_dies),
         TEST(a_removed_device_stays_dead_until_reopened),
         TEST(registrations_follow_the_rules),
+        TEST(requests_beyond_128_wait_their_turn),
         TEST(every_request_ends_exactly_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

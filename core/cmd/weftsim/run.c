@@ -43,7 +43,9 @@ static int run_on(struct simulation *simulation, const struct arguments *argumen
         (arguments->script && sim_script(sim, arguments->script, error)) ||
         program_run(arguments->program, true, &status, error))
         return STATUS_TROUBLE;
-    if (!arguments->referee && !arguments->strict && !arguments->settings.sim.check_loops)
+    const struct sim_settings *settings = &arguments->settings.sim;
+    if (!arguments->referee && !arguments->strict && !settings->check_loops &&
+        !settings->check_links)
         return status;
     sim_lock(sim);
     bool faulted = queries_answer(simulation, "findings", stderr, error) != 0;
