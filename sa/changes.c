@@ -17,8 +17,8 @@ void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, por
 {
     ports->count = 0;
     rcu_enter();
-    RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(&sa->groups, mlid)) {
-        RCU_LIST_FOR_EACH(const struct membership, membership, &group->members) {
+    RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(&sa->groups, mlid), with_mlid) {
+        RCU_LIST_FOR_EACH(const struct membership, membership, &group->members, in_group) {
             struct port_ref ref = map_find_port(map, membership->port_guid);
             if (ref.node)
                 VECTOR_PUSH(ports, ref);
@@ -52,7 +52,8 @@ void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids)
     memset(guids, 0, MAX_PORT_GUIDS * sizeof *guids);
     guids[0] = port_guid;
     rcu_enter();
-    RCU_LIST_FOR_EACH(const struct alias, alias, registry_of_port(&sa->aliases.registry, port_guid))
+    RCU_LIST_FOR_EACH(const struct alias, alias, registry_of_port(&sa->aliases.registry, port_guid),
+                      link)
         guids[alias->slot.index] = alias->slot.guid;
     rcu_leave();
 }

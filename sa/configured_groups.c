@@ -39,7 +39,7 @@ static void change_group(struct update *update, struct group *group,
 {
     groups_set_parameters(update->groups, group, parameters);
     update->changed += group->member_count > 0;
-    RCU_LIST_FOR_EACH(struct membership, membership, &group->members) {
+    RCU_LIST_FOR_EACH(struct membership, membership, &group->members, in_group) {
         const struct port *port =
             map_port(update->map, map_find_port(update->map, membership->port_guid));
         if (port)

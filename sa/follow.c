@@ -27,7 +27,7 @@ static void leave_groups(struct sa *sa, const struct map *map, uint64_t port_gui
 {
     registry_lock(&sa->groups.registry);
     RCU_LIST_FOR_EACH(struct membership, membership,
-                      registry_of_port(&sa->groups.registry, port_guid))
+                      registry_of_port(&sa->groups.registry, port_guid), of_port)
         if ((!guid || membership->key.guid == guid) &&
             !(keys && port_partition_key(keys, group_parameters(membership->key.group)->pkey)))
             groups_remove_member(&sa->groups, membership);
@@ -38,7 +38,7 @@ static void leave_groups(struct sa *sa, const struct map *map, uint64_t port_gui
 static void end_services(struct sa *sa, uint64_t guid, const struct port *keys)
 {
     registry_lock(&sa->services.registry);
-    RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&sa->services.registry, guid))
+    RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&sa->services.registry, guid), link)
         if (!(keys && port_partition_key(keys, load16(service->record + SERVICE_PKEY))))
             services_remove(&sa->services, service);
     registry_unlock(&sa->services.registry);
@@ -57,7 +57,8 @@ static void restrict_port(struct sa *sa, const struct map *map, uint64_t port_gu
     leave_groups(sa, map, port_guid, 0, keys);
     end_services(sa, port_guid, keys);
     registry_lock(&sa->aliases.registry);
-    RCU_LIST_FOR_EACH(struct alias, alias, registry_of_port(&sa->aliases.registry, port_guid)) {
+    RCU_LIST_FOR_EACH(struct alias, alias, registry_of_port(&sa->aliases.registry, port_guid),
+                      link) {
         end_services(sa, alias->slot.guid, keys);
         if (!keys)
             aliases_remove(&sa->aliases, alias);

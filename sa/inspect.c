@@ -21,7 +21,7 @@ static struct sa_group copy_group(const struct group *group, bool with_members)
     if (!with_members)
         return copy;
     VECTOR(struct sa_member) members = {0};
-    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members) {
+    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members, in_group) {
         struct sa_member member = membership_read(membership);
         if (member.join_state)
             VECTOR_PUSH(&members, member);

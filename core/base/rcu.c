@@ -1,19 +1,32 @@
+#define URCU_INLINE_SMALL_FUNCTIONS
 #include "core/base/rcu.h"
 
+#include <string.h>
+#include <urcu/rculist.h>
 #include <urcu/urcu-bp.h>
 
 #include "core/base/alloc.h"
+#include "core/base/random.h"
 
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
 
-/* A barrier's own record is allocated on one thread and freed on another, all inside liburcu. */
+/* liburcu orders its own memory in ways that the sanitizer cannot see. */
 const char *__tsan_default_suppressions(void);
 const char *__tsan_default_suppressions(void)
 {
-    return "called_from_lib:liburcu-bp.so";
+    return "called_from_lib:liburcu-bp.so\n"
+           "called_from_lib:liburcu-cds.so";
 }
+
+/* Its lists are inline, so the stores to their links must be hidden one by one. */
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#define UNSEEN(call)                                                                               \
+    (AnnotateIgnoreWritesBegin(__FILE__, __LINE__), (call),                                        \
+     AnnotateIgnoreWritesEnd(__FILE__, __LINE__))
 #else
+#define UNSEEN(call) (call)
 #define __tsan_acquire(address) (void)(address)
 #define __tsan_release(address) (void)(address)
 #endif
@@ -63,4 +76,104 @@ void rcu_drain(void)
 {
     urcu_bp_barrier();
     __tsan_acquire(&releases_done);
+}
+
+void rcu_list_add(struct cds_list_head *list, struct cds_list_head *link)
+{
+    __tsan_release(link);
+    UNSEEN(cds_list_add_rcu(link, list));
+}
+
+void rcu_list_remove(struct cds_list_head *link)
+{
+    UNSEEN(cds_list_del_rcu(link));
+}
+
+void rcu_list_replace(struct cds_list_head *old, struct cds_list_head *link)
+{
+    __tsan_release(link);
+    UNSEEN(cds_list_replace_rcu(old, link));
+}
+
+void *rcu_list_next(const struct cds_list_head *list, const struct cds_list_head *link,
+                    size_t link_offset)
+{
+    struct cds_list_head *next = rcu_dereference(link->next);
+    if (next == list)
+        return NULL;
+    __tsan_acquire(next);
+    return (char *)next - link_offset;
+}
+
+void rcu_table_init(struct rcu_table *table, size_t key_size)
+{
+    /* It grows in the background, so it starts with room for a burst. */
+    enum { FIRST_BUCKETS = 4096 };
+    table->key_size = key_size;
+    table->entries = cds_lfht_new_flavor(FIRST_BUCKETS, FIRST_BUCKETS, 0, CDS_LFHT_AUTO_RESIZE,
+                                         &urcu_bp_flavor, NULL);
+    if (!table->entries)
+        abort();
+}
+
+void rcu_table_destroy(struct rcu_table *table)
+{
+    if (cds_lfht_destroy(table->entries, NULL))
+        abort();
+}
+
+struct key {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+static unsigned long hash_key(struct key key)
+{
+    uint64_t hash = 0, word;
+    for (size_t at = 0; at < key.size; at += sizeof word) {
+        memcpy(&word, key.bytes + at, sizeof word);
+        hash = hash64(hash + word);
+    }
+    return hash;
+}
+
+static int has_key(rcu_table_node *node, const void *wanted)
+{
+    const struct key *key = wanted;
+    __tsan_acquire(node);
+    return !memcmp(node + 1, key->bytes, key->size);
+}
+
+void *rcu_table_find(const struct rcu_table *table, const void *key)
+{
+    struct key wanted = {key, table->key_size};
+    struct cds_lfht_iter found;
+    cds_lfht_lookup(table->entries, hash_key(wanted), has_key, &wanted, &found);
+    return cds_lfht_iter_get_node(&found);
+}
+
+void rcu_table_add(struct rcu_table *table, void *entry)
+{
+    rcu_table_node *node = entry;
+    __tsan_release(node);
+    cds_lfht_add(table->entries, hash_key((struct key){(void *)(node + 1), table->key_size}), node);
+    table->count++;
+}
+
+void rcu_table_remove(struct rcu_table *table, void *entry)
+{
+    if (cds_lfht_del(table->entries, entry))
+        abort();
+    table->count--;
+}
+
+void *rcu_table_next(const struct rcu_table *table, struct cds_lfht_iter *cursor)
+{
+    if (cursor->node)
+        cds_lfht_next(table->entries, cursor);
+    else
+        cds_lfht_first(table->entries, cursor);
+    if (cursor->node)
+        __tsan_acquire(cursor->node);
+    return cursor->node;
 }

@@ -12,6 +12,9 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
+#include <urcu/list.h>
+#include <urcu/rculfhash.h>
 
 void rcu_enter(void);
 void rcu_leave(void);
@@ -24,3 +27,53 @@ void rcu_leave(void);
 void rcu_retire(void *object, void (*release)(void *object));
 /* Waits until everything retired so far has been released. */
 void rcu_drain(void);
+
+/*
+ * liburcu's lists and hash tables, for one writer at a time. Everything is done inside a section,
+ * by the writer too. A reader meets each entry that stays throughout, and a walk may remove entries
+ * as it goes. The entries belong to the caller, who retires one after removing it.
+ */
+
+/* Adds at the front. */
+void rcu_list_add(struct cds_list_head *list, struct cds_list_head *link);
+void rcu_list_remove(struct cds_list_head *link);
+/* A reader meets one of the two, never both or neither. */
+void rcu_list_replace(struct cds_list_head *old, struct cds_list_head *link);
+/* The entry after `link`, which is the list itself for the first; or NULL. */
+void *rcu_list_next(const struct cds_list_head *list, const struct cds_list_head *link,
+                    size_t link_offset);
+
+#define RCU_LIST_FIRST(type, list, member)                                                         \
+    ((type *)rcu_list_next(list, list, offsetof(type, member)))
+
+/* An entry begins with this, and its key, a multiple of 8 bytes, follows at once. */
+typedef struct cds_lfht_node rcu_table_node;
+
+struct rcu_table {
+    struct cds_lfht *entries;
+    size_t key_size;
+    atomic_size_t count;
+};
+
+void rcu_table_init(struct rcu_table *table, size_t key_size);
+/* It must be empty. Call this outside any section. */
+void rcu_table_destroy(struct rcu_table *table);
+
+void *rcu_table_find(const struct rcu_table *table, const void *key);
+/* The key must be absent. */
+void rcu_table_add(struct rcu_table *table, void *entry);
+void rcu_table_remove(struct rcu_table *table, void *entry);
+/* The entries in no useful order, and then NULL. All zeros is the start. */
+void *rcu_table_next(const struct rcu_table *table, struct cds_lfht_iter *cursor);
+
+/* Both declare `entry`, a pointer to `type`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define RCU_LIST_FOR_EACH(type, entry, list, member)                                               \
+    for (type *list_##entry = (void *)(list),                                                      \
+              *entry = RCU_LIST_FIRST(type, (void *)list_##entry, member);                         \
+         entry;                                                                                    \
+         entry = rcu_list_next((void *)list_##entry, &entry->member, offsetof(type, member)))
+#define RCU_TABLE_FOR_EACH(type, entry, table)                                                     \
+    for (type * entry, *cursor_ = (void *)&(struct cds_lfht_iter){0};                              \
+         (entry = rcu_table_next(table, (void *)cursor_));)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -18,6 +18,9 @@ enum {
     MEMORY_KEPT_FOR_REQUESTS = SA_MEMORY_BUDGET / 4,
 };
 
+/* By then Linux has given up. A program that asks for a table may wait much longer. */
+#define LONGEST_QUICK_WAIT (4 * SECOND)
+
 static const struct lane_rules {
     unsigned strand_count; /* sources share a strand when they are equal modulo this */
     unsigned jobs_per_turn;
@@ -329,7 +332,8 @@ static bool run_job(struct worker *worker, struct job *job, int64_t wait)
     struct dispatcher *dispatcher = worker->dispatcher;
     struct run run = {job, job->lane, RUN_ENDS, dispatcher->releases}, *outer = worker->run;
     size_t size = job->size;
-    bool is_stale = job->lane >= LANE_SA && wait > dispatcher->patience;
+    bool is_stale = job->lane >= LANE_SA && (wait > dispatcher->patience ||
+                                             (job->lane == LANE_SA && wait > LONGEST_QUICK_WAIT));
     if (is_stale)
         dispatcher->dropped_stale++;
     worker->run = &run;

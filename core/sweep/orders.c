@@ -10,9 +10,6 @@
 #include "core/sweep/survey/survey.h"
 #include "routing/graph.h"
 
-/* Linux gives up on an SA request after at most 3 s. */
-enum { LONGEST_SA_PATIENCE_MS = 4000 };
-
 #define LONGEST_UNNOTICED_PAUSE (5 * SECOND)
 #define SHORTEST_NOTICED_PAUSE SECOND
 
@@ -25,7 +22,7 @@ struct pipeline_settings orders_pipeline_settings(const struct options *options)
         .timeout_ms = options->transaction_timeout,
         .long_timeout_ms = options->long_transaction_timeout,
         .retries = options->transaction_retries,
-        .sa_patience_ms = MIN(options->max_msg_fifo_timeout, LONGEST_SA_PATIENCE_MS),
+        .sa_patience_ms = options->max_msg_fifo_timeout,
     };
 }
 

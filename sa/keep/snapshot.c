@@ -24,7 +24,7 @@ struct snapshot *snapshot_new(void)
 static void take_group(struct snapshot *snapshot, const struct group *group, uint64_t prefix)
 {
     VECTOR_PUSH(&snapshot->members, group_to_record(group_parameters(group)));
-    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members) {
+    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members, in_group) {
         struct sa_member member = membership_read(membership);
         if (member.join_state)
             VECTOR_PUSH(&snapshot->members,
@@ -38,7 +38,7 @@ struct snapshot *snapshot_take(const struct sa *sa, uint64_t subnet_prefix)
     int64_t now = clock_now();
     rcu_enter();
     for (unsigned mlid = FIRST_MLID; mlid <= LAST_MLID; mlid++)
-        RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(&sa->groups, mlid))
+        RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(&sa->groups, mlid), with_mlid)
             take_group(snapshot, group, subnet_prefix);
     REGISTRY_FOR_EACH(const struct service, service, &sa->services.registry) {
         struct service_copy copy;
@@ -161,7 +161,7 @@ static bool has_registered_again(const struct map *map, const struct port_entrie
     if (!port || !(port->capabilities & CAP_CLIENT_REREGISTER) ||
         map->policy->options.no_clients_rereg)
         return false;
-    RCU_LIST_FOR_EACH(const struct membership, membership, &entries->list)
+    RCU_LIST_FOR_EACH(const struct membership, membership, &entries->list, of_port)
         if (membership->was_confirmed)
             return true;
     return false;
@@ -173,7 +173,7 @@ void snapshot_drop_unconfirmed(struct sa *sa, const struct map *map)
     RCU_TABLE_FOR_EACH(const struct port_entries, entries, &sa->groups.registry.by_port) {
         if (!has_registered_again(map, entries))
             continue;
-        RCU_LIST_FOR_EACH(struct membership, membership, &entries->list)
+        RCU_LIST_FOR_EACH(struct membership, membership, &entries->list, of_port)
             if (membership->provisional)
                 groups_remove_member(&sa->groups, membership);
     }

@@ -60,7 +60,7 @@ static enum sa_status query(struct request *request)
 static bool is_in_a_group(const struct sa *sa, const struct alias *alias)
 {
     RCU_LIST_FOR_EACH(const struct membership, membership,
-                      registry_of_port(&sa->groups.registry, alias->slot.port_guid))
+                      registry_of_port(&sa->groups.registry, alias->slot.port_guid), of_port)
         if (membership->key.guid == alias->slot.guid && !membership->provisional)
             return true;
     return false;

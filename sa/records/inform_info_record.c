@@ -42,7 +42,7 @@ static enum sa_status query(struct request *request)
             offer(request, subscription);
     } else if (gid_is_local(request->map, request->record)) {
         RCU_LIST_FOR_EACH(const struct subscription, subscription,
-                          registry_of_port(registry, gid_guid(request->record)))
+                          registry_of_port(registry, gid_guid(request->record)), link)
             offer(request, subscription);
     }
     rcu_leave();

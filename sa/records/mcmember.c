@@ -79,7 +79,7 @@ static void offer_group(struct request *request, const struct member_request *wa
     } else if (!request->gave_key) {
         add_group(request, group_parameters(group));
     } else {
-        RCU_LIST_FOR_EACH(const struct membership, membership, &group->members)
+        RCU_LIST_FOR_EACH(const struct membership, membership, &group->members, in_group)
             offer_member(request, wanted, membership);
     }
 }
@@ -89,7 +89,8 @@ static void offer_groups_of_port(struct request *request, const struct member_re
     uint64_t guid = gid_guid(wanted->port_gid);
     const struct port *port = map_port(request->map, sa_find_port(request->sa, request->map, guid));
     RCU_LIST_FOR_EACH(const struct membership, membership,
-                      registry_of_port(&request->sa->groups.registry, port ? port->guid : 0))
+                      registry_of_port(&request->sa->groups.registry, port ? port->guid : 0),
+                      of_port)
         if (membership->key.guid == guid)
             offer_group(request, wanted, membership->key.group);
 }
@@ -108,7 +109,7 @@ static enum sa_status query(struct request *request)
     } else {
         struct span mlids = match_span(request, MEMBER_BY_MLID, wanted.group.mlid, LAST_MLID + 1);
         for (unsigned mlid = MAX(mlids.first, FIRST_MLID); mlid < mlids.end; mlid++)
-            RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(groups, mlid))
+            RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(groups, mlid), with_mlid)
                 offer_group(request, &wanted, group);
     }
     rcu_leave();

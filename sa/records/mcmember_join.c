@@ -209,7 +209,7 @@ static bool is_outdated(struct join *join, const struct group *group)
         !request_sees_partition(join->request, group_parameters(group)->pkey) ||
         !check_existing(join, group_parameters(group)))
         return false;
-    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members)
+    RCU_LIST_FOR_EACH(const struct membership, membership, &group->members, in_group)
         if (!membership->provisional)
             return false;
     return true;

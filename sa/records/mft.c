@@ -9,7 +9,7 @@ enum { ADDRESS = 2, POSITION_SHIFT = 12, BLOCK_MASK = 0x1ff, BY_BLOCK = BIT(3) }
 static bool sees_mlid(const struct request *request, unsigned mlid)
 {
     rcu_enter();
-    const struct group *group = rcu_list_first(groups_with_mlid(&request->sa->groups, mlid));
+    const struct group *group = groups_user_of_mlid(&request->sa->groups, mlid);
     bool sees = group && request_sees_partition(request, group_parameters(group)->pkey);
     rcu_leave();
     return sees;

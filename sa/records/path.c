@@ -181,7 +181,7 @@ static uint64_t list_ends(const struct request *request, const struct path_order
         VECTOR_PUSH(ends, end);
         rcu_enter();
         RCU_LIST_FOR_EACH(const struct alias, alias,
-                          registry_of_port(&request->sa->aliases.registry, end.guid)) {
+                          registry_of_port(&request->sa->aliases.registry, end.guid), link) {
             end.guid = alias->slot.guid;
             VECTOR_PUSH(ends, end);
         }

@@ -47,11 +47,11 @@ static bool matches(const struct request *request, const struct service *service
 }
 
 /* Adds each service that matches, and returns the last. */
-static struct service *add_matches(struct request *request, const struct rcu_list *list)
+static struct service *add_matches(struct request *request, const struct cds_list_head *list)
 {
     struct service *last = NULL;
     int64_t now = clock_now();
-    RCU_LIST_FOR_EACH(struct service, service, list) {
+    RCU_LIST_FOR_EACH(struct service, service, list, link) {
         answer_count_work(request);
         if (!answer_wants_more(request) || !matches(request, service, now))
             continue;

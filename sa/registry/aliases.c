@@ -6,7 +6,7 @@
 void aliases_init(struct aliases *aliases, struct waker waker)
 {
     registry_init(&aliases->registry);
-    aliases->by_guid.key_size = sizeof(uint64_t);
+    rcu_table_init(&aliases->by_guid, sizeof(uint64_t));
     aliases->waker = waker;
 }
 
@@ -24,7 +24,7 @@ struct alias *aliases_find(const struct aliases *aliases, uint64_t guid)
 
 struct alias *aliases_at(const struct aliases *aliases, uint64_t port_guid, unsigned index)
 {
-    RCU_LIST_FOR_EACH(struct alias, alias, registry_of_port(&aliases->registry, port_guid))
+    RCU_LIST_FOR_EACH(struct alias, alias, registry_of_port(&aliases->registry, port_guid), link)
         if (alias->slot.index == index)
             return alias;
     return NULL;
@@ -43,7 +43,7 @@ void aliases_add(struct aliases *aliases, struct alias_slot slot, bool provision
     alias->slot = slot;
     alias->provisional = provisional;
     rcu_table_add(&aliases->by_guid, alias);
-    registry_add(&aliases->registry, slot.port_guid, &alias->link, alias);
+    registry_add(&aliases->registry, slot.port_guid, &alias->link);
     aliases_touch_port(aliases, slot.port_guid);
 }
 

@@ -13,9 +13,10 @@ struct alias_slot {
 };
 
 struct alias {
+    rcu_table_node node;
     struct alias_slot slot;
     atomic_bool provisional;
-    struct rcu_link link;
+    struct cds_list_head link;
 };
 
 struct aliases {

@@ -8,8 +8,10 @@
 void groups_init(struct groups *groups, struct waker waker)
 {
     registry_init(&groups->registry);
-    groups->by_mgid.key_size = GID_SIZE;
-    groups->memberships.key_size = sizeof(struct membership_key);
+    rcu_table_init(&groups->by_mgid, GID_SIZE);
+    rcu_table_init(&groups->memberships, sizeof(struct membership_key));
+    for (unsigned index = 0; index < MLID_COUNT; index++)
+        CDS_INIT_LIST_HEAD(&groups->by_mlid[index]);
     groups->mlid_count = MLID_COUNT;
     groups->waker = waker;
 }
@@ -45,10 +47,16 @@ struct membership *groups_find_member(const struct groups *groups, const struct 
                           &(struct membership_key){(struct group *)group, guid});
 }
 
-const struct rcu_list *groups_with_mlid(const struct groups *groups, unsigned mlid)
+const struct cds_list_head *groups_with_mlid(const struct groups *groups, unsigned mlid)
 {
-    static const struct rcu_list empty;
+    static CDS_LIST_HEAD(empty);
     return mlid >= FIRST_MLID && mlid <= LAST_MLID ? &groups->by_mlid[mlid - FIRST_MLID] : &empty;
+}
+
+const struct group *groups_user_of_mlid(const struct groups *groups, unsigned mlid)
+{
+    const struct cds_list_head *list = groups_with_mlid(groups, mlid);
+    return RCU_LIST_FIRST(const struct group, list, with_mlid);
 }
 
 /* For ff1S:601b:PPPP::1:ffXX:XXXX, a key made of its scope and partition; else 0. */
@@ -66,14 +74,14 @@ uint16_t groups_choose_mlid(struct groups *groups, const uint8_t *mgid, bool con
     if (consolidate && key && guid_table_find(groups->solicited_mlids, key, &mlid))
         return mlid;
     while (groups->first_free < groups->mlid_count &&
-           rcu_list_first(&groups->by_mlid[groups->first_free]))
+           groups_user_of_mlid(groups, FIRST_MLID + groups->first_free))
         groups->first_free++;
     return groups->first_free < groups->mlid_count ? FIRST_MLID + groups->first_free : 0;
 }
 
 bool groups_mlid_is_open(const struct groups *groups, unsigned mlid, const uint8_t *mgid)
 {
-    const struct group *user = rcu_list_first(groups_with_mlid(groups, mlid));
+    const struct group *user = groups_user_of_mlid(groups, mlid);
     uint64_t key = solicited_node_key(mgid);
     return mlid >= FIRST_MLID && mlid < FIRST_MLID + groups->mlid_count &&
            (!user || (key && key == solicited_node_key(user->mgid)));
@@ -107,9 +115,10 @@ struct group *groups_create(struct groups *groups, const struct group_parameters
 {
     struct group *group = NEW(struct group);
     memcpy(group->mgid, parameters->mgid, GID_SIZE);
+    CDS_INIT_LIST_HEAD(&group->members);
     groups_set_parameters(groups, group, parameters);
     rcu_table_add(&groups->by_mgid, group);
-    rcu_list_add(&groups->by_mlid[parameters->mlid - FIRST_MLID], &group->with_mlid, group);
+    rcu_list_add(&groups->by_mlid[parameters->mlid - FIRST_MLID], &group->with_mlid);
     guid_table_put(&groups->solicited_mlids, solicited_node_key(group->mgid), parameters->mlid);
     return group;
 }
@@ -147,12 +156,12 @@ static void release_group(void *block)
 
 void groups_delete(struct groups *groups, struct group *group)
 {
-    RCU_LIST_FOR_EACH(struct membership, membership, &group->members)
+    RCU_LIST_FOR_EACH(struct membership, membership, &group->members, in_group)
         unlink_member(groups, membership);
     uint64_t mlid = group_parameters(group)->mlid, key = solicited_node_key(group->mgid), shared;
     rcu_table_remove(&groups->by_mgid, group);
     rcu_list_remove(&group->with_mlid);
-    if (!rcu_list_first(groups_with_mlid(groups, mlid))) {
+    if (!groups_user_of_mlid(groups, mlid)) {
         groups->first_free = MIN(groups->first_free, mlid - FIRST_MLID);
         if (guid_table_find(groups->solicited_mlids, key, &shared) && shared == mlid)
             guid_table_remove(&groups->solicited_mlids, key);
@@ -192,8 +201,8 @@ void groups_set_member(struct groups *groups, struct group *group, const struct 
     if (!is_new)
         return;
     rcu_table_add(&groups->memberships, membership);
-    rcu_list_add(&group->members, &membership->in_group, membership);
-    registry_add(&groups->registry, member->port_guid, &membership->of_port, membership);
+    rcu_list_add(&group->members, &membership->in_group);
+    registry_add(&groups->registry, member->port_guid, &membership->of_port);
     group->member_count++;
     note_members_changed(groups, group);
 }

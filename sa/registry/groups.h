@@ -13,16 +13,18 @@
 enum { KEEPS_GROUP = JOIN_FULL | JOIN_SEND_ONLY_FULL };
 
 struct group {
+    rcu_table_node node;
     uint8_t mgid[GID_SIZE];
     const struct group_parameters *_Atomic parameters;
     atomic_bool configured;
     atomic_size_t member_count;
     size_t keepers; /* members in a state that keeps the group alive */
-    struct rcu_list members;
-    struct rcu_link with_mlid;
+    struct cds_list_head members;
+    struct cds_list_head with_mlid;
 };
 
 struct membership {
+    rcu_table_node node;
     struct membership_key {
         struct group *group;
         uint64_t guid;
@@ -31,7 +33,7 @@ struct membership {
     _Atomic uint8_t join_state;
     atomic_bool proxy, provisional;
     bool was_confirmed; /* it was provisional, and the host joined again */
-    struct rcu_link in_group, of_port;
+    struct cds_list_head in_group, of_port;
 };
 
 /* A group that was created or deleted, to be reported when the lock is released. */
@@ -46,7 +48,7 @@ typedef VECTOR(struct group_event) group_events;
 struct groups {
     struct registry registry; /* of memberships, by physical port */
     struct rcu_table by_mgid, memberships;
-    struct rcu_list by_mlid[MLID_COUNT];
+    struct cds_list_head by_mlid[MLID_COUNT];
     unsigned mlid_count;                /* what the smallest switch can hold */
     unsigned first_free;                /* no MLID below this index is free */
     struct guid_table *solicited_mlids; /* by scope and partition: the MLID that they last shared */
@@ -81,7 +83,9 @@ struct group *groups_find_broadcast(const struct groups *groups,
 struct membership *groups_find_member(const struct groups *groups, const struct group *group,
                                       uint64_t guid);
 /* The groups that use an MLID, which may be any number. Never NULL. */
-const struct rcu_list *groups_with_mlid(const struct groups *groups, unsigned mlid);
+const struct cds_list_head *groups_with_mlid(const struct groups *groups, unsigned mlid);
+/* One of them, or NULL. */
+const struct group *groups_user_of_mlid(const struct groups *groups, unsigned mlid);
 
 /* The MLID for a new group, or 0 if none is left. IPv6 solicited-node groups may share one. */
 uint16_t groups_choose_mlid(struct groups *groups, const uint8_t *mgid, bool consolidate);

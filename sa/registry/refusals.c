@@ -8,12 +8,13 @@
 
 struct entry {
     struct sa_refusal refusal;
-    struct rcu_link link;
+    struct cds_list_head link;
 };
 
 static struct entry *find(const struct refusals *refusals, uint64_t port_guid)
 {
-    return rcu_list_first(registry_of_port(&refusals->registry, port_guid));
+    const struct cds_list_head *list = registry_of_port(&refusals->registry, port_guid);
+    return RCU_LIST_FIRST(struct entry, list, link);
 }
 
 static void drop(struct refusals *refusals, struct entry *entry)
@@ -48,7 +49,7 @@ bool refusals_note(struct refusals *refusals, uint64_t port_guid, const uint8_t 
     if (!is_new && !mgid_is_broadcast(mgid))
         entry->refusal = old->refusal;
     entry->refusal.count = old ? old->refusal.count + 1 : 1;
-    registry_add(&refusals->registry, port_guid, &entry->link, entry);
+    registry_add(&refusals->registry, port_guid, &entry->link);
     drop(refusals, old);
     registry_unlock(&refusals->registry);
     return is_new;

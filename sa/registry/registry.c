@@ -5,7 +5,7 @@
 void registry_init(struct registry *registry)
 {
     pthread_mutex_init(&registry->lock, NULL);
-    registry->by_port.key_size = sizeof(uint64_t);
+    rcu_table_init(&registry->by_port, sizeof(uint64_t));
 }
 
 void registry_destroy(struct registry *registry)
@@ -26,21 +26,22 @@ void registry_unlock(struct registry *registry)
     pthread_mutex_unlock(&registry->lock);
 }
 
-void registry_add(struct registry *registry, uint64_t guid, struct rcu_link *link, void *entry)
+void registry_add(struct registry *registry, uint64_t guid, struct cds_list_head *link)
 {
     struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
     if (!port) {
         port = NEW(struct port_entries);
         port->guid = guid;
+        CDS_INIT_LIST_HEAD(&port->list);
         rcu_table_add(&registry->by_port, port);
     }
-    rcu_list_add(&port->list, link, entry);
+    rcu_list_add(&port->list, link);
     port->count++;
     registry->count++;
     registry->changes++;
 }
 
-void registry_remove(struct registry *registry, uint64_t guid, struct rcu_link *link)
+void registry_remove(struct registry *registry, uint64_t guid, struct cds_list_head *link)
 {
     struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
     rcu_list_remove(link);
@@ -52,9 +53,9 @@ void registry_remove(struct registry *registry, uint64_t guid, struct rcu_link *
     registry->changes++;
 }
 
-const struct rcu_list *registry_of_port(const struct registry *registry, uint64_t guid)
+const struct cds_list_head *registry_of_port(const struct registry *registry, uint64_t guid)
 {
-    static const struct rcu_list empty;
+    static CDS_LIST_HEAD(empty);
     const struct port_entries *port = rcu_table_find(&registry->by_port, &guid);
     return port ? &port->list : &empty;
 }

@@ -8,8 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/base/rcu_list.h"
-#include "core/base/rcu_table.h"
+#include "core/base/rcu.h"
 
 struct registry {
     pthread_mutex_t lock;
@@ -19,8 +18,9 @@ struct registry {
 };
 
 struct port_entries {
+    rcu_table_node node;
     uint64_t guid;
-    struct rcu_list list;
+    struct cds_list_head list;
     unsigned count;
 };
 
@@ -31,19 +31,19 @@ void registry_destroy(struct registry *registry);
 void registry_lock(struct registry *registry);
 void registry_unlock(struct registry *registry);
 
-/* Files `entry`, which holds `link`, under a GUID; and takes it out again. */
-void registry_add(struct registry *registry, uint64_t guid, struct rcu_link *link, void *entry);
-void registry_remove(struct registry *registry, uint64_t guid, struct rcu_link *link);
+/* Files an entry under a GUID; and takes it out again. */
+void registry_add(struct registry *registry, uint64_t guid, struct cds_list_head *link);
+void registry_remove(struct registry *registry, uint64_t guid, struct cds_list_head *link);
 
 /* For readers: what is filed under a GUID. Never NULL. */
-const struct rcu_list *registry_of_port(const struct registry *registry, uint64_t guid);
+const struct cds_list_head *registry_of_port(const struct registry *registry, uint64_t guid);
 /* For the writer: how much that is. */
 unsigned registry_port_count(const struct registry *registry, uint64_t guid);
 
-/* Declares `entry`, a pointer to `type`, for the entries of every port. A break ends one port. */
+/* Declares `entry`, a pointer to `type`, for the entries of every port by their `link`. */
 #define REGISTRY_FOR_EACH(type, entry, registry)                                                   \
     RCU_TABLE_FOR_EACH(struct port_entries, port_, &(registry)->by_port)                           \
-        RCU_LIST_FOR_EACH(type, entry, &port_->list)
+        RCU_LIST_FOR_EACH(type, entry, &port_->list, link)
 
 /* Whom to tell when the fabric needs writing. */
 struct waker {

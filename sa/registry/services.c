@@ -9,7 +9,7 @@
 struct service *services_find(const struct services *services, const uint8_t *record)
 {
     uint64_t owner = service_owner(record + SERVICE_GID);
-    RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&services->registry, owner))
+    RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&services->registry, owner), link)
         if (!memcmp(service->record, record, SERVICE_PKEY) &&
             !((load16(service->record + SERVICE_PKEY) ^ load16(record + SERVICE_PKEY)) & PKEY_BASE))
             return service;
@@ -29,10 +29,10 @@ const struct service *services_put(struct services *services, const uint8_t *rec
     service->registrar = registrar;
     service->expires = lease == ENDLESS_LEASE ? NEVER : clock_now() + lease * SECOND;
     if (!old) {
-        registry_add(&services->registry, owner, &service->link, service);
+        registry_add(&services->registry, owner, &service->link);
         return service;
     }
-    rcu_list_replace(&old->link, &service->link, service);
+    rcu_list_replace(&old->link, &service->link);
     rcu_retire(old, free);
     services->registry.changes++;
     return service;

@@ -12,7 +12,7 @@ struct service {
     uint8_t record[SERVICE_SIZE];
     uint64_t registrar; /* the GUID of the port that it was registered for; 0 if it is inherited */
     int64_t expires;    /* or NEVER */
-    struct rcu_link link;
+    struct cds_list_head link;
 };
 
 struct services {

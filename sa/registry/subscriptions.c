@@ -10,7 +10,7 @@ static bool ask_the_same(const uint8_t *a, const uint8_t *b)
            !memcmp(a + INFORM_PRODUCER + 1, b + INFORM_PRODUCER + 1, 3);
 }
 
-static const struct rcu_list *of_port(const struct subscriptions *subscriptions, uint64_t guid)
+static const struct cds_list_head *of_port(const struct subscriptions *subscriptions, uint64_t guid)
 {
     return registry_of_port(&subscriptions->registry, guid);
 }
@@ -18,7 +18,8 @@ static const struct rcu_list *of_port(const struct subscriptions *subscriptions,
 struct subscription *subscriptions_find(const struct subscriptions *subscriptions,
                                         const struct subscriber *subscriber)
 {
-    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, subscriber->port_guid))
+    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, subscriber->port_guid),
+                      link)
         if (entry->subscriber.address.qp == subscriber->address.qp &&
             ask_the_same(entry->subscriber.inform, subscriber->inform))
             return entry;
@@ -28,7 +29,7 @@ struct subscription *subscriptions_find(const struct subscriptions *subscription
 struct subscription *subscriptions_find_id(const struct subscriptions *subscriptions,
                                            uint64_t port_guid, uint64_t id)
 {
-    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, port_guid))
+    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, port_guid), link)
         if (entry->id == id)
             return entry;
     return NULL;
@@ -46,7 +47,7 @@ static void count_interest(struct subscriptions *subscriptions, const struct sub
 static unsigned free_number(const struct subscriptions *subscriptions, uint64_t port_guid)
 {
     bool taken[MAX_PORT_SUBSCRIPTIONS + 1] = {0};
-    RCU_LIST_FOR_EACH(const struct subscription, entry, of_port(subscriptions, port_guid))
+    RCU_LIST_FOR_EACH(const struct subscription, entry, of_port(subscriptions, port_guid), link)
         taken[entry->number] = true;
     unsigned number = 0;
     while (taken[number])
@@ -66,11 +67,11 @@ bool subscriptions_put(struct subscriptions *subscriptions, const struct subscri
     entry->id = old ? old->id : ++subscriptions->last_id;
     entry->first_notice = old ? old->first_notice : subscriptions->next_notice;
     if (old) {
-        rcu_list_replace(&old->link, &entry->link, entry);
+        rcu_list_replace(&old->link, &entry->link);
         rcu_retire(old, free);
         subscriptions->registry.changes++;
     } else {
-        registry_add(&subscriptions->registry, subscriber->port_guid, &entry->link, entry);
+        registry_add(&subscriptions->registry, subscriber->port_guid, &entry->link);
         count_interest(subscriptions, subscriber, 1);
     }
     return true;
@@ -86,7 +87,7 @@ void subscriptions_remove(struct subscriptions *subscriptions, struct subscripti
 
 void subscriptions_drop_port(struct subscriptions *subscriptions, uint64_t port_guid)
 {
-    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, port_guid))
+    RCU_LIST_FOR_EACH(struct subscription, entry, of_port(subscriptions, port_guid), link)
         subscriptions_remove(subscriptions, entry);
 }
 

@@ -30,7 +30,7 @@ struct subscription {
     uint64_t id;           /* never 0, and never used again */
     uint64_t first_notice; /* by number: it gets none that is older */
     uint16_t number;       /* among those of its port */
-    struct rcu_link link;
+    struct cds_list_head link;
 };
 
 struct subscriptions {

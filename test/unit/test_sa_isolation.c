@@ -115,6 +115,14 @@ static bool take_answer(struct sim_listener *listener, const struct sim_packet *
     return true;
 }
 
+/* The listeners run under the emulator's lock. */
+static void await_answers(void)
+{
+    testbed_quiesce();
+    sim_lock(bed->sim);
+    sim_unlock(bed->sim);
+}
+
 static void send_sa(unsigned from, uint8_t method, uint16_t attribute, uint64_t mask, uint64_t key,
                     const void *record, size_t size)
 {
@@ -130,7 +138,7 @@ static void send_sa(unsigned from, uint8_t method, uint16_t attribute, uint64_t 
                  {.qp = 1, .lid = clients[from].status.sm_lid}, 1, (uint8_t *)&packet, MAD_SIZE});
     sim_unlock(bed->sim);
     if (asked.count % 1024 == 0)
-        testbed_quiesce();
+        await_answers();
 }
 
 static void register_everything(unsigned host)
@@ -159,6 +167,7 @@ static void register_everything(unsigned host)
     gid_store(inform + INFORM_GID, DEFAULT_GID_PREFIX, clients[TENANT].status.guid);
     send_sa(host, SET, UMAD_ATTR_INFORM_INFO, 0, 0, inform, sizeof inform);
     testbed_pass(SECOND);
+    await_answers();
     assert_int_equal(clients[host].granted, 5);
 }
 
@@ -167,7 +176,7 @@ static uint64_t read_tables(unsigned host, const uint16_t *attributes, size_t co
     clients[host].digest = 0;
     for (size_t i = 0; i < count; i++)
         send_sa(host, TABLE, attributes[i], 0, SA_KEY, "", 0);
-    testbed_quiesce();
+    await_answers();
     return clients[host].digest;
 }
 
@@ -221,7 +230,7 @@ static void try_records(const uint8_t *methods, size_t method_count, size_t reco
         send_sa(GUEST, methods[round % method_count], attribute, mask, random_below(&seed, 2),
                 guess.data, sizeof guess.data);
     }
-    testbed_quiesce();
+    await_answers();
 }
 
 static void a_limited_host_learns_and_changes_nothing(void **state)
@@ -232,7 +241,7 @@ static void a_limited_host_learns_and_changes_nothing(void **state)
     for (uint16_t attribute = 0; attribute <= 0xff; attribute++)
         if (attribute != UMAD_SA_ATTR_SLVL_REC && attribute != UMAD_SA_ATTR_VL_ARB_REC)
             send_sa(TENANT, TABLE, attribute, 0, SA_KEY, "", 0);
-    testbed_quiesce();
+    await_answers();
     size_t known = tenant_records.count;
     uint64_t tables = digest_pkey_tables(), registered = read_tables(STORAGE, registries, 3);
     assert_true(known > 100 && registered);
