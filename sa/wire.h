@@ -119,9 +119,6 @@ enum {
 
 enum { INFORM_RECORD_ENUM = 16, INFORM_RECORD_INFO = 24, INFORM_RECORD_SIZE = 60 };
 
-/* By this reserved component a mirror asks Weft to leave out the ports that have no alias. */
-enum { GUID_RECORD_ALIASES_ONLY = BIT(2) };
-
 enum {
     SM_RECORD_GUID = 4,
     SM_RECORD_ACTIVITY = 20,

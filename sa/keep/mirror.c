@@ -74,8 +74,6 @@ static void ask_and_unlock(struct mirror *mirror)
     const struct step *step = &steps[mirror->step];
     struct mad_address master = mirror->master;
     struct umad_sa_packet query = sa_packet(UMAD_SA_METHOD_GET_TABLE, step->attribute);
-    if (step->attribute == UMAD_SA_ATTR_GUID_INFO_REC)
-        query.comp_mask = htobe64(GUID_RECORD_ALIASES_ONLY);
     store64(query.sm_key, step->is_trusted ? mirror->sa_key : 0);
     pthread_mutex_unlock(&mirror->lock);
     pipeline_request(mirror->pipeline, &master, &query, sizeof query, receive_table, mirror);

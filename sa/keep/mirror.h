@@ -1,6 +1,6 @@
 /*
- * The standby's copy of the master's registries, fetched with ordinary trusted queries so that
- * the master may be any SM. A round of queries that is not answered in full is thrown away.
+ * The standby's copy of the registries of a master that has no stream, such as OpenSM, fetched with
+ * ordinary trusted queries. A round of queries that is not answered in full is thrown away.
  */
 #pragma once
 

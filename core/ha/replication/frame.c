@@ -119,13 +119,10 @@ void frame_put_number(struct frame_writer *writer, uint64_t value, size_t size)
 /* Between host order and big-endian, in either direction. */
 static void convert(uint8_t *to, const uint8_t *from, size_t width)
 {
-    uint64_t value = width == 2 ? load16(from) : width == 4 ? load32(from) : load64(from);
-    if (width == 2)
-        memcpy(to, &(uint16_t){value}, width);
-    else if (width == 4)
-        memcpy(to, &(uint32_t){value}, width);
-    else
-        memcpy(to, &value, width);
+    uint8_t bytes[sizeof(uint64_t)];
+    for (size_t i = 0; i < width; i++)
+        bytes[i] = from[BYTE_ORDER == LITTLE_ENDIAN ? width - 1 - i : i];
+    memcpy(to, bytes, width);
 }
 
 void frame_put_array(struct frame_writer *writer, const void *items, size_t size, size_t width)

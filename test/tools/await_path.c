@@ -1,0 +1,45 @@
+/*
+ * await_path: prints "ready", and then, once the port has been told of another SM and that SM has
+ * given it a path to the SM that it had before, the time in microseconds since the epoch.
+ */
+#include <err.h>
+#include <stdio.h>
+#include <sys/time.h>
+
+#include "core/base/clock.h"
+#include "test/support/asker.h"
+
+enum { TIMEOUT_MS = 20 };
+
+#define LOOK_INTERVAL (10 * MILLISECOND)
+
+static bool gets_path(struct asker *asker, uint16_t destination)
+{
+    struct umad_sa_packet request =
+        sa_request(UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, PATH_BY_SLID | PATH_BY_DLID);
+    store16(request.data + PATH_SLID, asker->lid);
+    store16(request.data + PATH_DLID, destination);
+    struct mad reply;
+    bool has_path = !asker_exchange(asker, request, TIMEOUT_MS, &reply) && !reply.header.status;
+    free(reply.whole);
+    return has_path;
+}
+
+int main(void)
+{
+    struct error error;
+    struct asker asker = {.transport = umad_transport_open(0, &error)};
+    if (!asker.transport)
+        errx(1, "%s", error.text);
+    if (!asker_read_port(&asker))
+        errx(1, "the port is not Active");
+    uint16_t old_sm = asker.sm_lid;
+    puts("ready");
+    fflush(stdout);
+    while (!asker_read_port(&asker) || asker.sm_lid == old_sm || !gets_path(&asker, old_sm))
+        clock_nap(LOOK_INTERVAL);
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    printf("%ld%06ld\n", now.tv_sec, now.tv_usec);
+    return 0;
+}
