@@ -155,9 +155,9 @@ static void bad_lengths_are_refused(void **state)
     (void)state;
     uint8_t message[300] = {1, UMAD_CLASS_SUBN_ADM, 2, UMAD_METHOD_GET};
     struct mad_address to = {.qp = 1, .lid = SM_LID};
-    assert_int_equal(net.host->ops->send(net.host, &to, message, 35, 100, 0), EINVAL);
+    assert_int_equal(net.host->ops->send(net.host, &to, message, 55, 100, 0), EINVAL);
     assert_int_equal(net.host->ops->send(net.host, &to, message, 257, 100, 0), EINVAL);
-    assert_int_equal(net.host->ops->send(net.host, &to, message, 36, 100, 0), 0);
+    assert_int_equal(net.host->ops->send(net.host, &to, message, 56, 100, 0), 0);
     assert_int_equal(take_mad(net.sm).length, MAD_SIZE);
 }
 
