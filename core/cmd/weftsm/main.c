@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/log.h"
@@ -15,15 +17,27 @@
 
 enum { KEPT_MEMORY = 32 << 20, ARENAS = 4 };
 
+/* As systemd.exec(5) says to tell it. There, a line that also went to syslog would show twice. */
+static bool is_stdout_the_journal(void)
+{
+    struct stat out = {0};
+    char identity[48];
+    const char *journal = getenv("JOURNAL_STREAM");
+    fstat(STDOUT_FILENO, &out);
+    snprintf(identity, sizeof identity, "%ju:%ju", (uintmax_t)out.st_dev, (uintmax_t)out.st_ino);
+    return journal && strcmp(journal, identity) == 0;
+}
+
 static int open_log(const struct options *options, struct error *error)
 {
+    bool use_syslog = !options->simulate && !options->dry_run;
     log_set_levels(options->log_flags);
     return log_open(&(struct log_settings){.path = options->log_file,
                                            .prefix = options->log_prefix,
                                            .truncate = !options->accum_log_file,
                                            .size_limit = (uint64_t)options->log_max_size << 20,
-                                           .use_terminal = true,
-                                           .use_syslog = !options->simulate && !options->dry_run},
+                                           .use_terminal = !use_syslog || !is_stdout_the_journal(),
+                                           .use_syslog = use_syslog},
                     error);
 }
 
