@@ -6,10 +6,6 @@ source "$(dirname "$0")/../support/bench.sh"
 
 shape=${SA_JOINS_SHAPE:-fattree:36,3}
 
-counter() {
-    weftsim query counters | value_of "$1" -
-}
-
 # No SMP has been a Set for two seconds.
 is_quiet() {
     local before

@@ -83,3 +83,42 @@ cold_start() {
     figures smps && compare SMPs "${FIGURES[@]}"
     figures cpu_seconds && compare "CPU time of the SM, s" "${FIGURES[@]}"
 }
+
+# Sets $RELEASED to the weftsm of the last release, which it builds once from the history.
+build_released() {
+    local commit=ef5163e
+    local folder=$BUILD/released-$commit
+    RELEASED=$folder/build/bin/weftsm
+    [ ! -x "$RELEASED" ] || return 0
+    mkdir -p "$folder"
+    git -C "$ROOT" archive $commit | tar -x -C "$folder"
+    env -u MAKEFLAGS -u MAKELEVEL make -C "$folder" BUILD=build SANITIZE= build/bin/weftsm >make.out 2>&1 ||
+        fail "cannot build $commit" make.out
+}
+
+# counter KEY: from the counters of the enclosing weftsim.
+counter() {
+    weftsim query counters | value_of "$1" -
+}
+
+# counter_exceeds KEY NUMBER
+counter_exceeds() {
+    (($(counter "$1") > $2))
+}
+
+# emulator_is_quiet SECONDS: no SMP reaches a device for that long.
+emulator_is_quiet() {
+    local before
+    before=$(weftsim query counters | grep -E '^[gs]ets=')
+    sleep "$1"
+    [ "$(weftsim query counters | grep -E '^[gs]ets=')" = "$before" ]
+}
+
+# median NUMBER..., and largest NUMBER...
+median() {
+    printf '%s\n' "$@" | sort -g | sed -n "$((($# + 1) / 2))p"
+}
+
+largest() {
+    printf '%s\n' "$@" | sort -g | tail -n 1
+}

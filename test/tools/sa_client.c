@@ -7,6 +7,10 @@
  *   sa_client register
  *       Joins the broadcast group, creates a group, and registers a service, a subscription and
  *       an alias GUID.
+ *   sa_client groups FIRST COUNT
+ *       Joins that many numbered groups, creating those that do not exist.
+ *   sa_client subscribe
+ *       Subscribes to the notices of ports that come and go.
  */
 #include <errno.h>
 #include <infiniband/umad.h>
@@ -149,6 +153,26 @@ static void join(struct client *client, const uint8_t *gid, uint64_t prefix, uin
     transact(client, "a join failed");
 }
 
+static void join_groups(struct client *client, unsigned first, unsigned count)
+{
+    uint8_t gid[GID_SIZE];
+    gid_store(gid, be64toh(client->local.gid_prefix), be64toh(client->local.port_guid));
+    for (unsigned number = first; number < first + count; number++)
+        join(client, gid, 0xff124002ffff0000, number, 0x13ff7);
+}
+
+static void subscribe(struct client *client, unsigned type, unsigned trap, unsigned producer)
+{
+    uint8_t *record = begin(client, UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, 0);
+    store16(record + INFORM_FIRST_LID, PERMISSIVE_LID);
+    record[INFORM_IS_GENERIC] = record[INFORM_SUBSCRIBE] = 1;
+    store16(record + INFORM_TYPE, type);
+    store16(record + INFORM_TRAP, trap);
+    store32(record + INFORM_QPN, 1 << 8 | 18);
+    store32(record + INFORM_PRODUCER, producer);
+    transact(client, "the subscription was refused");
+}
+
 static void register_everything(struct client *client)
 {
     uint8_t gid[GID_SIZE];
@@ -166,14 +190,7 @@ static void register_everything(struct client *client)
     strncpy((char *)record + SERVICE_NAME, "a service", SERVICE_DATA - SERVICE_NAME);
     transact(client, "the service was refused");
 
-    record = begin(client, UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, 0);
-    store16(record + INFORM_FIRST_LID, PERMISSIVE_LID);
-    record[INFORM_IS_GENERIC] = record[INFORM_SUBSCRIBE] = 1;
-    store16(record + INFORM_TYPE, 4);
-    store16(record + INFORM_TRAP, 145);
-    store32(record + INFORM_QPN, 1 << 8 | 18);
-    store32(record + INFORM_PRODUCER, 1);
-    transact(client, "the subscription was refused");
+    subscribe(client, 4, 145, 1);
 
     record = begin(client, UMAD_METHOD_SET, UMAD_SA_ATTR_GUID_INFO_REC, 0x3 | BIT(5));
     store16(record, client->local.base_lid);
@@ -183,16 +200,20 @@ static void register_everything(struct client *client)
 
 int main(int argc, char **argv)
 {
-    bool paths = argc == 5 && !strcmp(argv[1], "paths");
-    require(paths || (argc == 2 && !strcmp(argv[1], "register")),
-            "usage: sa_client paths SECONDS OUTSTANDING TOP_LID | sa_client register");
     signal(SIGTERM, stop);
     struct client client;
     open_client(&client);
-    if (paths)
+    if (argc == 5 && !strcmp(argv[1], "paths")) {
         ask_for_paths(&client, atof(argv[2]), atoi(argv[3]), atoi(argv[4]));
-    else
+    } else if (argc == 4 && !strcmp(argv[1], "groups")) {
+        join_groups(&client, atoi(argv[2]), atoi(argv[3]));
+    } else if (argc == 2 && !strcmp(argv[1], "subscribe")) {
+        subscribe(&client, 3, UMAD_SM_GID_IN_SERVICE_TRAP, 4);
+        subscribe(&client, 3, UMAD_SM_GID_OUT_OF_SERVICE_TRAP, 4);
+    } else {
+        require(argc == 2 && !strcmp(argv[1], "register"), "bad usage: see test/tools/sa_client.c");
         register_everything(&client);
+    }
     umad_close_port(client.port);
     umad_release_port(&client.local);
     free(client.buffer);
