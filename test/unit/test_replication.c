@@ -138,7 +138,7 @@ static void a_frame_holds_no_m_key_and_nothing_damaged_or_replayed_passes(void *
 /* Sees the stream's MADs on their way into a port. */
 static struct tap {
     struct sim_listener listener;
-    unsigned count, pieces, pieces_to_spoil;
+    atomic_uint count, pieces, pieces_to_spoil;
     struct umad_sa_packet last;
 } tap;
 
@@ -191,7 +191,10 @@ static void a_token_is_good_only_from_its_own_lid_and_none_can_be_guessed(void *
     start("--sweep", "0");
     start_tap(master, 0);
     AWAIT(tap.count);
-    struct mad mad = {.address = {.qp = 1, .lid = host_port(bed, 1).lid}, .sa = tap.last};
+    struct mad mad = {.address = {.qp = 1, .lid = host_port(bed, 1).lid}};
+    sim_lock(bed->sim);
+    mad.sa = tap.last;
+    sim_unlock(bed->sim);
     mad.sa.data[MESSAGE_TYPE] = MESSAGE_FETCH;
     struct mad request = mad;
     assert_true(host_transact(bed, 2, &request) && !request.header.status);
