@@ -12,25 +12,29 @@ struct acyclic {
     uint64_t *before, *after; /* sets of positions: what each of the two searches found */
 };
 
-struct acyclic *acyclic_new(struct turns *turns)
+struct acyclic *acyclic_with_order(struct turns *turns, const uint32_t *order)
 {
     uint32_t count = turns->graph->channel_count;
     struct acyclic *acyclic = NEW(struct acyclic);
     *acyclic = (struct acyclic){
         .turns = turns,
-        .order = NEW_ARRAY(uint32_t, count),
+        .order = xmemdup(order, count * sizeof *order),
         .positions = NEW_ARRAY(uint32_t, count),
         .found = NEW_ARRAY(uint32_t, count + 1),
         .moved = NEW_ARRAY(uint32_t, count),
         .before = NEW_ARRAY(uint64_t, count / 64 + 1),
         .after = NEW_ARRAY(uint64_t, count / 64 + 1),
     };
-    if (turns_sort(turns, acyclic->order)) {
-        acyclic_free(acyclic);
-        return NULL;
-    }
     for (uint32_t position = 0; position < count; position++)
         acyclic->positions[acyclic->order[position]] = position;
+    return acyclic;
+}
+
+struct acyclic *acyclic_new(struct turns *turns)
+{
+    uint32_t *order = NEW_ARRAY(uint32_t, turns->graph->channel_count);
+    struct acyclic *acyclic = turns_sort(turns, order) ? NULL : acyclic_with_order(turns, order);
+    free(order);
     return acyclic;
 }
 

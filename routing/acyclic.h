@@ -14,6 +14,8 @@ struct acyclic;
  * Afterwards turns may be removed from the set directly, but added only through the guard.
  */
 struct acyclic *acyclic_new(struct turns *turns);
+/* The same for a set whose turns are known to follow an order of all the channels. */
+struct acyclic *acyclic_with_order(struct turns *turns, const uint32_t *order);
 void acyclic_free(struct acyclic *acyclic);
 
 /* Adds the turn unless it would close a cycle. True if it is in the set afterwards. */

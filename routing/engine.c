@@ -16,8 +16,11 @@ bool engine_is_cancelled(const struct engine_job *job)
 static int check_tables(const struct engine *engine, const struct engine_job *job,
                         struct error *error)
 {
-    struct verify_request request = {
-        .graph = job->graph, .routes = job->routes, .with_tree = true, .threads = job->threads};
+    struct verify_request request = {.graph = job->graph,
+                                     .routes = job->routes,
+                                     .with_tree = true,
+                                     .threads = job->threads,
+                                     .cancel = job->cancel};
     struct turns *used;
     struct verdict verdict = verify_routes(&request, &used);
     int code = 0;
@@ -47,9 +50,11 @@ struct routes *engine_run(const struct engine *engine, const struct graph *graph
     if (!graph->switch_count)
         return job.routes;
     int code = engine->route(&job, error);
+    if (!code && !engine_is_cancelled(&job))
+        code = check_tables(engine, &job, error);
     if (engine_is_cancelled(&job))
         code = error_set(error, ECANCELED, "routing was cancelled");
-    if (!code && !check_tables(engine, &job, error))
+    if (!code)
         return job.routes;
     shared_unref(job.routes);
     return NULL;

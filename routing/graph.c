@@ -7,9 +7,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/bitset.h"
 #include "core/base/parallel.h"
 #include "core/base/vector.h"
 #include "core/wire/field.h"
+#include "routing/fixed_switch.h"
 
 enum { VENDOR_MELLANOX = 0x0002c9, AGGREGATION_DEVICE_FAMILY = 0xcf };
 
@@ -21,14 +23,81 @@ struct cable {
 
 struct survey {
     const struct map *map;
-    uint32_t *first_cable; /* by node id; NO_INDEX for anything but a switch */
-    struct cable *cables;  /* by port, from each switch's first */
+    uint32_t *first_cable;                /* by node id; NO_INDEX for anything but a switch */
+    struct cable *cables;                 /* by port, from each switch's first */
+    uint64_t *in_use, *with_silent_ports; /* sets of the node ids of switches */
+    VECTOR(uint32_t) fixed;               /* those in use that are fixed */
     uint32_t cable_count, switch_count;
 };
 
 static uint32_t *new_indices(size_t count)
 {
     return memset(NEW_ARRAY(uint32_t, count), 0xff, count * sizeof(uint32_t));
+}
+
+static struct cable *cable_at(const struct survey *survey, struct port_ref end)
+{
+    return &survey->cables[survey->first_cable[end.node] + end.port];
+}
+
+static struct cable cable_of(const struct port *port)
+{
+    return (struct cable){port->peer, port->rate};
+}
+
+static void survey_ports(struct survey *survey, const struct node *node)
+{
+    struct cable *cables = cable_at(survey, port_ref(node->id, 0));
+    /* Nobody will arm the links of a switch that is meant to be out of use. */
+    enum port_state least_state = node->ports[0].exclusion ? PORT_ARMED : PORT_INIT;
+    bitset_add(survey->in_use, node->id);
+    FOR_EACH_PORT(number, node) {
+        const struct port *port = &node->ports[number];
+        if (port->state >= least_state && !port->exclusion)
+            cables[number] = cable_of(port);
+        else if (port_is_silent(port))
+            bitset_add(survey->with_silent_ports, node->id);
+    }
+    if (node->lft_is_fixed)
+        VECTOR_PUSH(&survey->fixed, node->id);
+}
+
+/* Traffic cannot be taken off a link or a switch that a fixed switch sends to, so they stay in use.
+ */
+static void keep_in_use(struct survey *survey, const struct node *node, unsigned number)
+{
+    const struct port *near = &node->ports[number], *far = map_port(survey->map, near->peer);
+    const struct node *peer = map_node(survey->map, near->peer.node);
+    bool is_peer_in_use = bitset_has(survey->in_use, peer->id);
+    if ((is_peer_in_use && !near->exclusion && !far->exclusion) ||
+        (!is_peer_in_use && exclusion_bars_writes(peer->ports[0].exclusion)) ||
+        !fixed_switch_uses(survey->map, node, number))
+        return;
+    if (!is_peer_in_use)
+        survey_ports(survey, peer);
+    *cable_at(survey, port_ref(node->id, number)) = cable_of(near);
+    *cable_at(survey, near->peer) = cable_of(far);
+}
+
+/* Its new links cannot be armed. */
+static void survey_fixed_switch(struct survey *survey, const struct node *node)
+{
+    FOR_EACH_PORT(number, node) {
+        const struct port *near = &node->ports[number], *far = map_port(survey->map, near->peer);
+        if (!far || survey->map->types[near->peer.node] != NODE_SWITCH)
+            continue;
+        if (near->state < PORT_ARMED || far->state < PORT_ARMED)
+            *cable_at(survey, port_ref(node->id, number)) = (struct cable){0};
+        else
+            keep_in_use(survey, node, number);
+    }
+}
+
+/* The multicast that a fixed switch sends must find a tree that expects it. */
+static bool is_in_use(const struct map *map, const struct node *node)
+{
+    return !node->ports[0].exclusion ||
+           (node->lft_is_fixed && fixed_switch_floods_switches(map, node));
 }
 
 static void survey_switches(struct survey *survey)
@@ -41,25 +110,18 @@ static void survey_switches(struct survey *survey)
         survey->switch_count++;
     }
     survey->cables = NEW_ARRAY(struct cable, survey->cable_count);
-    for (uint32_t id = 0; id < map->node_limit; id++) {
-        if (survey->first_cable[id] == NO_INDEX)
-            continue;
-        const struct node *node = map->nodes[id];
-        struct cable *cables = &survey->cables[survey->first_cable[id]];
-        FOR_EACH_PORT(number, node)
-            if (node_port_is_usable(node, number))
-                cables[number] = (struct cable){node->ports[number].peer, node->ports[number].rate};
-    }
+    survey->in_use = NEW_ARRAY(uint64_t, map->node_limit / 64 + 1);
+    survey->with_silent_ports = NEW_ARRAY(uint64_t, map->node_limit / 64 + 1);
+    for (uint32_t id = 0; id < map->node_limit; id++)
+        if (survey->first_cable[id] != NO_INDEX && is_in_use(map, map->nodes[id]))
+            survey_ports(survey, map->nodes[id]);
+    for (size_t i = 0; i < survey->fixed.count; i++)
+        survey_fixed_switch(survey, map->nodes[survey->fixed.items[i]]);
 }
 
 static bool is_switch(const struct survey *survey, uint32_t id)
 {
     return survey->first_cable[id] != NO_INDEX;
-}
-
-static const struct cable *cable_at(const struct survey *survey, struct port_ref end)
-{
-    return &survey->cables[survey->first_cable[end.node] + end.port];
 }
 
 static bool leads_to_switch(const struct survey *survey, const struct cable *cable)
@@ -69,8 +131,7 @@ static bool leads_to_switch(const struct survey *survey, const struct cable *cab
 
 static int compare_switches(const void *a, const void *b)
 {
-    return COMPARE(((const struct graph_switch *)a)->node->guid,
-                   ((const struct graph_switch *)b)->node->guid);
+    return COMPARE(((const struct graph_switch *)a)->guid, ((const struct graph_switch *)b)->guid);
 }
 
 static void add_switch(struct graph *graph, uint32_t id)
@@ -78,7 +139,13 @@ static void add_switch(struct graph *graph, uint32_t id)
     if (graph->node_switches[id] != NO_INDEX)
         return;
     graph->node_switches[id] = graph->switch_count;
-    graph->switches[graph->switch_count++].node = graph->map->nodes[id];
+    const struct node *node = graph->map->nodes[id];
+    graph->switches[graph->switch_count++] = (struct graph_switch){.node = node,
+                                                                   .guid = node->guid,
+                                                                   .id = id,
+                                                                   .port_count = node->port_count,
+                                                                   .is_fixed = node->lft_is_fixed};
+    graph->fixed_count += node->lft_is_fixed;
 }
 
 static void find_switches(struct graph *graph, const struct survey *survey, uint32_t first)
@@ -94,9 +161,10 @@ static void find_switches(struct graph *graph, const struct survey *survey, uint
     }
     qsort(graph->switches, graph->switch_count, sizeof *graph->switches, compare_switches);
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        uint32_t id = graph->switches[at].node->id;
+        uint32_t id = graph->switches[at].id;
         graph->node_switches[id] = at;
         graph->switches[at].first_port = survey->first_cable[id];
+        graph->switches[at].has_silent_port = bitset_has(survey->with_silent_ports, id);
     }
 }
 
@@ -120,6 +188,11 @@ static void add_endport(struct graph *graph, struct port_ref ref, uint32_t home,
     enum endport_kind kind = node->type == NODE_SWITCH   ? ENDPORT_SWITCH
                              : is_aggregation_node(node) ? ENDPORT_AGGREGATION
                                                          : ENDPORT_HOST;
+    if (home != NO_INDEX && graph->switches[home].is_fixed &&
+        !fixed_switch_delivers(graph->switches[home].node, port, home_port)) {
+        graph->cut_off_hosts += kind == ENDPORT_HOST;
+        return;
+    }
     graph->host_count += kind == ENDPORT_HOST;
     graph->endports[graph->endport_count++] = (struct endport){
         .guid = port->guid,
@@ -235,6 +308,7 @@ struct graph *graph_build(const struct map *map)
 
     struct graph *graph = NEW(struct graph);
     graph->map = map;
+    graph->node_limit = map->node_limit;
     graph->switches = NEW_ARRAY(struct graph_switch, survey.switch_count);
     graph->channels = xreallocarray(NULL, survey.cable_count + 1, sizeof *graph->channels);
     graph->endports = xreallocarray(NULL, map->top_lid + 1, sizeof *graph->endports);
@@ -245,6 +319,9 @@ struct graph *graph_build(const struct map *map)
 
     free(survey.first_cable);
     free(survey.cables);
+    free(survey.in_use);
+    free(survey.with_silent_ports);
+    VECTOR_FREE(&survey.fixed);
     return graph;
 }
 
@@ -259,6 +336,35 @@ void graph_free(struct graph *graph)
     free(graph->node_switches);
     free(graph->port_channels);
     free(graph);
+}
+
+void graph_detach(struct graph *graph)
+{
+    graph->map = NULL;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        graph->switches[at].node = NULL;
+}
+
+bool graph_equals(const struct graph *a, const struct graph *b)
+{
+    bool same = a->switch_count == b->switch_count && a->channel_count == b->channel_count &&
+                a->endport_count == b->endport_count;
+    for (uint32_t at = 0; same && at < a->switch_count; at++) {
+        const struct graph_switch *x = &a->switches[at], *y = &b->switches[at];
+        same = x->guid == y->guid && x->id == y->id && x->is_fixed == y->is_fixed &&
+               x->has_silent_port == y->has_silent_port;
+    }
+    for (uint32_t index = 0; same && index < a->channel_count; index++) {
+        const struct channel *x = &a->channels[index], *y = &b->channels[index];
+        same = x->from == y->from && x->port == y->port && x->reverse == y->reverse &&
+               x->mbps == y->mbps;
+    }
+    for (uint32_t index = 0; same && index < a->endport_count; index++) {
+        const struct endport *x = &a->endports[index], *y = &b->endports[index];
+        same = x->guid == y->guid && x->lid == y->lid && x->lid_count == y->lid_count &&
+               x->home == y->home && x->home_port == y->home_port;
+    }
+    return same;
 }
 
 void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, uint32_t *hops)

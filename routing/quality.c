@@ -25,6 +25,7 @@ struct load_worker {
 };
 
 struct load_count {
+    const struct quality_request *request;
     const struct graph *graph;
     const struct switch_table *tables;
     struct load_worker *workers;
@@ -32,6 +33,12 @@ struct load_count {
     uint32_t *far_ends;       /* by channel */
     VECTOR(uint32_t) sources; /* the switches with hosts */
 };
+
+static bool is_cancelled(const struct quality_request *request)
+{
+    thread_busy("measuring routes");
+    return request->cancel && *request->cancel;
+}
 
 /* Lists the switches that some host's route passes: on a tree, few but the leaves. */
 static uint32_t list_stops(const struct load_count *count, struct load_worker *worker, unsigned lid)
@@ -84,7 +91,8 @@ static void count_block(void *context, unsigned worker, uint32_t block)
 {
     const struct load_count *count = context;
     const struct graph *graph = count->graph;
-    thread_busy("measuring routes");
+    if (is_cancelled(count->request))
+        return;
     for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
         uint32_t owner = graph->lid_endports[lid];
         if (count->twins[lid] && graph->endports[owner].kind == ENDPORT_HOST &&
@@ -93,11 +101,12 @@ static void count_block(void *context, unsigned worker, uint32_t block)
     }
 }
 
-static uint64_t *count_loads(const struct graph *graph, const struct routes *routes,
-                             unsigned threads, unsigned *most_hops)
+static uint64_t *count_loads(const struct quality_request *request, unsigned *most_hops)
 {
-    unsigned worker_count = graph_workers(graph, threads);
-    struct load_count count = {graph, switch_tables_new(graph, routes),
+    const struct graph *graph = request->graph;
+    const struct routes *routes = request->routes;
+    unsigned worker_count = graph_workers(graph, request->threads);
+    struct load_count count = {request, graph, switch_tables_new(graph, routes),
                                .workers = NEW_ARRAY(struct load_worker, worker_count)};
     count.far_ends = NEW_ARRAY(uint32_t, graph->channel_count + 1);
     for (uint32_t channel = 0; channel < graph->channel_count; channel++)
@@ -135,10 +144,10 @@ static uint64_t *count_loads(const struct graph *graph, const struct routes *rou
     return loads;
 }
 
-uint64_t *quality_loads(const struct graph *graph, const struct routes *routes, unsigned threads)
+uint64_t *quality_measure_loads(const struct quality_request *request)
 {
     unsigned most_hops = 0;
-    return count_loads(graph, routes, threads, &most_hops);
+    return count_loads(request, &most_hops);
 }
 
 struct trials {
@@ -193,12 +202,13 @@ static void run_trial(void *context, unsigned worker, uint32_t trial)
 {
     (void)worker;
     const struct trials *trials = context;
+    if (is_cancelled(trials->request))
+        return;
     const struct graph *graph = trials->request->graph;
     uint32_t count = graph->host_count;
     uint32_t *targets = NEW_ARRAY(uint32_t, count), *starts = NEW_ARRAY(uint32_t, count + 1);
     struct paths paths = {.flows = NEW_ARRAY(uint32_t, graph->channel_count)};
     uint64_t seed = hash64(trial + 1);
-    thread_busy("measuring routes");
     random_permutation(&seed, targets, count);
     for (uint32_t i = 0; i < count; i++) {
         if (!trace(trials, trials->hosts[i], trials->hosts[targets[i]], &paths))
@@ -249,7 +259,7 @@ struct quality quality_measure(const struct quality_request *request)
 {
     const struct graph *graph = request->graph;
     struct quality quality = {.worst_channel = NO_INDEX, .bandwidth = quality_bandwidth(request)};
-    uint64_t *loads = count_loads(graph, request->routes, request->threads, &quality.most_hops);
+    uint64_t *loads = count_loads(request, &quality.most_hops);
     uint64_t total = 0;
     for (uint32_t channel = 0; channel < graph->channel_count; channel++) {
         total += loads[channel];

@@ -11,6 +11,7 @@ struct quality_request {
     unsigned permutations; /* for the bandwidth; 0 leaves it out */
     bool count_rates;      /* otherwise all links are taken as equally fast */
     unsigned threads;
+    const atomic_bool *cancel; /* may be NULL. If it is set, the result means nothing */
 };
 
 struct quality {
@@ -32,4 +33,11 @@ struct quality quality_measure(const struct quality_request *request);
 double quality_bandwidth(const struct quality_request *request);
 
 /* The number of host-to-host routes on each channel, for the caller to free. */
-uint64_t *quality_loads(const struct graph *graph, const struct routes *routes, unsigned threads);
+uint64_t *quality_measure_loads(const struct quality_request *request);
+
+static inline uint64_t *quality_loads(const struct graph *graph, const struct routes *routes,
+                                      unsigned threads)
+{
+    return quality_measure_loads(
+        &(struct quality_request){.graph = graph, .routes = routes, .threads = threads});
+}

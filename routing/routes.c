@@ -10,6 +10,7 @@ static void release(void *block)
     for (uint32_t id = 0; id < routes->node_limit; id++) {
         const struct switch_routes *own = &routes->switches[id];
         shared_unref(own->lft);
+        shared_unref(own->unconfirmed_lft);
         shared_unref(own->turns);
         shared_unref(own->path_sls);
         shared_unref(own->sl2vl);
@@ -31,12 +32,12 @@ struct routes *routes_new_empty(uint32_t node_limit)
 
 static struct routes *new_without_tables(const struct graph *graph)
 {
-    uint32_t limit = graph->map->node_limit;
+    uint32_t limit = graph->node_limit;
     while (limit && graph->node_switches[limit - 1] == NO_INDEX)
         limit--;
     struct routes *routes = routes_new_empty(limit);
     for (uint32_t at = 0; at < graph->switch_count; at++)
-        routes_at(routes, graph, at)->guid = graph->switches[at].node->guid;
+        routes_at(routes, graph, at)->guid = graph->switches[at].guid;
     return routes;
 }
 
@@ -72,6 +73,16 @@ struct routes *routes_from_switches(const struct graph *graph)
     return routes;
 }
 
+void routes_share_switch(struct switch_routes *own, const struct switch_routes *other)
+{
+    *own = *other;
+    shared_ref(own->lft);
+    shared_ref(own->unconfirmed_lft);
+    shared_ref(own->turns);
+    shared_ref(own->path_sls);
+    shared_ref(own->sl2vl);
+}
+
 struct routes *routes_copy(const struct routes *routes, const struct graph *graph)
 {
     struct routes *copy = new_without_tables(graph);
@@ -84,14 +95,9 @@ struct routes *routes_copy(const struct routes *routes, const struct graph *grap
     shared_ref(copy->passed_over);
     shared_ref(copy->credit_loop);
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        const struct switch_routes *own = routes_switch(routes, graph->switches[at].node);
-        if (!own)
-            continue;
-        *routes_at(copy, graph, at) = *own;
-        shared_ref(own->lft);
-        shared_ref(own->turns);
-        shared_ref(own->path_sls);
-        shared_ref(own->sl2vl);
+        const struct switch_routes *own = routes_of(routes, graph, at);
+        if (own)
+            routes_share_switch(routes_at(copy, graph, at), own);
     }
     return copy;
 }

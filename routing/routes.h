@@ -12,11 +12,14 @@
 #include "routing/graph.h"
 
 struct switch_routes {
-    uint64_t guid;     /* 0 if this id is no routed switch. Tells a reused id from the old node */
-    uint8_t tree_port; /* toward the root of the reserved spanning tree; 0 at the root */
+    uint64_t guid;      /* 0 if this id is no routed switch. Tells a reused id from the old node */
+    uint8_t tree_port;  /* toward the root of the reserved spanning tree; 0 at the root */
+    bool is_fixed;      /* `lft` is what the switch holds, and is not to be written */
+    bool has_dead_ends; /* some entry for a LID in use neither delivers nor leads to a switch */
 
     /* Shared blocks. */
-    uint8_t *lft;      /* the output port for each LID, in whole blocks filled with NO_ROUTE */
+    uint8_t *lft; /* the output port for each LID, in whole blocks filled with NO_ROUTE */
+    uint8_t *unconfirmed_lft; /* if fixed: what each entry may hold instead; else NULL */
     uint64_t *turns;   /* in use or reserved, as turns_store keeps them; NULL when SLs are used */
     uint8_t *path_sls; /* by DLID, for traffic that starts at this switch; NULL for all SL 0 */
     uint8_t *sl2vl;    /* see routes_sl2vl; NULL maps each SL to the VL of the same number */
@@ -67,6 +70,8 @@ struct routes *routes_copy(const struct routes *routes, const struct graph *grap
 
 /* The editable routing's own copy of a switch's table, resized to the graph's lid_limit. */
 uint8_t *routes_edit_lft(struct routes *routes, const struct graph *graph, uint32_t at);
+/* Gives a switch that has nothing yet all that it has in another routing. */
+void routes_share_switch(struct switch_routes *own, const struct switch_routes *other);
 /* Replaces one of the texts of an editable routing. `text` may be NULL. */
 void routes_set_text(char **field, const char *text);
 
@@ -76,6 +81,16 @@ static inline const struct switch_routes *routes_switch(const struct routes *rou
 {
     return routes && node->id < routes->node_limit && routes->switches[node->id].guid == node->guid
                ? &routes->switches[node->id]
+               : NULL;
+}
+
+/* The same for a switch of a graph, which may be detached. */
+static inline const struct switch_routes *routes_of(const struct routes *routes,
+                                                    const struct graph *graph, uint32_t at)
+{
+    const struct graph_switch *here = &graph->switches[at];
+    return routes && here->id < routes->node_limit && routes->switches[here->id].guid == here->guid
+               ? &routes->switches[here->id]
                : NULL;
 }
 
@@ -90,7 +105,7 @@ static inline const uint8_t *routes_lft(const struct routes *routes, const struc
 static inline struct switch_routes *routes_at(struct routes *routes, const struct graph *graph,
                                               uint32_t at)
 {
-    return &routes->switches[graph->switches[at].node->id];
+    return &routes->switches[graph->switches[at].id];
 }
 
 /* The SL that traffic from an endport to a LID must use; 0 unless the routing uses SLs. */

@@ -56,6 +56,13 @@ void turns_merge(struct turns *turns, const struct turns *other)
         turns->rows[i] |= other->rows[i];
 }
 
+struct turns *turns_copy(const struct turns *turns)
+{
+    struct turns *copy = turns_new(turns->graph, turns->lanes);
+    turns_merge(copy, turns);
+    return copy;
+}
+
 /* Writes the shortest cycle through a lane that is on one, and returns its length. */
 static uint32_t shortest_cycle(const struct turns *turns, uint32_t start, uint32_t *cycle)
 {
@@ -129,7 +136,7 @@ uint32_t turns_sort(const struct turns *turns, uint32_t *order)
 static bool is_tree_port(const struct graph *graph, const struct routes *routes, uint32_t at,
                          unsigned port)
 {
-    const struct switch_routes *own = routes_switch(routes, graph->switches[at].node);
+    const struct switch_routes *own = routes_of(routes, graph, at);
     return own && own->tree_port == port;
 }
 
@@ -162,6 +169,8 @@ void turns_store(const struct turns *turns, struct routes *routes)
 {
     const struct graph *graph = turns->graph;
     for (uint32_t at = 0; at < graph->switch_count; at++) {
+        if (!routes_of(routes, graph, at))
+            continue;
         uint64_t block[PORT_WORDS + MAX_PORTS * PORT_WORDS], *end = block + PORT_WORDS;
         unsigned words = howmany(graph->switches[at].channel_count, 64);
         list_ports(graph, at, block);
@@ -195,7 +204,7 @@ struct turns *turns_load(const struct graph *graph, const struct routes *routes)
 {
     struct turns *turns = turns_new(graph, 1);
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        const struct switch_routes *own = routes_switch(routes, graph->switches[at].node);
+        const struct switch_routes *own = routes_of(routes, graph, at);
         if (!own || !own->turns)
             continue;
         uint64_t ports[PORT_WORDS];

@@ -62,6 +62,7 @@ uint32_t turns_next(const struct turns *turns, uint32_t in, uint32_t from);
          out = turns_next(turns, in, out + 1))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+struct turns *turns_copy(const struct turns *turns);
 /* Adds the turns of another set of the same shape. */
 void turns_merge(struct turns *turns, const struct turns *other);
 

@@ -49,7 +49,7 @@ uint32_t *twins_count(const struct graph *graph, const struct routes *routes,
     struct pair *pairs = NEW_ARRAY(struct pair, graph->lid_limit);
     uint32_t count = list_pairs(graph, tables, hosts_only, pairs);
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        const struct switch_routes *own = routes_switch(routes, graph->switches[at].node);
+        const struct switch_routes *own = routes_of(routes, graph, at);
         count = keep_alike(pairs, count, tables[at].lft, at);
         if (own && own->path_sls)
             count = shared_size(own->path_sls) < graph->lid_limit

@@ -14,13 +14,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/base/bitset.h"
+#include "core/base/alloc.h"
 #include "core/base/parallel.h"
 #include "core/base/thread.h"
-#include "core/base/vector.h"
+#include "routing/table_scan.h"
 #include "routing/twins.h"
-
-enum { PORT_VALUES = 256 };
 
 enum fate { FATE_UNKNOWN, FATE_ON_PATH, FATE_DELIVERED, FATE_LOST, FATE_LOOPS };
 
@@ -31,10 +29,8 @@ struct fault {
 
 struct worker {
     /* The quick method. */
-    uint8_t (
-        *output_pairs)[PORT_VALUES]; /* [output port here][output port at the next switch]: seen */
-    uint8_t *is_remote;              /* by LID: all ones between switches */
-    bool found_bad_entry;
+    struct table_scan *scan;
+    bool found_dead_end;
 
     /* The thorough one. */
     struct turns *turns;
@@ -43,10 +39,6 @@ struct worker {
     uint32_t *lane_sls; /* by lane: a LID in the upper half, and its SLs seen there in the lower */
     uint64_t unreachable, looping;
     struct fault fault;
-};
-
-struct lid_run {
-    uint32_t first, end;
 };
 
 struct entrances {
@@ -64,92 +56,35 @@ struct check {
     uint32_t *twins;             /* by LID */
     struct worker *workers;
     unsigned worker_count;
-    VECTOR(struct lid_run) runs; /* of the LIDs that have an owner */
 };
 
-static void find_lid_runs(struct check *check)
+static bool is_cancelled(const struct check *check)
 {
-    const struct graph *graph = check->graph;
-    for (uint32_t lid = 1; lid < graph->lid_limit; lid++) {
-        if (graph->lid_endports[lid] == NO_INDEX)
-            continue;
-        if (graph->lid_endports[lid - 1] == NO_INDEX)
-            VECTOR_PUSH(&check->runs, (struct lid_run){lid, lid});
-        check->runs.items[check->runs.count - 1].end++;
-    }
-}
-
-static void mark_local_lids(const struct check *check, struct worker *worker, uint32_t at,
-                            uint8_t is_remote)
-{
-    FOR_EACH_DELIVERY(index, check->graph, at) {
-        const struct endport *endport = &check->graph->endports[index];
-        for (unsigned lid = endport->lid; lid < endport->lid + endport->lid_count; lid++) {
-            worker->is_remote[lid] = is_remote;
-            worker->found_bad_entry |= check->tables[at].lft[lid] != endport->home_port;
-        }
-    }
-}
-
-/* An output port that is no channel is paired with is_remote, so a 1 in its row shows a lost LID.
- */
-static void pair_outputs(const struct check *check, struct worker *worker, uint32_t at)
-{
-    const struct graph *graph = check->graph;
-    const uint8_t *next_lfts[PORT_VALUES], *lft = check->tables[at].lft;
-    uint8_t(*pairs)[PORT_VALUES] = worker->output_pairs;
-    for (unsigned port = 0; port < PORT_VALUES; port++)
-        next_lfts[port] = worker->is_remote;
-    FOR_EACH_OUTPUT(index, graph, at)
-        next_lfts[graph->channels[index].port] = check->tables[graph->channels[index].to].lft;
-
-    mark_local_lids(check, worker, at, 0);
-    VECTOR_FOR_EACH(run, &check->runs)
-#pragma GCC unroll 4
-        for (size_t lid = run->first, end = run->end; lid < end; lid++)
-            pairs[lft[lid]][next_lfts[lft[lid]][lid]] = 1;
-    mark_local_lids(check, worker, at, 1);
-
-    for (unsigned port = 0; port < PORT_VALUES; port++)
-        worker->found_bad_entry |= next_lfts[port] == worker->is_remote && pairs[port][1];
+    thread_busy("verifying routes");
+    return check->request->cancel && *check->request->cancel;
 }
 
 static void scan_switch(void *context, unsigned worker_number, uint32_t at)
 {
     struct check *check = context;
     struct worker *worker = &check->workers[worker_number];
-    const struct graph *graph = check->graph;
-    thread_busy("verifying routes");
-    FOR_EACH_OUTPUT(in, graph, at)
-        memset(worker->output_pairs[graph->channels[in].port], 0, PORT_VALUES);
-    pair_outputs(check, worker, at);
-    FOR_EACH_OUTPUT(in, graph, at) {
-        uint8_t *seen = worker->output_pairs[graph->channels[in].port];
-        uint64_t *row = turns_row(check->turns, in);
-        unsigned bit = 0;
-        FOR_EACH_OUTPUT(out, graph, graph->channels[in].to)
-            bitset_add_if(row, bit++, seen[graph->channels[out].port]);
-        seen[1] = 0;
-    }
+    if (!is_cancelled(check))
+        worker->found_dead_end |= !table_scan_switch(worker->scan, at, check->turns);
 }
 
 /* Collects the turns, and tells whether every entry delivers or names a channel. */
 static bool scan_tables(struct check *check)
 {
-    const struct graph *graph = check->graph;
-    find_lid_runs(check);
-    for (unsigned i = 0; i < check->worker_count; i++) {
-        check->workers[i].output_pairs = xcalloc(PORT_VALUES, PORT_VALUES);
-        check->workers[i].is_remote = memset(xmalloc(graph->lid_limit), 1, graph->lid_limit);
-    }
-    parallel_for(check->worker_count, graph->switch_count, scan_switch, check);
+    if (!check->graph->switch_count)
+        return true;
+    for (unsigned i = 0; i < check->worker_count; i++)
+        check->workers[i].scan = table_scan_new(check->graph, check->tables, true);
+    parallel_for(check->worker_count, check->graph->switch_count, scan_switch, check);
     bool good = true;
     for (unsigned i = 0; i < check->worker_count; i++) {
-        good &= !check->workers[i].found_bad_entry;
-        free(check->workers[i].output_pairs);
-        free(check->workers[i].is_remote);
+        good &= !check->workers[i].found_dead_end;
+        table_scan_free(check->workers[i].scan);
     }
-    VECTOR_FREE(&check->runs);
     return good;
 }
 
@@ -308,7 +243,8 @@ static void follow_block(void *context, unsigned worker, uint32_t block)
 {
     struct check *check = context;
     const struct graph *graph = check->graph;
-    thread_busy("verifying routes");
+    if (is_cancelled(check))
+        return;
     for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++)
         if (check->twins[lid] && is_judged(check, &graph->endports[graph->lid_endports[lid]]))
             follow_to_lid(check, &check->workers[worker], lid);
@@ -372,7 +308,7 @@ static void follow_routes(struct check *check, struct verdict *verdict)
         describe_fault(check, first, &verdict->fault);
 }
 
-static void describe_cycle(const struct turns *turns, const uint32_t *cycle, uint32_t length,
+void verify_describe_cycle(const struct turns *turns, const uint32_t *cycle, uint32_t length,
                            struct error *description)
 {
     const struct graph *graph = turns->graph;
@@ -398,7 +334,7 @@ static void find_credit_loop(const struct check *check, struct verdict *verdict)
         turns_add_tree(turns, routes);
     uint32_t *order = NEW_ARRAY(uint32_t, check->graph->channel_count * turns->lanes);
     verdict->credit_loop_length = turns_sort(turns, order);
-    describe_cycle(turns, order, verdict->credit_loop_length, &verdict->credit_loop);
+    verify_describe_cycle(turns, order, verdict->credit_loop_length, &verdict->credit_loop);
     free(order);
 }
 

@@ -12,6 +12,7 @@ struct verify_request {
     bool hosts_only; /* judge only the traffic from host ports to host ports */
     bool with_tree;  /* count the turns of the routing's spanning tree as used, if it has one */
     unsigned threads;
+    const atomic_bool *cancel; /* may be NULL. If it is set, the verdict means nothing */
 };
 
 struct verdict {
@@ -26,6 +27,10 @@ struct verdict {
 
 /* If `used` is not NULL it receives the turns that the traffic takes, for the caller to free. */
 struct verdict verify_routes(const struct verify_request *request, struct turns **used);
+
+/* Names the links of a cycle that turns_sort has found. */
+void verify_describe_cycle(const struct turns *turns, const uint32_t *cycle, uint32_t length,
+                           struct error *description);
 
 static inline bool verdict_delivers(const struct verdict *verdict)
 {

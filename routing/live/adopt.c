@@ -1,7 +1,10 @@
 /*
- * Adoption is a repair that starts from the tables that were read back, with every LID suspect
- * and no tree yet. Whatever works and is safe stays as it is.
+ * Adoption reads the tables once, for their turns and their dead ends. From there on it is a local
+ * repair, so whatever works and is safe stays as it is.
  */
+#include "routing/live/adopt.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,23 +14,32 @@
 #include "routing/engine.h"
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
-#include "routing/live/evict.h"
-#include "routing/live/holes.h"
-#include "routing/live/spanning.h"
+#include "routing/live/local.h"
+#include "routing/live/request.h"
+#include "routing/live/unblock.h"
 #include "routing/live/upkeep.h"
+#include "routing/table_scan.h"
 #include "routing/verify.h"
 
 /* Tables in which fewer than one in this many routes between hosts work are not worth keeping. */
 enum { WORKING_SHARE = 10 };
 
-static uint64_t count_differences(const struct graph *graph, const struct routes *routes)
+static const char FOREIGN_ENGINE[] = "another manager";
+
+bool routes_are_foreign(const struct routes *routes)
 {
-    uint64_t entries = 0;
-    for (uint32_t at = 0; at < graph->switch_count; at++) {
-        const struct node *node = graph->switches[at].node;
-        entries += change_count_entries(node->lft, routes_lft(routes, node));
-    }
-    return entries;
+    return routes && !strcmp(routes->engine, FOREIGN_ENGINE);
+}
+
+static struct verdict judge(const struct reroute_request *request, const struct graph *graph,
+                            const struct routes *routes, bool hosts_only)
+{
+    return verify_routes(&(struct verify_request){.graph = graph,
+                                                  .routes = routes,
+                                                  .hosts_only = hosts_only,
+                                                  .threads = request_threads(request),
+                                                  .cancel = request->cancel},
+                         NULL);
 }
 
 static bool is_worth_keeping(const struct graph *graph, const struct verdict *hosts)
@@ -44,75 +56,102 @@ static bool is_worth_keeping(const struct graph *graph, const struct verdict *ho
     return tables && (sources * lids - failed) * WORKING_SHARE >= sources * lids;
 }
 
-static void explain_eviction(struct change *change, enum eviction eviction,
-                             const struct verdict *hosts)
+/* Stores the turns and marks the dead ends. Returns whether there is neither a dead end nor a
+ * cycle. */
+static bool scan_tables(const struct reroute_request *request, const struct graph *graph,
+                        struct routes *routes)
 {
-    if (eviction == EVICTED_CREDIT_LOOP)
+    const struct switch_table *tables = switch_tables_new(graph, routes);
+    struct table_scan *scan = table_scan_new(graph, tables, false);
+    struct turns *turns = turns_new(graph, 1);
+    bool is_sound = true;
+    for (uint32_t at = 0; at < graph->switch_count && !request_is_cancelled(request); at++)
+        if (!table_scan_switch(scan, at, turns)) {
+            routes_at(routes, graph, at)->has_dead_ends = true;
+            is_sound = false;
+        }
+    turns_add_tree(turns, routes);
+    turns_store(turns, routes);
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->channel_count);
+    is_sound &= !turns_sort(turns, order);
+    free(order);
+    turns_free(turns);
+    table_scan_free(scan);
+    shared_unref(tables);
+    return is_sound;
+}
+
+static void take_origin(struct routes *routes, const struct graph *graph,
+                        const struct routes *origin)
+{
+    snprintf(routes->engine, sizeof routes->engine, "%s", origin ? origin->engine : FOREIGN_ENGINE);
+    if (!origin)
+        return;
+    routes->has_tree = true;
+    routes->roots = shared_ref(origin->roots);
+    routes->host_order = shared_ref(origin->host_order);
+    routes->passed_over = shared_ref(origin->passed_over);
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        const struct switch_routes *own = routes_of(origin, graph, at);
+        routes_at(routes, graph, at)->tree_port = own ? own->tree_port : 0;
+    }
+}
+
+static void explain(struct change *change, enum eviction eviction, const struct verdict *hosts)
+{
+    bool was_moved = change->scope == CHANGE_WIDENED;
+    if (was_moved && eviction == EVICTED_CREDIT_LOOP)
         change_explain(change, "the routes between hosts had a credit loop: %s",
                        hosts->credit_loop.text);
-    else if (eviction == EVICTED_FOR_TREE)
+    else if (was_moved && eviction == EVICTED_FOR_TREE)
         change_explain(change, "no multicast tree was found that is safe with the routes between "
                                "hosts, so some of them were moved");
-    else
+    else if (was_moved && eviction == EVICTED_SWITCH_ROUTES)
         change_explain(change, "routes to or from switches had a credit loop, alone or with "
                                "multicast, and were moved");
+    else if (change->entries && !verdict_delivers(hosts))
+        change_explain(change, "%" PRIu64 " routes between hosts were broken: %s",
+                       hosts->unreachable + hosts->looping, hosts->fault.text);
+    else if (change->entries)
+        change_explain(change, "routes to or from switches were missing, and were filled in");
 }
 
-/* Gives the repair a guard and a tree. Returns whether the tables are Weft's own. */
-static bool make_safe(struct repair *repair, const struct verdict *hosts, struct change *change)
+const struct routes *adopt_tables(const struct reroute_request *request,
+                                  const struct routes *origin, struct change *change,
+                                  struct error *error)
 {
-    uint32_t root = spanning_first_root(repair->graph);
-    bool is_own = repair_guard(repair, repair_find_turns(repair)) && spanning_recognise(repair);
-    if (repair->guard && (is_own ? spanning_grow(repair, root) : spanning_search(repair)))
-        return is_own;
-    enum eviction eviction = evict(repair, root);
-    if (repair->widened)
-        explain_eviction(change, eviction, hosts);
-    return is_own;
-}
-
-/* Takes over the graph and the routing, unless it fails. */
-static bool adopt(struct graph *graph, struct routes *routes, struct change *change)
-{
-    struct verify_request request = {.graph = graph,
-                                     .routes = routes,
-                                     .hosts_only = true,
-                                     .threads = upkeep_threads(graph->map)};
-    struct verdict hosts = verify_routes(&request, NULL);
-    if (!is_worth_keeping(graph, &hosts))
-        return false;
-
-    uint32_t table_size = 0;
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        table_size = MAX(table_size, shared_size(graph->switches[at].node->lft));
-    struct repair repair;
-    repair_init(&repair, graph, routes, table_size);
-    memset(repair.is_suspect, true, repair.table_size * sizeof *repair.is_suspect);
-    repair_close_idle_links(&repair);
-    bool is_own = make_safe(&repair, &hosts, change);
-    snprintf(routes->engine, sizeof routes->engine, "%s",
-             is_own ? auto_engine.name : "another manager");
-    if (is_own)
-        spanning_sign(&repair);
-    repair.loads = upkeep_measure_loads(graph, routes);
-    bool sound = holes_fill(&repair, UINT64_MAX);
-    if (sound) {
-        repair_store(&repair);
-        upkeep_attach(routes, graph, repair.loads)->foreign = !is_own;
-        repair.loads = NULL;
-        change->entries = count_differences(graph, routes);
-        change->scope = repair.widened    ? CHANGE_WIDENED
-                        : change->entries ? CHANGE_LOCAL
-                                          : CHANGE_NONE;
-        change->should_settle = is_own && change->entries;
-        if (change->entries && !change->reason[0] && !verdict_delivers(&hosts))
-            change_explain(change, "%" PRIu64 " routes between hosts were broken: %s",
-                           hosts.unreachable + hosts.looping, hosts.fault.text);
-        else if (change->entries && !change->reason[0])
-            change_explain(change, "routes to or from switches were missing, and were filled in");
+    struct graph *graph = graph_build(request->map);
+    struct routes *held = routes_from_switches(graph);
+    take_origin(held, graph, origin);
+    struct verdict hosts = {0};
+    if (graph->switch_count && !scan_tables(request, graph, held))
+        hosts = judge(request, graph, held, true);
+    bool is_kept = is_worth_keeping(graph, &hosts);
+    upkeep_attach(held, graph);
+    struct local_repair order = {request, held, .is_patient = true, .seeks_tree = !origin};
+    const struct routes *routes = is_kept ? local_repair_run(&order, change) : NULL;
+    shared_unref(held);
+    if (!routes) {
+        error_set(error, EINVAL, "%s",
+                  is_kept ? order.failure.text
+                          : "the switches hold too few working routes to be worth keeping");
+        return NULL;
     }
-    repair_destroy(&repair);
-    return sound;
+    change->should_settle = !routes_are_foreign(routes) && change->entries;
+    explain(change, order.eviction, &hosts);
+    return routes;
+}
+
+const struct routes *adopt_copy(const struct reroute_request *request, const struct routes *copy)
+{
+    struct graph *graph = graph_build(request->map);
+    struct routes *routes = routes_copy(copy, graph);
+    struct verdict verdict = judge(request, graph, routes, false);
+    upkeep_attach(routes, graph);
+    if (verdict_delivers(&verdict) && (!verdict.credit_loop_length || copy->credit_loop))
+        return routes;
+    shared_unref(routes);
+    return NULL;
 }
 
 static bool names_an_engine(const struct policy *policy)
@@ -121,32 +160,41 @@ static bool names_an_engine(const struct policy *policy)
            strcmp(policy->options.routing_engine.names[0], auto_engine.name) != 0;
 }
 
-const struct routes *routes_adopt(const struct reroute_request *request, struct change *change,
+/* SLs cannot be read from the tables, and a credit loop that was asked for is to stay. */
+static bool replaces_tables(const struct map *map, const struct routes *cold)
+{
+    return !routes_can_be_repaired(cold) || !strcmp(cold->engine, "file") ||
+           !change_count_unwritten(map, cold);
+}
+
+static const struct routes *adopt(const struct reroute_request *request, struct change *change,
                                   struct error *error)
 {
     const struct map *map = request->map;
-    *change = (struct change){0};
-    struct graph *graph = graph_build(map);
-
-    /* SLs cannot be read from the tables, and a credit loop that was asked for is to stay. */
     const struct routes *cold =
         names_an_engine(map->policy) ? cold_routes(request, &change->warnings, error) : NULL;
-    if (!cold || (routes_can_be_repaired(cold) && strcmp(cold->engine, "file") != 0 &&
-                  count_differences(graph, cold))) {
-        struct routes *routes = routes_from_switches(graph);
-        if (adopt(graph, routes, change)) {
+    if (!cold || !replaces_tables(map, cold)) {
+        struct error why;
+        const struct routes *kept = adopt_tables(request, NULL, change, &why);
+        if (kept) {
             shared_unref(cold);
-            return routes;
+            return kept;
         }
-        shared_unref(routes);
-        change_explain(change, "the switches hold too few working routes to be worth keeping");
+        change_explain(change, "%s", why.text);
     }
     if (!cold)
         cold = cold_routes(request, &change->warnings, error);
     if (cold) {
-        change->entries = count_differences(graph, cold);
+        change->entries = change_count_unwritten(map, cold);
         change->scope = change->entries ? CHANGE_RECOMPUTED : CHANGE_NONE;
+        change->unreachable = cold->upkeep->unreachable;
     }
-    graph_free(graph);
     return cold;
+}
+
+const struct routes *routes_adopt(const struct reroute_request *request, struct change *change,
+                                  struct error *error)
+{
+    *change = (struct change){0};
+    return request_finish(request, unblock(request, adopt(request, change, error), change), error);
 }

@@ -4,7 +4,10 @@
 #include "routing/live/live.h"
 #include "routing/routes.h"
 
-/* What the policy's engines give, with a multicast tree and upkeep. NULL if none can route. */
+/*
+ * What the policy's engines give, with a multicast tree and upkeep, and fitted to the switches that
+ * are fixed. NULL if none can route, or the result does not fit.
+ */
 const struct routes *cold_routes(const struct reroute_request *request, struct warnings *warnings,
                                  struct error *error);
 

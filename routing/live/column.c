@@ -59,7 +59,7 @@ void column_begin_round(struct column *column)
 bool column_begin(struct column *column, unsigned lid)
 {
     column->lid = lid;
-    column->owner = repair_owner(column->repair, lid);
+    column->owner = graph_owner(column->graph, lid);
     column->touched.count = column->moves.count = 0;
 
     if (!column->owner)
@@ -76,24 +76,34 @@ static void open_switch(struct column *column, uint32_t at)
     VECTOR_PUSH(&column->touched, at);
 }
 
+/* An entry that is in doubt stands only if both of its values do. */
+static bool other_output_stands(struct column *column, uint32_t at)
+{
+    if (!table_is_unsure(&column->repair->tables[at], column->lid))
+        return true;
+    uint32_t other = column_other_output(column, at);
+    return other != NO_INDEX && column_look_at(column, far_end(column, other))->standing == CLOSED;
+}
+
 void column_walk(struct column *column, uint32_t at)
 {
-    uint32_t length = 0;
+    uint32_t start = column->path_length;
     struct place *end;
     while ((end = place_of(column, at))->standing == UNSEEN) {
         end->standing = WALKED;
         end->output = column_output(column, at);
-        column->path[length++] = at;
+        column->path[column->path_length++] = at;
         if (end->output != NO_INDEX)
             at = far_end(column, end->output);
     }
     bool delivers = end->standing == CLOSED;
-    for (uint32_t hops = end->hops; length--;) {
-        struct place *place = &column->places[column->path[length]];
-        place->standing = delivers ? CLOSED : WAITING;
-        place->hops = ++hops;
+    for (uint32_t hops = end->hops; column->path_length > start;) {
+        at = column->path[--column->path_length];
+        delivers = delivers && other_output_stands(column, at);
+        column->places[at].standing = delivers ? CLOSED : WAITING;
+        column->places[at].hops = ++hops;
         if (!delivers && !column->is_shallow)
-            open_switch(column, column->path[length]);
+            open_switch(column, at);
     }
 }
 

@@ -40,7 +40,9 @@ struct column {
     bool is_shallow; /* only the switches that were opened by name may change */
     VECTOR(uint32_t) open, touched;
     VECTOR(struct move) moves;
-    uint64_t work; /* the channels looked at, for all LIDs so far */
+    bool shuns_fixed;     /* no route may move onto a fixed switch that only passes the LID on */
+    uint32_t path_length; /* what the walks under way have taken of `path` */
+    uint64_t work;        /* the channels looked at, for all LIDs so far */
 
     /* By switch. */
     uint32_t *path, *tree_outputs;
@@ -61,6 +63,12 @@ static inline uint32_t column_output(const struct column *column, uint32_t at)
     return table_channel(&column->repair->tables[at], column->lid);
 }
 
+/* For a fixed switch whose entry is in doubt: the channel that it may use instead, or NO_INDEX. */
+static inline uint32_t column_other_output(const struct column *column, uint32_t at)
+{
+    return table_other_channel(&column->repair->tables[at], column->lid);
+}
+
 static inline uint32_t far_end(const struct column *column, uint32_t channel)
 {
     return column->graph->channels[channel].to;
@@ -70,7 +78,7 @@ static inline uint32_t far_end(const struct column *column, uint32_t channel)
 static inline bool column_is_fed_by(const struct column *column, uint32_t channel)
 {
     const struct channel *link = &column->graph->channels[channel];
-    return column->repair->tables[link->to].lft[column->lid] == link->to_port;
+    return table_may_send(&column->repair->tables[link->to], column->lid, link->to_port);
 }
 
 /* Follows a switch's route, and gives the switches on it their standing by where it ends. */

@@ -13,9 +13,11 @@
 
 #include "core/base/alloc.h"
 #include "core/map/draft.h"
+#include "routing/fixed_switch.h"
 #include "routing/live/change.h"
-#include "routing/live/plan.h"
-#include "routing/live/update.h"
+#include "routing/live/local.h"
+#include "routing/live/rehearsal.h"
+#include "routing/live/request.h"
 #include "routing/live/upkeep.h"
 
 enum {
@@ -37,27 +39,21 @@ static uint64_t affordable_repairs(const struct routes *routes)
     return ENTRIES_TO_TRY / ((uint64_t)graph->switch_count * graph->lid_limit);
 }
 
-/* The entries that a plan would interrupt, counted until there are `enough`. */
-static uint64_t rehearse(const struct map *map, const struct routes *routes, uint64_t enough)
-{
-    struct plan *plan = plan_new(map, routes);
-    while (plan_interrupted(plan) < enough && plan_next_stage(plan))
-        continue;
-    uint64_t interrupted = plan_interrupted(plan);
-    plan_free(plan);
-    return interrupted;
-}
-
 /* Replaces `best` by any variant that interrupts less. Returns how many repairs it made. */
-static unsigned try_variants(const struct routes *previous, const struct map *map, unsigned first,
-                             unsigned end, struct trial *best)
+static unsigned try_variants(const struct reroute_request *request, const struct routes *previous,
+                             unsigned first, unsigned end, struct trial *best)
 {
     unsigned variant = first;
-    for (; variant < end && best->change.interrupted; variant++) {
+    for (; variant < end && best->change.interrupted && !request_is_cancelled(request); variant++) {
         struct trial trial = {0};
-        trial.routes = update_variant(previous, map, variant, &trial.change);
+        trial.routes = local_repair_run(
+            &(struct local_repair){request, previous, .variant = variant}, &trial.change);
+        if (trial.routes && change_keeps_tree(previous, trial.routes))
+            end = variant; /* the others would be the same */
         uint64_t least = best->change.interrupted;
-        trial.change.interrupted = trial.routes ? rehearse(map, trial.routes, least) : least;
+        trial.change.interrupted = trial.routes && !trial.routes->upkeep->blocked
+                                       ? rehearse(request, trial.routes, least)
+                                       : least;
         if (trial.change.interrupted < least) {
             shared_unref(best->routes);
             *best = trial;
@@ -72,7 +68,7 @@ static unsigned try_variants(const struct routes *previous, const struct map *ma
 static struct port_ref old_port(const struct map *map, const struct upkeep *upkeep, uint32_t at,
                                 unsigned port)
 {
-    const struct node *node = map_find_node(map, upkeep->switches[at].guid);
+    const struct node *node = map_find_node(map, upkeep->graph->switches[at].guid);
     return port_ref(node ? node->id : NO_NODE, port);
 }
 
@@ -101,24 +97,10 @@ static uint32_t undrain_all(struct map *map, const struct upkeep *upkeep, uint32
     return count;
 }
 
-/* The map as it will be once the switches hold these routes. */
-static struct map *map_holding(const struct map *map, const struct routes *routes)
-{
-    struct map *later = draft_from(map);
-    FOR_EACH_SWITCH(node, map) {
-        const uint8_t *lft = routes_lft(routes, node);
-        if (!lft || lft == node->lft)
-            continue;
-        draft_edit_node(later, node->id)->lft = shared_ref(lft);
-        shared_unref(node->lft);
-    }
-    draft_set_routes(later, routes);
-    return later;
-}
-
 struct stepping {
     const struct routes *previous;
     const struct map *map;
+    const atomic_bool *cancel;
     struct map *undrained;
     int64_t repairs_left;
     const struct routes *best;
@@ -131,11 +113,14 @@ static void try_step(struct stepping *stepping, struct port_ref end)
     draft_edit_port(without, end)->exclusion = EXCLUDED_DRAINED;
     struct trial step = {.change.interrupted = 1}, rest = {.change.interrupted = stepping->least};
     stepping->repairs_left -=
-        try_variants(stepping->previous, without, 0, VARIANTS_FOR_A_STEP, &step);
+        try_variants(&(struct reroute_request){.map = without, .cancel = stepping->cancel},
+                     stepping->previous, 0, VARIANTS_FOR_A_STEP, &step);
     if (step.routes && step.routes->upkeep->graph->switch_count >=
                            stepping->previous->upkeep->graph->switch_count) {
-        struct map *later = map_holding(stepping->map, step.routes);
-        stepping->repairs_left -= try_variants(step.routes, later, 0, VARIANTS_FOR_A_STEP, &rest);
+        struct map *later = rehearsal_map_holding(stepping->map, step.routes);
+        stepping->repairs_left -=
+            try_variants(&(struct reroute_request){.map = later, .cancel = stepping->cancel},
+                         step.routes, 0, VARIANTS_FOR_A_STEP, &rest);
         shared_unref(later);
     }
     if (rest.routes) {
@@ -152,11 +137,12 @@ static void try_step(struct stepping *stepping, struct port_ref end)
 static void try_links(struct stepping *stepping, uint32_t at, bool to_parent)
 {
     const struct upkeep *upkeep = stepping->previous->upkeep;
-    unsigned tree_port = stepping->previous->switches[upkeep->switches[at].id].tree_port;
+    unsigned tree_port = stepping->previous->switches[upkeep->graph->switches[at].id].tree_port;
     FOR_EACH_OUTPUT(channel, upkeep->graph, at) {
         unsigned port = upkeep->graph->channels[channel].port;
         struct port_ref end = old_port(stepping->map, upkeep, at, port);
-        if (stepping->least && stepping->repairs_left > 0 && (port == tree_port) == to_parent &&
+        if (stepping->least && stepping->repairs_left > 0 &&
+            !(stepping->cancel && *stepping->cancel) && (port == tree_port) == to_parent &&
             map_port(stepping->map, end) && map_link_is_usable(stepping->map, end))
             try_step(stepping, end);
     }
@@ -180,15 +166,16 @@ static void try_steps(struct stepping *stepping)
     free(hops);
 }
 
-static const struct routes *step_aside(const struct routes *previous, const struct map *map,
-                                       const struct change *change)
+static const struct routes *step_aside(const struct reroute_request *request,
+                                       const struct routes *previous, const struct change *change)
 {
     if (!change->interrupted || previous->upkeep->steps_aside >= MOST_STEPS)
         return NULL;
     struct stepping stepping = {
         .previous = previous,
-        .map = map,
-        .undrained = draft_from(map),
+        .map = request->map,
+        .cancel = request->cancel,
+        .undrained = draft_from(request->map),
         .repairs_left = (int64_t)affordable_repairs(previous),
         .least = change->interrupted,
     };
@@ -199,14 +186,15 @@ static const struct routes *step_aside(const struct routes *previous, const stru
     return stepping.best;
 }
 
-const struct routes *drain_choose(const struct routes *previous, const struct map *map,
-                                  const struct routes *first, struct change *change)
+const struct routes *drain_choose(const struct reroute_request *request,
+                                  const struct routes *previous, const struct routes *first,
+                                  struct change *change)
 {
     struct trial best = {first, *change};
-    best.change.interrupted = rehearse(map, first, UINT64_MAX);
-    try_variants(previous, map, 1, MIN(affordable_repairs(first), MOST_VARIANTS), &best);
+    best.change.interrupted = rehearse(request, first, UINT64_MAX);
+    try_variants(request, previous, 1, MIN(affordable_repairs(first), MOST_VARIANTS), &best);
     *change = best.change;
-    const struct routes *step = step_aside(previous, map, change);
+    const struct routes *step = step_aside(request, previous, change);
     if (!step)
         return best.routes;
     shared_unref(best.routes);
@@ -216,26 +204,84 @@ const struct routes *drain_choose(const struct routes *previous, const struct ma
     return step;
 }
 
+static bool is_drained(const struct map *map, struct port_ref end)
+{
+    return map_port(map, end)->exclusion == EXCLUDED_DRAINED ||
+           map_node(map, end.node)->ports[0].exclusion == EXCLUDED_DRAINED;
+}
+
+/* A fixed switch can itself be drained, if the others can stop all that it sends on. */
+static bool holds_up_drain(const struct map *map, const struct node *node, unsigned number)
+{
+    struct port_ref peer = node->ports[number].peer;
+    if (!peer.node || map->types[peer.node] != NODE_SWITCH ||
+        node->ports[number].state < PORT_ARMED)
+        return false;
+    if (is_drained(map, port_ref(node->id, 0)))
+        return fixed_switch_floods(map, node, number);
+    return (is_drained(map, port_ref(node->id, number)) || is_drained(map, peer)) &&
+           fixed_switch_uses(map, node, number);
+}
+
+static bool spares_fixed_switches(const struct map *map, struct error *why_not)
+{
+    FOR_EACH_SWITCH(node, map)
+        for (unsigned number = 1; node->lft_is_fixed && number <= node->port_count; number++)
+            if (holds_up_drain(map, node, number)) {
+                error_set(why_not, 0,
+                          "%s sends traffic that way, and its tables cannot be written for now",
+                          port_name(map, port_ref(node->id, number)).text);
+                return false;
+            }
+    return true;
+}
+
+static bool keeps_every_host(const struct map *map, const struct routes *before,
+                             const struct routes *after, struct error *why_not)
+{
+    const struct graph *old = before && before->upkeep ? before->upkeep->graph : NULL;
+    for (uint32_t index = 0; old && index < old->endport_count; index++) {
+        const struct endport *endport = &old->endports[index];
+        struct port_ref port = map_find_port(map, endport->guid);
+        if (endport->kind == ENDPORT_HOST && port.node && map_port(map, port)->peer.node &&
+            !graph_owner(after->upkeep->graph, map_port(map, port)->lid)) {
+            error_set(why_not, 0, "%s would be cut off", port_name(map, port).text);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_lossless(const struct reroute_request *request, const struct routes *routes,
+                        struct error *why_not)
+{
+    if (!keeps_every_host(request->map, request->map->routes, routes, why_not))
+        return false;
+    uint64_t interrupted = rehearse(request, routes, UINT64_MAX);
+    if (interrupted)
+        error_set(why_not, 0,
+                  "every order of writes that was tried interrupts traffic between hosts, the best "
+                  "of them at %" PRIu64 " table entries",
+                  interrupted);
+    return !interrupted;
+}
+
 bool routes_can_drain(const struct reroute_request *request, struct error *why_not)
 {
     struct map *map = draft_from(request->map);
     struct change change = {.has_more = true};
-    bool is_lossless = true;
-    while (is_lossless && change.has_more) {
-        const struct routes *routes = routes_update(
-            &(struct reroute_request){.map = map, .cancel = request->cancel}, &change, why_not);
-        uint64_t interrupted = routes ? rehearse(map, routes, UINT64_MAX) : 0;
-        if (interrupted)
-            error_set(why_not, 0,
-                      "no order of writes was found that interrupts fewer than %" PRIu64
-                      " table entries that carry traffic between hosts",
-                      interrupted);
-        is_lossless = routes && !interrupted;
-        struct map *later = map_holding(map, routes);
+    bool can = spares_fixed_switches(map, why_not);
+    while (can && change.has_more) {
+        struct reroute_request step = {.map = map, .cancel = request->cancel};
+        const struct routes *routes = routes_update(&step, &change, why_not);
+        can = routes && is_lossless(&step, routes, why_not);
+        routes = request_finish(request, routes, why_not);
+        can &= routes != NULL;
+        struct map *later = rehearsal_map_holding(map, routes);
         shared_unref(map);
         shared_unref(routes);
         map = later;
     }
     shared_unref(map);
-    return is_lossless;
+    return can;
 }

@@ -5,7 +5,8 @@
 
 /*
  * Takes over the first repair of a drain, which `change` describes. Returns it, or another whose
- * plan interrupts fewer routes.
+ * plan interrupts fewer routes, or a lossless step after which one will.
  */
-const struct routes *drain_choose(const struct routes *previous, const struct map *map,
-                                  const struct routes *first, struct change *change);
+const struct routes *drain_choose(const struct reroute_request *request,
+                                  const struct routes *previous, const struct routes *first,
+                                  struct change *change);

@@ -4,9 +4,10 @@
  */
 #include "routing/live/evict.h"
 
+#include "routing/live/fixed.h"
 #include "routing/live/holes.h"
+#include "routing/live/request.h"
 #include "routing/live/spanning.h"
-#include "routing/live/upkeep.h"
 #include "routing/verify.h"
 
 /* Shortest routes between the switches of a large tree make a great many turns that must go. */
@@ -18,16 +19,10 @@ static struct turns *find_host_turns(const struct repair *repair)
     verify_routes(&(struct verify_request){.graph = repair->graph,
                                            .routes = repair->routes,
                                            .hosts_only = true,
-                                           .threads = upkeep_threads(repair->graph->map)},
+                                           .threads = request_threads(repair->request),
+                                           .cancel = repair->request->cancel},
                   &turns);
     return turns;
-}
-
-static struct turns *copy_turns(const struct turns *turns)
-{
-    struct turns *copy = turns_new(turns->graph, 1);
-    turns_merge(copy, turns);
-    return copy;
 }
 
 /* Those turns that never lead away from the root and then back toward it. They have no cycle. */
@@ -53,12 +48,6 @@ static struct turns *up_down_part(const struct turns *turns, uint32_t root)
     return part;
 }
 
-static void spare(struct repair *repair, const struct turns *turns)
-{
-    repair->spared = turns;
-    guard_forget(repair->guard);
-}
-
 static bool has_forest(const struct repair *repair)
 {
     for (uint32_t channel = 0; channel < repair->graph->channel_count; channel++)
@@ -67,13 +56,14 @@ static bool has_forest(const struct repair *repair)
     return false;
 }
 
-static void force_tree(struct repair *repair, uint32_t root)
+static bool force_tree(struct repair *repair, uint32_t root)
 {
     struct turns *none = turns_new(repair->graph, 1);
-    spare(repair, none);
-    spanning_grow(repair, root);
-    spare(repair, NULL);
+    repair_spare(repair, none);
+    bool spans = spanning_grow(repair, root);
+    repair_spare(repair, NULL);
     turns_free(none);
+    return spans;
 }
 
 /*
@@ -93,32 +83,37 @@ static void reserve_root(struct repair *repair)
                 guard_add(repair->guard, graph->channels[back].reverse, out);
 }
 
+static enum eviction make_room_for_tree(struct repair *repair, uint32_t root,
+                                        const struct turns *hosts)
+{
+    bool has_loop = !repair->guard && !repair_guard(repair, turns_copy(hosts), NULL);
+    if (has_loop)
+        repair_guard(repair, up_down_part(hosts, root), NULL);
+    fixed_force_turns(repair);
+    repair_spare(repair, hosts);
+    if (!has_loop && (has_forest(repair) ? spanning_grow(repair, root) : spanning_search(repair)))
+        return EVICTED_SWITCH_ROUTES;
+    if (!force_tree(repair, root))
+        return EVICTION_FAILED;
+    return has_loop ? EVICTED_CREDIT_LOOP : EVICTED_FOR_TREE;
+}
+
 enum eviction evict(struct repair *repair, uint32_t root)
 {
-    enum eviction eviction = EVICTED_SWITCH_ROUTES;
     if (!repair->guard)
         holes_from_failures(repair);
     struct turns *hosts = find_host_turns(repair);
-    if (!repair->guard && !repair_guard(repair, copy_turns(hosts))) {
-        repair_guard(repair, up_down_part(hosts, root));
-        force_tree(repair, root);
-        eviction = EVICTED_CREDIT_LOOP;
-    } else {
-        spare(repair, hosts);
-        if (!(has_forest(repair) ? spanning_grow(repair, root) : spanning_search(repair))) {
-            force_tree(repair, root);
-            eviction = EVICTED_FOR_TREE;
-        }
-        spare(repair, NULL);
+    enum eviction eviction = make_room_for_tree(repair, root, hosts);
+    repair_spare(repair, NULL);
+    if (eviction != EVICTION_FAILED) {
+        repair_admit(repair, hosts, PATIENCE_FOR_HOSTS);
+        repair_spare(repair, hosts);
+        reserve_root(repair);
+        repair_spare(repair, NULL);
+        struct turns *all = repair_find_turns(repair);
+        repair_admit(repair, all, PATIENCE_FOR_SWITCHES);
+        turns_free(all);
     }
-    repair_admit(repair, hosts, PATIENCE_FOR_HOSTS);
-    spare(repair, hosts);
-    reserve_root(repair);
-    spare(repair, NULL);
     turns_free(hosts);
-
-    struct turns *all = repair_find_turns(repair);
-    repair_admit(repair, all, PATIENCE_FOR_SWITCHES);
-    turns_free(all);
     return eviction;
 }

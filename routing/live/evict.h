@@ -6,9 +6,11 @@
 #include "routing/live/repair.h"
 
 enum eviction {
+    EVICTED_NOTHING,
     EVICTED_SWITCH_ROUTES, /* traffic between hosts was not in the way */
     EVICTED_FOR_TREE,      /* traffic between hosts was safe, but left no room for a tree */
     EVICTED_CREDIT_LOOP,   /* traffic between hosts had a credit loop */
+    EVICTION_FAILED, /* fixed switches leave no room for a tree, or the request was cancelled */
 };
 
 /*

@@ -16,6 +16,14 @@ struct group_tree {
     tree_switches result;
 };
 
+/* What is held out of use stays in the routes, and so in the tree, if a fixed switch sends to it.
+ */
+static bool is_up(const struct map *map, struct port_ref end)
+{
+    const struct port *port = map_port(map, end);
+    return port && port->peer.node && port->state >= PORT_INIT;
+}
+
 static void find_parents(struct group_tree *tree, const struct routes *routes)
 {
     const struct map *map = tree->map;
@@ -24,7 +32,7 @@ static void find_parents(struct group_tree *tree, const struct routes *routes)
         if (!own)
             continue;
         struct port_ref end = port_ref(node->id, own->tree_port);
-        struct port_ref peer = map_link_is_usable(map, end) ? map_port(map, end)->peer : end;
+        struct port_ref peer = is_up(map, end) ? map_port(map, end)->peer : end;
         if (peer.node != node->id && routes_switch(routes, map_node(map, peer.node)))
             tree->branches[node->id] = (struct branch){.parent = peer, .port = end.port};
         else
@@ -107,7 +115,8 @@ static struct port_ref delivery_port(const struct group_tree *tree, struct port_
         return port_ref(NO_NODE, 0);
     if (map_node(map, member.node)->type == NODE_SWITCH)
         member.port = 0;
-    else if (map_link_is_usable(map, member))
+    else if (is_up(map, member) && node_port_is_usable(map_node(map, member.node), member.port) &&
+             !map_port(map, map_port(map, member)->peer)->exclusion)
         member = map_port(map, member)->peer;
     return tree->branches[member.node].depth ? member : port_ref(NO_NODE, 0);
 }

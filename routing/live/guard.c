@@ -10,11 +10,11 @@ struct guard_step {
     uint32_t resume; /* the first turn from it that the search has yet to try */
 };
 
-struct guard *guard_new(struct turns *turns,
+struct guard *guard_new(struct turns *turns, const uint32_t *order,
                         bool (*is_used)(const void *owner, uint32_t in, uint32_t out),
                         const void *owner)
 {
-    struct acyclic *acyclic = acyclic_new(turns);
+    struct acyclic *acyclic = order ? acyclic_with_order(turns, order) : acyclic_new(turns);
     if (!acyclic) {
         turns_free(turns);
         return NULL;

@@ -24,8 +24,11 @@ struct guard {
     uint32_t *visits, visit;
 };
 
-/* Takes over the set. NULL if it has a cycle. No channel is in the tree yet. */
-struct guard *guard_new(struct turns *turns,
+/*
+ * Takes over the set. NULL if it has a cycle. `order`, unless NULL, is an order of the channels
+ * that the turns are known to follow. No channel is in the tree yet.
+ */
+struct guard *guard_new(struct turns *turns, const uint32_t *order,
                         bool (*is_used)(const void *owner, uint32_t in, uint32_t out),
                         const void *owner);
 void guard_free(struct guard *guard);

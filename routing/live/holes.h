@@ -4,9 +4,9 @@
 #include "routing/live/repair.h"
 
 /*
- * Gives every switch a route to each LID that has a hole or is suspect, and checks each route that
- * it touched. The repair must have its guard, tree and loads. False if the check fails, or if the
- * search looks at more than `patience` channels.
+ * Gives every switch a route to each LID that has a hole or is suspect, as far as fixed switches
+ * allow. The repair must have its loads, and with a guard its tree. False if it is cancelled, or
+ * if the search looks at more than `patience` channels.
  */
 bool holes_fill(struct repair *repair, uint64_t patience);
 

@@ -37,7 +37,7 @@ enum { MOST_LINKS_TO_DROP = 8 };
 struct change {
     enum change_scope scope;
     uint64_t entries;     /* how many table entries differ from before */
-    uint64_t interrupted; /* for a drain: what plan_interrupted will say */
+    uint64_t interrupted; /* for a drain or a forced rebalance: what plan_interrupted will say */
     /* Pairs of a switch with hosts and a host's LID that fixed tables leave without a route. */
     uint64_t unreachable;
     bool is_drain;      /* routes leave a link that still works */

@@ -17,37 +17,70 @@ static bool is_new_valley(const struct column *column, uint32_t in, uint32_t out
            !(column->tree_uplinks[link->to] > 1 && (in_tree[in] || in_tree[out]));
 }
 
+static bool has_turn(const struct column *column, uint32_t in, uint32_t out)
+{
+    const struct guard *guard = column->repair->guard;
+    return out == NO_INDEX || !guard || turns_has(guard->turns, in, out);
+}
+
 static bool may_turn(struct column *column, uint32_t in, uint32_t out, bool valleys)
 {
-    struct guard *guard = column->repair->guard;
-    return out == NO_INDEX || turns_has(guard->turns, in, out) ||
-           ((valleys || !is_new_valley(column, in, out)) && guard_add_missing(guard, in, out));
+    return has_turn(column, in, out) || ((valleys || !is_new_valley(column, in, out)) &&
+                                         guard_add_missing(column->repair->guard, in, out));
+}
+
+static bool has_onward_turns(const struct column *column, uint32_t output)
+{
+    uint32_t next = far_end(column, output);
+    return has_turn(column, output, column->places[next].output) &&
+           has_turn(column, output, column_other_output(column, next));
 }
 
 bool outputs_may_take(struct column *column, uint32_t output, bool valleys)
 {
-    return may_turn(column, output, column->places[far_end(column, output)].output, valleys);
+    uint32_t next = far_end(column, output), other = column_other_output(column, next);
+    return may_turn(column, output, column->places[next].output, valleys) &&
+           (other == NO_INDEX ||
+            (may_turn(column, output, other, valleys) && has_onward_turns(column, output)));
+}
+
+/* A feeder that is open will choose for itself, if it can. */
+static bool must_follow(const struct column *column, uint32_t back, bool only_fixed)
+{
+    uint32_t feeder = far_end(column, back);
+    return (repair_is_fixed(column->repair, feeder) ||
+            (!only_fixed && column->places[feeder].standing != OPEN)) &&
+           column_is_fed_by(column, back);
+}
+
+static bool feeders_may_follow(struct column *column, uint32_t at, uint32_t output, bool only_fixed,
+                               bool valleys)
+{
+    uint32_t ins[MAX_PORTS], count = 0;
+    FOR_EACH_OUTPUT(back, column->graph, at)
+        if (must_follow(column, back, only_fixed)) {
+            ins[count] = column->graph->channels[back].reverse;
+            if (!may_turn(column, ins[count++], output, valleys))
+                return false;
+        }
+    /* None of these turns is in use yet, so the guard may have dropped one to make room. */
+    for (uint32_t i = 0; i < count; i++) {
+        if (!has_turn(column, ins[i], output))
+            return false;
+        VECTOR_PUSH(&column->touched, column->graph->channels[ins[i]].from);
+    }
+    return true;
 }
 
 bool outputs_feeders_may_follow(struct column *column, uint32_t at, uint32_t output)
 {
-    uint32_t ins[MAX_PORTS], count = 0;
-    FOR_EACH_OUTPUT(back, column->graph, at)
-        if (column_is_fed_by(column, back) &&
-            column->places[far_end(column, back)].standing != OPEN) {
-            ins[count] = column->graph->channels[back].reverse;
-            if (!may_turn(column, ins[count++], output, false))
-                return false;
-        }
-    /* None of these turns is in use yet, so the guard may have dropped one to make room. */
-    const struct turns *turns = column->repair->guard->turns;
-    for (uint32_t i = 0; i < count; i++) {
-        if (!turns_has(turns, ins[i], output))
-            return false;
-        VECTOR_PUSH(&column->touched, column->graph->channels[ins[i]].from);
-    }
-    uint32_t onward = column->places[far_end(column, output)].output;
-    return onward == NO_INDEX || turns_has(turns, output, onward);
+    return feeders_may_follow(column, at, output, false, false) && has_onward_turns(column, output);
+}
+
+bool outputs_fixed_feeders_may_follow(struct column *column, uint32_t at, uint32_t output,
+                                      bool valleys)
+{
+    return !column->graph->fixed_count || feeders_may_follow(column, at, output, true, valleys);
 }
 
 static float load_on_the_way(const struct column *column, uint32_t output, float more)
@@ -63,8 +96,38 @@ static float cost_of(const struct column *column, uint32_t output, uint32_t host
 {
     if (column->owner->kind == ENDPORT_HOST)
         return load_on_the_way(column, output, (float)hosts);
-    uint32_t onward = column->places[far_end(column, output)].output;
-    return onward != NO_INDEX && !turns_has(column->repair->guard->turns, output, onward) ? 1 : 0;
+    return has_onward_turns(column, output) ? 0 : 1;
+}
+
+static bool is_on_offer(const struct column *column, uint32_t at)
+{
+    return column->places[at].standing == CLOSED &&
+           !(column->shuns_fixed && repair_is_fixed(column->repair, at) &&
+             at != column->owner->home);
+}
+
+static bool may_move_to(struct column *column, uint32_t at, uint32_t output, bool valleys)
+{
+    if (!outputs_may_take(column, output, valleys))
+        return false;
+    return column->is_shallow ? outputs_feeders_may_follow(column, at, output)
+                              : outputs_fixed_feeders_may_follow(column, at, output, valleys) &&
+                                    has_onward_turns(column, output);
+}
+
+/* A fixed switch has no choice: it closes once all that it may send to have. Else NO_INDEX. */
+static uint32_t fixed_hops(const struct column *column, uint32_t at)
+{
+    uint32_t output = column_output(column, at);
+    uint32_t other = table_is_unsure(&column->repair->tables[at], column->lid)
+                         ? column_other_output(column, at)
+                         : output;
+    if (output == NO_INDEX || other == NO_INDEX)
+        return NO_INDEX;
+    const struct place *next = &column->places[far_end(column, output)];
+    return next->standing == CLOSED && column->places[far_end(column, other)].standing == CLOSED
+               ? next->hops + 1
+               : NO_INDEX;
 }
 
 struct option {
@@ -79,7 +142,7 @@ static unsigned list_options(const struct column *column, uint32_t at, struct op
     unsigned count = 0;
     FOR_EACH_OUTPUT(output, column->graph, at) {
         const struct place *next = &column->places[far_end(column, output)];
-        if (next->standing == CLOSED && next->hops + 1 == place->hops)
+        if (next->hops + 1 == place->hops && is_on_offer(column, far_end(column, output)))
             options[count++] = (struct option){output, cost_of(column, output, place->hosts)};
     }
     return count;
@@ -90,6 +153,8 @@ static uint32_t choose_output(struct column *column, uint32_t at, bool valleys)
 {
     const struct place *place = &column->places[at];
     uint32_t old = column_output(column, at);
+    if (repair_is_fixed(column->repair, at))
+        return fixed_hops(column, at) == place->hops ? old : NO_INDEX;
     const struct place *next = old == NO_INDEX ? NULL : &column->places[far_end(column, old)];
     if (next && next->standing == CLOSED && next->hops < place->hops &&
         outputs_may_take(column, old, valleys))
@@ -102,8 +167,7 @@ static uint32_t choose_output(struct column *column, uint32_t at, bool valleys)
             if (options[i].cost < best->cost)
                 best = &options[i];
 
-        if (outputs_may_take(column, best->output, valleys) &&
-            (!column->is_shallow || outputs_feeders_may_follow(column, at, best->output)))
+        if (may_move_to(column, at, best->output, valleys))
             return best->output;
         *best = options[--count];
     }
@@ -120,7 +184,7 @@ static uint32_t next_offer(struct column *column, uint32_t at, uint32_t least)
         if (next->standing == CLOSED && next->hops >= least)
             hops = MIN(hops, next->hops + 1);
     }
-    return hops;
+    return repair_is_fixed(column->repair, at) ? fixed_hops(column, at) : hops;
 }
 
 static void close_switch(struct column *column, uint32_t at, uint32_t output)

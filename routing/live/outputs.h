@@ -15,3 +15,6 @@ void outputs_choose(struct column *column, bool valleys);
 bool outputs_may_take(struct column *column, uint32_t output, bool valleys);
 /* Then the same for the switches that send through it and are not open. */
 bool outputs_feeders_may_follow(struct column *column, uint32_t at, uint32_t output);
+/* The same for only those that are fixed, and so cannot turn away. */
+bool outputs_fixed_feeders_may_follow(struct column *column, uint32_t at, uint32_t output,
+                                      bool valleys);

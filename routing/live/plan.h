@@ -22,20 +22,25 @@ struct lft_write {
 };
 
 /*
- * `routes` must have been made for `map`. The plan keeps a copy of the map, so the caller may go on
- * editing its draft. map->routes, if any, should still be the routes from before. A switch whose
- * table is unknown, and which has live links to other switches, is emptied before it is filled.
+ * `routes` must have been made for `map`, which the plan does not hold on to. map->routes, if any,
+ * should still be the routes from before. Nothing is written to a fixed switch. If another has live
+ * links to other switches, then before all else its table is emptied if it is unknown, and the
+ * blocks with unconfirmed entries are written again as node->lft has them.
  */
 struct plan *plan_new(const struct map *map, const struct routes *routes);
 void plan_free(struct plan *plan);
 
-/* Whether multicast may leave by this switch port while the plan runs. True towards hosts. */
+/* Whether multicast may leave by this switch port while the plan runs. True towards hosts, and at a
+ * fixed switch. */
 bool plan_keeps_multicast(const struct plan *plan, struct port_ref port);
 
 /* False once the switches hold the new routes. The first call starts the first stage. */
 bool plan_next_stage(struct plan *plan);
-/* The stage's next write, taking the switches in turn; false when it has no more. */
+/*
+ * The stage's next write; false when it has no more. Those that end a break in a route to a host
+ * come first, and switches take turns.
+ */
 bool plan_next_write(struct plan *plan, struct lft_write *write);
 
-/* How many entries that carried traffic between hosts the stages so far have had to clear. */
+/* How many entries that carried traffic between hosts the stages so far have had to end. */
 uint64_t plan_interrupted(const struct plan *plan);

@@ -2,14 +2,16 @@
 
 #include <sys/param.h>
 
-#include "core/base/thread.h"
-#include "routing/live/block.h"
+#include "routing/lft_block.h"
+#include "routing/live/request.h"
+#include "routing/table_scan.h"
 
-void repair_init(struct repair *repair, const struct graph *graph, struct routes *routes,
-                 uint32_t table_size)
+void repair_init(struct repair *repair, const struct reroute_request *request,
+                 const struct graph *graph, struct routes *routes, uint32_t table_size)
 {
     table_size = MAX(table_size, graph->lid_limit);
     *repair = (struct repair){
+        .request = request,
         .graph = graph,
         .routes = routes,
         .tables = NEW_ARRAY(struct switch_table, graph->switch_count),
@@ -25,7 +27,7 @@ void repair_init(struct repair *repair, const struct graph *graph, struct routes
         repair->tables[at] = (struct switch_table){
             .lft = own->lft,
             .port_channels = &graph->port_channels[graph->switches[at].first_port],
-            .port_count = graph->switches[at].node->port_count,
+            .port_count = graph->switches[at].port_count,
         };
     }
 }
@@ -40,55 +42,63 @@ void repair_destroy(struct repair *repair)
     free(repair->parents);
 }
 
+static uint64_t senders(const struct repair *repair, uint32_t channel, unsigned first)
+{
+    const struct channel *link = &repair->graph->channels[channel];
+    const struct switch_table *table = &repair->tables[link->from];
+    return block_matches(table->lft + first, link->port) |
+           (table->unconfirmed_lft ? block_matches(table->unconfirmed_lft + first, link->port) : 0);
+}
+
 /* The entries of the block that starts at `first` whose routes take a turn. */
 static uint64_t takers(const struct repair *repair, uint32_t in, uint32_t out, unsigned first)
 {
-    const struct channel *entry = &repair->graph->channels[in];
-    const struct channel *output = &repair->graph->channels[out];
-    uint64_t arriving = block_matches(repair->tables[entry->from].lft + first, entry->port);
-    return arriving
-               ? arriving & block_matches(repair->tables[output->from].lft + first, output->port)
-               : 0;
+    uint64_t arriving = senders(repair, in, first);
+    return arriving ? arriving & senders(repair, out, first) : 0;
 }
 
 static bool is_used(const void *owner, uint32_t in, uint32_t out)
 {
     const struct repair *repair = owner;
-    if (repair->graph->channels[in].to == repair->junction)
+    const struct channel *link = &repair->graph->channels[in];
+    if (link->to == repair->junction || (repair->spared && turns_has(repair->spared, in, out)))
         return true;
-    if (repair->spared)
-        return turns_has(repair->spared, in, out);
+    if (repair->spared &&
+        !(repair_is_fixed(repair, link->from) && repair_is_fixed(repair, link->to)))
+        return false;
     for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)
         if (takers(repair, in, out, first))
             return true;
     return false;
 }
 
-bool repair_guard(struct repair *repair, struct turns *turns)
+bool repair_guard(struct repair *repair, struct turns *turns, const uint32_t *order)
 {
     guard_free(repair->guard);
-    repair->guard = guard_new(turns, is_used, repair);
+    repair->guard = guard_new(turns, order, is_used, repair);
     return repair->guard;
+}
+
+void repair_spare(struct repair *repair, const struct turns *turns)
+{
+    repair->spared = turns;
+    guard_forget(repair->guard);
 }
 
 struct turns *repair_find_turns(const struct repair *repair)
 {
-    const struct graph *graph = repair->graph;
-    struct turns *turns = turns_new(graph, 1);
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        for (unsigned lid = 0; lid < repair->table_size; lid++) {
-            uint32_t in = table_channel(&repair->tables[at], lid);
-            uint32_t out =
-                in == NO_INDEX ? in : table_channel(&repair->tables[graph->channels[in].to], lid);
-            if (out != NO_INDEX)
-                turns_add(turns, in, out);
-        }
+    struct turns *turns = turns_new(repair->graph, 1);
+    struct table_scan *scan = table_scan_new(repair->graph, repair->tables, false);
+    for (uint32_t at = 0;
+         at < repair->graph->switch_count && !request_is_cancelled(repair->request); at++)
+        table_scan_switch(scan, at, turns);
+    table_scan_free(scan);
     return turns;
 }
 
 void repair_set(struct repair *repair, uint32_t at, unsigned lid, uint8_t port)
 {
-    if (repair->tables[at].lft[lid] == port)
+    if (repair->tables[at].lft[lid] == port || repair_is_fixed(repair, at))
         return;
     struct switch_routes *own = routes_at(repair->routes, repair->graph, at);
     own->lft = shared_edit(own->lft, repair->table_size, NO_ROUTE);
@@ -99,7 +109,7 @@ void repair_set(struct repair *repair, uint32_t at, unsigned lid, uint8_t port)
 void repair_make_hole(struct repair *repair, uint32_t at, unsigned lid)
 {
     repair_set(repair, at, lid, NO_ROUTE);
-    if (repair_owner(repair, lid))
+    if (graph_owner(repair->graph, lid) || repair_is_fixed(repair, at))
         VECTOR_PUSH(&repair->holes, (struct hole){lid, at});
 }
 
@@ -127,11 +137,24 @@ void repair_close_idle_links(struct repair *repair)
     }
 }
 
+void repair_close_dead_ends(struct repair *repair, uint32_t at)
+{
+    const struct switch_table *table = &repair->tables[at];
+    for (unsigned lid = 0; lid < repair->graph->lid_limit; lid++) {
+        const struct endport *owner = graph_owner(repair->graph, lid);
+        if (owner && (owner->home == at ? table->lft[lid] != owner->home_port
+                                        : table_channel(table, lid) == NO_INDEX))
+            repair_make_hole(repair, at, lid);
+    }
+}
+
 static void evict_takers(struct repair *repair, uint32_t in, uint32_t out)
 {
+    const struct channel *link = &repair->graph->channels[in];
+    uint32_t at = repair_is_fixed(repair, link->from) ? link->to : link->from;
     for (unsigned first = 0; first < repair->table_size; first += LFT_BLOCK_SIZE)
         for (uint64_t entries = takers(repair, in, out, first); entries;) {
-            repair_make_hole(repair, repair->graph->channels[in].from, first + mask_pop(&entries));
+            repair_make_hole(repair, at, first + mask_pop(&entries));
             repair->widened = true;
         }
 }
@@ -141,7 +164,8 @@ void repair_admit(struct repair *repair, const struct turns *turns, uint64_t pat
     struct guard *guard = repair->guard;
     uint64_t limit = guard->work + patience;
     for (uint32_t in = 0; in < repair->graph->channel_count; in++) {
-        thread_busy("evicting routes");
+        if (request_is_cancelled(repair->request))
+            return;
         FOR_EACH_TURN(out, turns, in)
             if (!(guard->work < limit ? guard_add(guard, in, out)
                                       : turns_has(guard->turns, in, out)))

@@ -2,14 +2,16 @@
  * Settling weighs four routings, in the order of what they cost in writes: the current one; the
  * baseline, repaired for what is still missing, which undoes the repairs of faults that are over;
  * the better of those with load moved from hot links and onto idle ones; and a cold start.
- * A later one is taken only if it gains.
+ * A later one is taken only if it gains, and can be reached with no loss.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
-#include "routing/live/update.h"
+#include "routing/live/local.h"
+#include "routing/live/request.h"
+#include "routing/live/schedule.h"
 #include "routing/live/upkeep.h"
 #include "routing/quality.h"
 
@@ -18,22 +20,31 @@ static const double BANDWIDTH_GAIN = 1.008, WORST_LOAD_GAIN = 1.01;
 /* Below these factors, adopted routes are not worth an administrator's attention. */
 static const double CLEAR_BANDWIDTH_GAIN = 1.05, CLEAR_WORST_LOAD_GAIN = 1.5;
 
-static struct quality measure(const struct graph *graph, const struct routes *routes)
+static struct quality_request quality_request(const struct reroute_request *request,
+                                              const struct routes *routes)
 {
-    return quality_measure(&(struct quality_request){.graph = graph,
-                                                     .routes = routes,
-                                                     .permutations = QUALITY_PERMUTATIONS,
-                                                     .count_rates = true,
-                                                     .threads = upkeep_threads(graph->map)});
+    return (struct quality_request){.graph = routes->upkeep->graph,
+                                    .routes = routes,
+                                    .permutations = QUALITY_PERMUTATIONS,
+                                    .count_rates = true,
+                                    .threads = request_threads(request),
+                                    .cancel = request->cancel};
+}
+
+static struct quality measure(const struct reroute_request *request, const struct routes *routes)
+{
+    struct quality_request what = quality_request(request, routes);
+    return quality_measure(&what);
 }
 
 /* How many routes share a channel with each other, which any detour or imbalance raises. */
-static double crowding(const struct graph *graph, const struct routes *routes)
+static double crowding(const struct reroute_request *request, const struct routes *routes)
 {
-    uint64_t *loads = quality_loads(graph, routes, upkeep_threads(graph->map));
+    struct quality_request what = quality_request(request, routes);
+    uint64_t *loads = quality_measure_loads(&what);
     double sum = 0;
-    for (uint32_t channel = 0; channel < graph->channel_count; channel++)
-        sum += (double)loads[channel] * (double)loads[channel] / graph->channels[channel].mbps;
+    for (uint32_t channel = 0; channel < what.graph->channel_count; channel++)
+        sum += (double)loads[channel] * (double)loads[channel] / what.graph->channels[channel].mbps;
     free(loads);
     return sum;
 }
@@ -45,82 +56,136 @@ static bool gains(struct quality from, struct quality to)
             to.bandwidth * BANDWIDTH_GAIN > from.bandwidth);
 }
 
-/* The baseline brought up to date, unless that moves routes for no gain; else NULL. */
-static const struct routes *restore(const struct graph *graph, const struct routes *current)
+static bool differ(const struct routes *a, const struct routes *b)
 {
-    const struct routes *baseline = current->upkeep->baseline;
     struct change change;
-    const struct routes *restored =
-        baseline ? update_locally(baseline, graph->map, NULL, &change) : NULL;
-    if (restored)
-        change_measure(&change, CHANGE_RESTORED, current, restored);
-    if (restored && (!change.entries || crowding(graph, restored) < crowding(graph, current)))
-        return restored;
-    shared_unref(restored);
-    return NULL;
+    change_measure(&change, CHANGE_LOCAL, a, b);
+    return change.entries;
 }
 
-struct choice {
-    const struct routes *routes;
-    enum change_scope scope;
+struct settling {
+    struct reroute_request request; /* without force */
+    const struct routes *goal;      /* the best so far */
+    const struct routes *step;      /* the first on the way there, which `change` describes */
+    struct change *change;
 };
 
-/* Takes over the better routes, if there are any. */
-static void prefer(struct choice *choice, const struct routes *better, enum change_scope scope)
+/* Makes routes the goal if they can be reached with no loss, and says whether they can. */
+static bool aim_at(struct settling *settling, const struct routes *goal, enum change_scope scope)
 {
-    if (!better)
-        return;
-    shared_unref(choice->routes);
-    *choice = (struct choice){better, scope};
+    struct change change = {.scope = scope};
+    const struct routes *step =
+        request_is_cancelled(&settling->request)
+            ? NULL
+            : schedule_begin(&settling->request, FOR_SETTLING, goal, &change, NULL);
+    if (!step)
+        return false;
+    shared_unref(settling->goal);
+    shared_unref(settling->step);
+    settling->goal = shared_ref(goal);
+    settling->step = step;
+    *settling->change = change;
+    return true;
 }
 
-static void catch_up(const struct graph *graph, struct choice *choice, const struct routes *cold,
-                     struct change *change)
+static const struct routes *repair_from(const struct settling *settling, const struct routes *from,
+                                        const struct routes *model)
 {
-    struct change distance;
-    change_measure(&distance, CHANGE_RECOMPUTED, choice->routes, cold);
-    if (!distance.entries)
+    struct change change;
+    return from ? local_repair_run(&(struct local_repair){&settling->request, from, .model = model},
+                                   &change)
+                : NULL;
+}
+
+/* The baseline brought up to date, unless that moves routes for no gain. */
+static void restore(struct settling *settling)
+{
+    const struct reroute_request *request = &settling->request;
+    const struct routes *current = request->map->routes;
+    const struct routes *restored = repair_from(settling, current->upkeep->baseline, NULL);
+    if (restored &&
+        (!differ(current, restored) || crowding(request, restored) < crowding(request, current)))
+        aim_at(settling, restored, CHANGE_RESTORED);
+    shared_unref(restored);
+}
+
+static void catch_up(struct settling *settling, const struct routes *cold)
+{
+    const struct reroute_request *request = &settling->request;
+    if (!differ(settling->goal, cold))
         return;
-    struct quality before = measure(graph, choice->routes), after = measure(graph, cold);
-    const struct routes *spread = update_locally(choice->routes, graph->map, cold, &distance);
-    if (spread && distance.entries) {
-        struct quality better = measure(graph, spread);
-        if (!gains(better, after) && !gains(better, before)) {
-            prefer(choice, spread, CHANGE_SPREAD);
-            return;
-        }
+    struct quality before = measure(request, settling->goal), best = measure(request, cold);
+    const struct routes *spread = repair_from(settling, settling->goal, cold);
+    bool is_different = spread && differ(settling->goal, spread);
+    struct quality between = is_different ? measure(request, spread) : before;
+    bool helps = is_different && !gains(between, before);
+    bool is_done = helps && !gains(between, best) && aim_at(settling, spread, CHANGE_SPREAD);
+    if (!is_done && gains(before, best)) {
+        bool is_lossless = aim_at(settling, cold, CHANGE_RECOMPUTED);
+        struct quality now =
+            !is_lossless && helps && aim_at(settling, spread, CHANGE_SPREAD) ? between : before;
+        change_explain(settling->change,
+                       "%s bandwidth from %.3f to %.3f, and the worst link from %" PRIu64
+                       " to %" PRIu64 " routes",
+                       is_lossless
+                           ? "rebalancing takes"
+                           : "`weftctl rebalance --force` would interrupt traffic, and take",
+                       now.bandwidth, best.bandwidth, now.worst_load, best.worst_load);
     }
     shared_unref(spread);
-    if (!gains(before, after))
-        return;
-    prefer(choice, shared_ref(cold), CHANGE_RECOMPUTED);
-    change_explain(change,
-                   "rebalancing takes bandwidth from %.3f to %.3f, and the worst link from %" PRIu64
-                   " to %" PRIu64 " routes",
-                   before.bandwidth, after.bandwidth, before.worst_load, after.worst_load);
+}
+
+static const struct routes *settle(const struct reroute_request *request, struct change *change)
+{
+    const struct routes *current = request->map->routes;
+    struct settling settling = {{.map = request->map, .cancel = request->cancel},
+                                shared_ref(current),
+                                shared_ref(current),
+                                change};
+    change->unreachable = current->upkeep->unreachable;
+    if (!current->upkeep->is_settled && routes_can_be_repaired(current) &&
+        !current->upkeep->is_stand_in) {
+        restore(&settling);
+        bool is_done = routes_are_foreign(current) || settling.goal->upkeep->is_settled;
+        const struct routes *cold = is_done ? NULL : cold_routes(request, NULL, NULL);
+        if (cold && routes_are_signed(cold))
+            catch_up(&settling, cold);
+        /* An engine that was asked for by name has aims of its own. */
+        else if (cold && !aim_at(&settling, cold, CHANGE_RECOMPUTED))
+            change_explain(change,
+                           "`weftctl rebalance --force` would interrupt traffic, and bring back "
+                           "the tables of %s",
+                           cold->engine);
+        shared_unref(cold);
+    }
+    shared_unref(settling.goal);
+    return settling.step;
 }
 
 const struct routes *routes_settle(const struct reroute_request *request, struct change *change,
                                    struct error *error)
 {
-    const struct map *map = request->map;
-    const struct routes *current = map->routes;
+    const struct routes *routes;
     *change = (struct change){0};
-    if (!current->upkeep || current->upkeep->is_settled || !routes_can_be_repaired(current))
-        return shared_ref(current);
-    struct graph *graph = graph_build(map);
-    struct choice choice = {shared_ref(current), CHANGE_NONE};
-    prefer(&choice, restore(graph, current), CHANGE_RESTORED);
-    bool is_done = current->upkeep->foreign || choice.routes->upkeep->is_settled;
-    const struct routes *cold = is_done ? NULL : cold_routes(request, NULL, error);
-    if (cold && routes_are_signed(cold))
-        catch_up(graph, &choice, cold, change);
-    else if (cold) /* An engine that was asked for by name has aims of its own. */
-        prefer(&choice, shared_ref(cold), CHANGE_RECOMPUTED);
-    change_measure(change, choice.scope, current, choice.routes);
-    shared_unref(cold);
-    graph_free(graph);
-    return choice.routes;
+    if (!schedule_has_work(
+            &(struct reroute_request){.map = request->map, .cancel = request->cancel}, FOR_SETTLING,
+            &routes, change, error))
+        routes = settle(request, change);
+    return request_finish(request, routes, error);
+}
+
+const struct routes *routes_rebalance(const struct reroute_request *request, struct change *change,
+                                      struct error *error)
+{
+    const struct routes *routes;
+    *change = (struct change){0};
+    if (!schedule_has_work(request, FOR_REBALANCING, &routes, change, error)) {
+        const struct routes *cold = cold_routes(request, &change->warnings, error);
+        change->scope = CHANGE_RECOMPUTED;
+        routes = cold ? schedule_begin(request, FOR_REBALANCING, cold, change, error) : NULL;
+        shared_unref(cold);
+    }
+    return request_finish(request, routes, error);
 }
 
 bool routes_are_unbalanced(const struct reroute_request *request, struct error *advice)
@@ -128,15 +193,16 @@ bool routes_are_unbalanced(const struct reroute_request *request, struct error *
     const struct routes *cold = cold_routes(request, NULL, advice);
     if (!cold)
         return false;
-    struct graph *graph = graph_build(request->map);
-    struct quality now = measure(graph, request->map->routes), possible = measure(graph, cold);
-    graph_free(graph);
+    struct quality_request present = quality_request(request, cold);
+    present.routes = request->map->routes;
+    struct quality now = quality_measure(&present), possible = measure(request, cold);
     shared_unref(cold);
     error_set(advice, 0,
               "the routes are safe but poorly balanced: bandwidth is %.3f and the worst link has "
               "%" PRIu64 " routes, where `weftctl rebalance` would give %.3f and %" PRIu64,
               now.bandwidth, now.worst_load, possible.bandwidth, possible.worst_load);
-    return possible.bandwidth > now.bandwidth * CLEAR_BANDWIDTH_GAIN ||
-           (possible.bandwidth >= now.bandwidth &&
-            (double)now.worst_load > (double)possible.worst_load * CLEAR_WORST_LOAD_GAIN);
+    return !request_is_cancelled(request) &&
+           (possible.bandwidth > now.bandwidth * CLEAR_BANDWIDTH_GAIN ||
+            (possible.bandwidth >= now.bandwidth &&
+             (double)now.worst_load > (double)possible.worst_load * CLEAR_WORST_LOAD_GAIN));
 }

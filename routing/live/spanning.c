@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "core/base/random.h"
+#include "routing/live/fixed.h"
+#include "routing/live/request.h"
 
 enum {
     ROOTS_TO_TRY = 12,
@@ -13,14 +15,17 @@ enum {
 struct growth {
     struct repair *repair;
     uint32_t *order, count; /* the switches that are joined to the root */
-    bool *is_joined;
-    unsigned variant; /* unless 0, it picks the few links that may be added */
+    bool *is_joined, *is_region_joined;
+    uint32_t *regions; /* see fixed_regions */
+    unsigned variant;  /* unless 0, it picks the few links that may be added */
 };
 
 static void join(struct growth *growth, uint32_t at, uint32_t parent)
 {
     growth->repair->parents[at] = parent;
     growth->is_joined[at] = true;
+    if (growth->regions)
+        growth->is_region_joined[growth->regions[at]] = true;
     growth->order[growth->count++] = at;
 }
 
@@ -48,6 +53,12 @@ static bool has_faster_twin(const struct graph *graph, uint32_t channel)
 
 static bool is_passed_over(const struct growth *growth, uint32_t channel)
 {
+    const struct channel *link = &growth->repair->graph->channels[channel];
+    bool is_fixed =
+        repair_is_fixed(growth->repair, link->from) || repair_is_fixed(growth->repair, link->to);
+    /* Multicast will not cross such a link, so it serves only to reach what no other can. */
+    if (is_fixed && growth->is_region_joined[growth->regions[link->to]])
+        return true;
     return growth->variant && hash64((uint64_t)growth->variant << 32 | channel) % 4;
 }
 
@@ -67,10 +78,14 @@ static bool grow(struct repair *repair, uint32_t root, unsigned variant)
     struct growth growth = {.repair = repair,
                             .order = NEW_ARRAY(uint32_t, count),
                             .is_joined = NEW_ARRAY(bool, count),
+                            .is_region_joined = NEW_ARRAY(bool, count),
+                            .regions = fixed_regions(repair),
                             .variant = variant};
     absorb(&growth, root, NO_INDEX);
     uint64_t wasted = 0;
-    for (uint32_t i = 0; i < growth.count && growth.count < count && wasted < WORK_PER_ROOT; i++) {
+    for (uint32_t i = 0; i < growth.count && growth.count < count && wasted < WORK_PER_ROOT &&
+                         !request_is_cancelled(repair->request);
+         i++) {
         uint64_t work = repair->guard->work;
         uint32_t joined = growth.count;
         branch_out(&growth, growth.order[i], true);
@@ -80,12 +95,15 @@ static bool grow(struct repair *repair, uint32_t root, unsigned variant)
     }
     free(growth.order);
     free(growth.is_joined);
+    free(growth.is_region_joined);
+    free(growth.regions);
     return growth.count == count;
 }
 
 bool spanning_grow(struct repair *repair, uint32_t root)
 {
-    return (repair->variant && grow(repair, root, repair->variant)) || grow(repair, root, 0);
+    return fixed_pin_forest(repair) &&
+           ((repair->variant && grow(repair, root, repair->variant)) || grow(repair, root, 0));
 }
 
 /* In a fat tree only a leaf will do: a tree from a spine turns upward in many leaves. */
@@ -138,6 +156,8 @@ static unsigned find_signature(const struct graph *graph, const struct endport *
 void spanning_sign(struct repair *repair)
 {
     const struct graph *graph = repair->graph;
+    if (graph->fixed_count)
+        return;
     const struct endport *signature[SIGNATURE_LIDS];
     uint32_t *outputs = NEW_ARRAY(uint32_t, graph->switch_count);
     for (unsigned i = find_signature(graph, signature); i-- > 0;) {

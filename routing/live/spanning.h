@@ -23,7 +23,7 @@ uint32_t spanning_first_root(const struct graph *graph);
 /* Fills `outputs`, by switch, with the channel by which the tree leads to `home`. */
 void spanning_outputs(const struct repair *repair, uint32_t home, uint32_t *outputs);
 
-/* Records the tree in the tables. */
+/* Records the tree in the tables, unless a switch is fixed. */
 void spanning_sign(struct repair *repair);
 /* Whether the tables hold such a record. If so, the guard's forest gets what is left of it. */
 bool spanning_recognise(struct repair *repair);

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/base/thread.h"
 #include "routing/live/outputs.h"
+#include "routing/live/request.h"
 #include "routing/live/upkeep.h"
 
 enum { PASSES = 6, PATIENCE = 200 * 1000 * 1000 };
@@ -43,7 +43,8 @@ static double cost_of(struct spreading *spreading, uint32_t output, float more)
 
 static bool take(struct column *column, uint32_t at, uint32_t output)
 {
-    if (!outputs_may_take(column, output, false) || !outputs_feeders_may_follow(column, at, output))
+    if (repair_is_fixed(column->repair, at) || !outputs_may_take(column, output, false) ||
+        !outputs_feeders_may_follow(column, at, output))
         return false;
     column_move(column, at, column->graph->channels[output].port);
     VECTOR_PUSH(&column->touched, at);
@@ -98,6 +99,8 @@ static bool spread_lid(struct spreading *spreading, unsigned lid)
     if (!column_begin(column, lid) || column->owner->kind != ENDPORT_HOST)
         return false;
     column_look_at_all(column);
+    if (column->open.count)
+        return false;
     for (uint32_t source = 0; source < column->graph->switch_count; source++)
         for (uint32_t at = source; at != column->owner->home;
              at = far_end(column, column->places[at].output))
@@ -133,13 +136,15 @@ static void find_involved_lids(struct spreading *spreading)
 void spread_load(struct repair *repair, const struct routes *model)
 {
     const struct graph *graph = repair->graph;
+    const float *model_loads = upkeep_loads(model, repair->request);
+    if (!model_loads)
+        return;
     struct spreading spreading = {
         .column = column_new(repair),
         .model = switch_tables_new(graph, model),
         .floors = NEW_ARRAY(float, graph->channel_count),
         .is_involved = NEW_ARRAY(bool, graph->lid_limit),
     };
-    const float *model_loads = upkeep_loads(model, upkeep_threads(graph->map));
     for (uint32_t channel = 0; channel < graph->channel_count; channel++) {
         spreading.ceiling = MAX(spreading.ceiling, model_loads[channel]);
         if (repair->loads[channel] == 0)
@@ -152,7 +157,8 @@ void spread_load(struct repair *repair, const struct routes *model)
         gained = false;
         find_involved_lids(&spreading);
         for (unsigned lid = 0; lid < graph->lid_limit && spreading.column.work < PATIENCE; lid++) {
-            thread_busy("balancing routes");
+            if (request_is_cancelled(repair->request))
+                break;
             gained |= spreading.is_involved[lid] && spread_lid(&spreading, lid);
         }
     }

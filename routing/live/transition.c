@@ -1,8 +1,9 @@
 /*
  * Choosing stages. An entry moves once that loses no packet and the guard takes its turns. Whole
  * blocks go first, since a block that is split costs another write. Only when nothing can move
- * are entries cleared: those that are broken anyway, then those in the way that no traffic between
- * hosts depends on, then the others in the way, and in the end all.
+ * are routes ended: those that the new routes lack, then those that are broken anyway, then those
+ * in the way that no traffic between hosts depends on, then the others in the way, and in the end
+ * all.
  */
 #include "routing/live/transition.h"
 
@@ -13,6 +14,12 @@ enum {
     PATIENT_STAGES = 250,   /* after this many, or this much searching, the rest is cleared */
     PATIENT_WORK = 100 * 1000 * 1000,
 };
+
+static bool is_cancelled(const struct transition *transition)
+{
+    thread_busy("ordering table writes");
+    return transition->cancel && *transition->cancel;
+}
 
 static unsigned wanted_port(const struct transition *transition, uint32_t at, unsigned lid)
 {
@@ -36,6 +43,17 @@ static unsigned present_port(const struct transition *transition, uint32_t at, u
     return held_block(&transition->switches[at], edit->block)[lid % LFT_BLOCK_SIZE];
 }
 
+/* A switch that can be written gets rid of its doubts before the first stage. */
+static bool is_unsure(const struct transition_switch *here)
+{
+    return here->is_fixed && here->unconfirmed;
+}
+
+static unsigned other_port(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    return unconfirmed_block(&transition->switches[at], lid / LFT_BLOCK_SIZE)[lid % LFT_BLOCK_SIZE];
+}
+
 /* The entries of a block that may send on a channel at some time during the stage. */
 static uint64_t senders(const struct transition *transition, uint32_t channel, unsigned block)
 {
@@ -43,6 +61,8 @@ static uint64_t senders(const struct transition *transition, uint32_t channel, u
     const struct transition_switch *here = &transition->switches[link->from];
     const struct edit *edit = transition_edit(transition, link->from, block);
     uint64_t wanted = block_matches(wanted_block(here, block), link->port);
+    if (is_unsure(here))
+        return wanted | block_matches(unconfirmed_block(here, block), link->port);
     if (!edit || !edit->pending)
         return wanted;
     return (wanted & (~edit->pending | edit->moving)) |
@@ -83,6 +103,10 @@ static bool add_onward_turns(struct transition *transition, uint32_t at, unsigne
         if (!guard_add(transition->guard, channel,
                        transition_channel(transition, next, present_port(transition, next, lid))))
             return false;
+        if (is_unsure(&transition->switches[next]) &&
+            !guard_add(transition->guard, channel,
+                       transition_channel(transition, next, other_port(transition, next, lid))))
+            return false;
         if (edit && has_entry(edit->moving, lid) &&
             !guard_add(transition->guard, channel,
                        transition_channel(transition, next, wanted_port(transition, next, lid))))
@@ -116,11 +140,8 @@ static bool add_turns(struct transition *transition, uint32_t at, unsigned block
 void transition_add_switch(struct transition *transition, uint32_t at)
 {
     struct transition_switch *here = &transition->switches[at];
-    for (unsigned block = 0; here->held != here->wanted && block < transition->block_count;
-         block++) {
+    FOR_EACH_DIFFERENT_BLOCK(block, here->held, here->held_size, here->wanted, here->wanted_size) {
         const uint8_t *held = held_block(here, block), *wanted = wanted_block(here, block);
-        if (!memcmp(held, wanted, LFT_BLOCK_SIZE))
-            continue;
         if (!here->edits)
             here->edits = NEW_ARRAY(uint32_t, transition->block_count);
         VECTOR_PUSH(
@@ -136,15 +157,17 @@ static bool add_held_turns(struct transition *transition)
     VECTOR_FOR_EACH(index, &transition->unfinished) {
         const struct edit *edit = &transition->edits.items[*index];
         const uint8_t *held = held_block(&transition->switches[edit->at], edit->block);
-        if (!add_turns(transition, edit->at, edit->block, held, edit->pending))
+        if (is_cancelled(transition) ||
+            !add_turns(transition, edit->at, edit->block, held, edit->pending))
             return false;
     }
     for (uint32_t at = 0; at < transition->graph->switch_count; at++) {
-        if (routes_switch(transition->routes, transition->graph->switches[at].node))
-            continue;
-        for (unsigned block = 0; block < transition->block_count; block++)
-            if (!add_onward_turns(transition, at, block,
-                                  held_block(&transition->switches[at], block), UINT64_MAX))
+        const struct transition_switch *here = &transition->switches[at];
+        for (unsigned block = 0; !here->is_known_to_routes && block < transition->block_count;
+             block++)
+            if (!add_turns(transition, at, block, held_block(here, block), UINT64_MAX) ||
+                (is_unsure(here) &&
+                 !add_turns(transition, at, block, unconfirmed_block(here, block), UINT64_MAX)))
                 return false;
     }
     return true;
@@ -164,43 +187,71 @@ static void list_unfinished(struct transition *transition)
     VECTOR_FREE(&edited);
 }
 
-void transition_start(struct transition *transition)
+void transition_start(struct transition *transition, const uint32_t *order)
 {
     list_unfinished(transition);
     if (transition->routes->uses_sls)
         return;
     transition->guard =
-        guard_new(turns_load(transition->graph, transition->routes), is_used, transition);
+        guard_new(turns_load(transition->graph, transition->routes), order, is_used, transition);
     if (transition->guard && !add_held_turns(transition)) {
         guard_free(transition->guard);
         transition->guard = NULL;
     }
 }
 
-typedef unsigned port_reader(const struct transition *transition, uint32_t at, unsigned lid);
-
-/* Whether a packet that leaves a switch by `port` arrives, if the other entries are as read. */
-static inline bool arrives(const struct transition *transition, uint32_t at, unsigned port,
-                           unsigned lid, port_reader *read)
+/* Whether a packet that leaves a switch by `port` surely arrives, as the stage begins. */
+static bool arrives_within(const struct transition *transition, uint32_t at, unsigned port,
+                           unsigned lid, uint32_t *hops)
 {
     const struct graph *graph = transition->graph;
-    if (lid >= graph->lid_limit || graph->lid_endports[lid] == NO_INDEX)
-        return false;
-    for (uint32_t hops = 0; hops < graph->switch_count; hops++) {
+    const struct endport *owner = graph_owner(graph, lid);
+    while (owner && *hops) {
+        --*hops;
         uint32_t channel = transition_channel(transition, at, port);
-        if (channel == NO_INDEX) {
-            const struct endport *owner = &graph->endports[graph->lid_endports[lid]];
+        if (channel == NO_INDEX)
             return owner->home == at && owner->home_port == port;
-        }
         at = graph->channels[channel].to;
-        port = read(transition, at, lid);
+        port = present_port(transition, at, lid);
+        if (is_unsure(&transition->switches[at]) && other_port(transition, at, lid) != port &&
+            !arrives_within(transition, at, other_port(transition, at, lid), lid, hops))
+            return false;
+    }
+    return false;
+}
+
+static bool arrives(const struct transition *transition, uint32_t at, unsigned port, unsigned lid)
+{
+    uint32_t hops = transition->graph->channel_count + 1;
+    return arrives_within(transition, at, port, lid, &hops);
+}
+
+static bool will_arrive(const struct transition *transition, uint32_t at, unsigned lid)
+{
+    const struct endport *owner = graph_owner(transition->graph, lid);
+    for (uint32_t hops = 0; owner && hops < transition->graph->switch_count; hops++) {
+        unsigned port = wanted_port(transition, at, lid);
+        uint32_t channel = transition_channel(transition, at, port);
+        if (channel == NO_INDEX)
+            return owner->home == at && owner->home_port == port;
+        at = transition->graph->channels[channel].to;
     }
     return false;
 }
 
 static bool works(const struct transition *transition, uint32_t at, unsigned lid)
 {
-    return arrives(transition, at, present_port(transition, at, lid), lid, present_port);
+    return arrives(transition, at, present_port(transition, at, lid), lid) &&
+           (!is_unsure(&transition->switches[at]) ||
+            arrives(transition, at, other_port(transition, at, lid), lid));
+}
+
+static bool feeds(const struct transition *transition, uint32_t at, unsigned port, unsigned lid)
+{
+    bool sends = present_port(transition, at, lid) == port;
+    if (!is_unsure(&transition->switches[at]))
+        return sends;
+    return (sends || other_port(transition, at, lid) == port) && works(transition, at, lid);
 }
 
 /* For a route that works, so that there is no loop upstream. */
@@ -210,8 +261,7 @@ static bool has_hosts_upstream(const struct transition *transition, uint32_t at,
         return true;
     FOR_EACH_OUTPUT(channel, transition->graph, at) {
         const struct channel *link = &transition->graph->channels[channel];
-        if (is_live(transition, channel) &&
-            present_port(transition, link->to, lid) == link->to_port &&
+        if (is_live(transition, channel) && feeds(transition, link->to, link->to_port, lid) &&
             has_hosts_upstream(transition, link->to, lid))
             return true;
     }
@@ -244,15 +294,24 @@ static bool is_ready(const struct transition *transition, uint32_t at, unsigned 
 {
     if (!transition->guard)
         return rest_of_route_is_new(transition, at, lid);
-    unsigned port = wanted_port(transition, at, lid);
-    return arrives(transition, at, port, lid, present_port) || !works(transition, at, lid) ||
-           !arrives(transition, at, port, lid, wanted_port);
+    return arrives(transition, at, wanted_port(transition, at, lid), lid) ||
+           !works(transition, at, lid);
 }
 
 static bool is_out_of_patience(const struct transition *transition)
 {
     return transition->guard &&
            (transition->stage > PATIENT_STAGES || transition->guard->work > PATIENT_WORK);
+}
+
+static bool mark_moving(struct transition *transition, struct edit *edit, uint64_t entries)
+{
+    const uint8_t *wanted = wanted_block(&transition->switches[edit->at], edit->block);
+    edit->moving |= entries;
+    if (!transition->guard || add_turns(transition, edit->at, edit->block, wanted, entries))
+        return true;
+    edit->moving &= ~entries;
+    return false;
 }
 
 static bool try_to_move(struct transition *transition, struct edit *edit, uint64_t entries)
@@ -262,12 +321,7 @@ static bool try_to_move(struct transition *transition, struct edit *edit, uint64
     for (uint64_t rest = entries; rest;)
         if (!is_ready(transition, edit->at, edit->block * LFT_BLOCK_SIZE + mask_pop(&rest)))
             return false;
-    const uint8_t *wanted = wanted_block(&transition->switches[edit->at], edit->block);
-    edit->moving |= entries;
-    if (!transition->guard || add_turns(transition, edit->at, edit->block, wanted, entries))
-        return true;
-    edit->moving &= ~entries;
-    return false;
+    return mark_moving(transition, edit, entries);
 }
 
 /* Each of these ways to get on marks entries of a block for the stage, and says if it did. */
@@ -283,6 +337,30 @@ static bool move_entries(struct transition *transition, struct edit *edit)
     for (uint64_t rest = edit->pending & ~edit->moving; rest;)
         try_to_move(transition, edit, UINT64_C(1) << mask_pop(&rest));
     return edit->moving;
+}
+
+/* The new route of such an entry is missing, or crosses a link that has yet to be armed. */
+static bool move_doomed(struct transition *transition, struct edit *edit, bool even_if_in_use)
+{
+    for (uint64_t rest = edit->pending; rest;) {
+        unsigned entry = mask_pop(&rest), lid = edit->block * LFT_BLOCK_SIZE + entry;
+        if (will_arrive(transition, edit->at, lid))
+            continue;
+        bool is_in_use = serves_hosts(transition, edit->at, lid);
+        if ((even_if_in_use || !is_in_use) && mark_moving(transition, edit, UINT64_C(1) << entry))
+            transition->interrupted += is_in_use;
+    }
+    return edit->moving;
+}
+
+static bool move_idle_doomed(struct transition *transition, struct edit *edit)
+{
+    return move_doomed(transition, edit, false);
+}
+
+static bool move_any_doomed(struct transition *transition, struct edit *edit)
+{
+    return move_doomed(transition, edit, true);
 }
 
 static bool clear_entries(struct transition *transition, struct edit *edit,
@@ -357,7 +435,7 @@ static bool clear_all(struct transition *transition, struct edit *edit)
 /* Once no old entry is left, every mix is a part of the new routes. */
 static bool move_all(struct transition *transition, struct edit *edit)
 {
-    (void)transition;
+    transition->is_unguarded_stage = true;
     edit->moving = edit->pending;
     return true;
 }
@@ -365,11 +443,13 @@ static bool move_all(struct transition *transition, struct edit *edit)
 static bool apply(struct transition *transition, tactic *mark)
 {
     bool progress = false;
-    thread_busy("ordering table writes");
     if (transition->guard)
         guard_forget(transition->guard);
-    VECTOR_FOR_EACH(index, &transition->unfinished)
+    VECTOR_FOR_EACH(index, &transition->unfinished) {
+        if (is_cancelled(transition))
+            break;
         progress |= mark(transition, &transition->edits.items[*index]);
+    }
     return progress;
 }
 
@@ -394,27 +474,50 @@ static bool advance_patiently(struct transition *transition)
     bool moved = apply(transition, move_block);
     if (!moved || transition->stage > WHOLE_BLOCK_STAGES)
         moved = apply(transition, move_entries);
-    if (moved || apply(transition, clear_broken))
+    if (moved || transition->only_moves)
+        return moved;
+    if (transition->guard && apply(transition, move_idle_doomed))
+        return true;
+    if (apply(transition, clear_broken))
         return true;
     if (!transition->final_turns)
         transition->final_turns = turns_load(transition->graph, transition->routes);
     return apply(transition, clear_idle_obstacles) || apply(transition, clear_idle) ||
+           (transition->guard && apply(transition, move_any_doomed)) ||
            apply(transition, clear_obstacles);
+}
+
+static bool ends_a_break(const struct transition *transition, const struct edit *edit)
+{
+    for (uint64_t rest = edit->moving; rest;) {
+        unsigned lid = edit->block * LFT_BLOCK_SIZE + mask_pop(&rest);
+        const struct endport *owner = graph_owner(transition->graph, lid);
+        if (owner && owner->kind == ENDPORT_HOST && !works(transition, edit->at, lid))
+            return true;
+    }
+    return false;
 }
 
 void transition_next_stage(struct transition *transition)
 {
     finish_stage(transition);
     transition->stage++;
-    if (transition->unfinished.count && !advance_patiently(transition) &&
+    if (transition->unfinished.count && !advance_patiently(transition) && !transition->only_moves &&
         !apply(transition, clear_all))
         apply(transition, move_all);
+    VECTOR_FOR_EACH(index, &transition->unfinished)
+        transition->edits.items[*index].is_urgent =
+            !is_cancelled(transition) && ends_a_break(transition, &transition->edits.items[*index]);
 }
 
 void transition_destroy(struct transition *transition)
 {
-    for (uint32_t at = 0; at < transition->graph->switch_count; at++)
-        free(transition->switches[at].edits);
+    for (uint32_t at = 0; at < transition->graph->switch_count; at++) {
+        const struct transition_switch *here = &transition->switches[at];
+        free(here->edits);
+        shared_unref(here->held);
+        shared_unref(here->unconfirmed);
+    }
     free(transition->switches);
     VECTOR_FREE(&transition->edits);
     VECTOR_FREE(&transition->unfinished);

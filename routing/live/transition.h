@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/base/vector.h"
-#include "routing/live/block.h"
+#include "routing/lft_block.h"
 #include "routing/live/guard.h"
 
 /* A block that must change. Each mask is a set of its entries. */
@@ -17,11 +17,16 @@ struct edit {
     uint64_t cleared;  /* pending, and hold NO_ROUTE meanwhile */
     uint64_t moving;   /* get their new output port in this stage */
     uint64_t clearing; /* get NO_ROUTE in this stage */
+    bool is_urgent;    /* one that is moving ends a break in a route to a host */
 };
 
 struct transition_switch {
+    /* Shared blocks, or NULL. A switch that is not written has the same two. */
     const uint8_t *held, *wanted;
-    uint32_t held_size, wanted_size;
+    const uint8_t *unconfirmed; /* what each entry may be instead of `held` */
+    uint32_t held_size, wanted_size, unconfirmed_size;
+    bool is_fixed;
+    bool is_known_to_routes; /* their turns include those of `wanted` */
     uint32_t port_count;
     uint32_t *live_channels; /* by port: the channel, if it carries traffic, or NO_INDEX */
     uint32_t *edits;         /* by block: 1 + its place in `edits`, or 0. NULL if there is none */
@@ -36,6 +41,9 @@ struct transition {
     VECTOR(uint32_t) unfinished; /* places in `edits` */
     struct guard *guard;         /* NULL if either end has a credit loop anyway, or uses SLs */
     struct turns *final_turns;   /* those of the new routes; loaded when first needed */
+    bool only_moves;             /* it ends rather than clear an entry */
+    bool is_unguarded_stage; /* the guard lacks the turns of this stage; the new routes have them */
+    const atomic_bool *cancel; /* may be NULL. If it is set, the stages mean nothing */
     unsigned stage;
     uint64_t interrupted;
 };
@@ -57,6 +65,12 @@ static inline const uint8_t *wanted_block(const struct transition_switch *here, 
     return block_of(here->wanted, here->wanted_size, block);
 }
 
+static inline const uint8_t *unconfirmed_block(const struct transition_switch *here, unsigned block)
+{
+    return here->unconfirmed ? block_of(here->unconfirmed, here->unconfirmed_size, block)
+                             : held_block(here, block);
+}
+
 /* NULL if the block needs no change, or none that has to be ordered. */
 static inline const struct edit *transition_edit(const struct transition *transition, uint32_t at,
                                                  unsigned block)
@@ -67,8 +81,9 @@ static inline const struct edit *transition_edit(const struct transition *transi
 
 /* Lists the blocks in which a switch's table changes. */
 void transition_add_switch(struct transition *transition, uint32_t at);
-/* After the switches have been added: sets up the guard, with no multicast links yet. */
-void transition_start(struct transition *transition);
+/* After the switches have been added: sets up the guard, with no multicast links yet. See guard_new
+ * for `order`. */
+void transition_start(struct transition *transition, const uint32_t *order);
 /* Takes the last stage as done, and marks the entries of the next, if any are left. */
 void transition_next_stage(struct transition *transition);
 /* Frees what the transition holds, except its graph and live channels. */

@@ -1,35 +1,40 @@
 /* What a routing must remember in order to be repaired and settled. It is a shared block. */
 #pragma once
 
+#include "routing/live/live.h"
 #include "routing/routes.h"
 
-struct switch_identity {
-    uint64_t guid;
-    uint32_t id;
-    uint8_t port_count;
-};
-
 struct upkeep {
-    struct graph *graph; /* that the routes were made for. Its map and nodes may be gone */
-    struct switch_identity *switches; /* those of the graph */
-    float *_Atomic loads;             /* see upkeep_loads */
-    uint32_t table_size;              /* of every table */
+    struct graph *graph;  /* that the routes were made for, detached from its map */
+    float *_Atomic loads; /* see upkeep_loads */
+    uint32_t *order;      /* of the channels, which all the stored turns follow; or NULL */
+    uint32_t table_size;  /* of the largest table */
 
     /* The last routes that were computed or adopted, or NULL if these are they. */
     const struct routes *baseline;
+    bool is_settled;  /* they were computed or settled for this very graph */
+    bool is_stand_in; /* for those of the policy's engine, which do not fit the fixed switches */
+
+    uint64_t unreachable; /* as in struct change */
+    /* Those of them that start at a switch that can be written, and for which there is a path. */
+    uint64_t blocked;
+    bool stays_blocked; /* no remedy for that was found */
+
     unsigned steps_aside; /* not 0 if the routes are a step on the way to a drain */
-    bool foreign;
-    bool is_settled; /* they were computed or settled for this very graph */
+    /* Not NULL if they are a step of an optional change, after so many of its writes. */
+    const struct schedule *schedule;
+    size_t writes_done;
 };
 
-/* Gives an editable routing its upkeep, which takes over the graph and the loads, if any. */
-struct upkeep *upkeep_attach(struct routes *routes, struct graph *graph, float *loads);
+/* Gives an editable routing its upkeep, which takes over the graph and detaches it. */
+struct upkeep *upkeep_attach(struct routes *routes, struct graph *graph);
 
-/* By channel: about how many host routes cross it. The first call may have to count them. */
-const float *upkeep_loads(const struct routes *routes, unsigned threads);
+/*
+ * By channel: about how many host routes cross it. The first call may have to count them, and
+ * returns NULL if the request is cancelled meanwhile.
+ */
+const float *upkeep_loads(const struct routes *routes, const struct reroute_request *request);
 
 /* The host routes on each channel, for the caller to free. */
-float *upkeep_measure_loads(const struct graph *graph, const struct routes *routes);
-
-/* The threads that the map's policy allows. */
-unsigned upkeep_threads(const struct map *map);
+float *upkeep_measure_loads(const struct graph *graph, const struct routes *routes,
+                            const struct reroute_request *request);

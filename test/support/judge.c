@@ -24,19 +24,54 @@ static const struct node *next_switch(const struct map *map, const struct node *
     return next && next->type == NODE_SWITCH ? next : NULL;
 }
 
+static unsigned unconfirmed_port(const struct node *node, unsigned lid)
+{
+    if (!node->unconfirmed_lft)
+        return node_out_port(node, lid);
+    return lid < shared_size(node->unconfirmed_lft) ? node->unconfirmed_lft[lid] : NO_ROUTE;
+}
+
+static bool arrives(const struct map *map, const struct node *from, unsigned lid, uint32_t hops);
+
+static bool arrives_by(const struct map *map, const struct node *from, unsigned port, unsigned lid,
+                       uint32_t hops)
+{
+    const struct node *next = next_node(map, from, port);
+    if (!next)
+        return !port && map_find_lid(map, lid).node == from->id;
+    if (next->type != NODE_SWITCH)
+        return port_ref_equal(from->ports[port].peer, map_find_lid(map, lid));
+    return hops < map->node_limit && arrives(map, next, lid, hops + 1);
+}
+
+static bool arrives(const struct map *map, const struct node *from, unsigned lid, uint32_t hops)
+{
+    unsigned port = node_out_port(from, lid), other = unconfirmed_port(from, lid);
+    return arrives_by(map, from, port, lid, hops) &&
+           (other == port || arrives_by(map, from, other, lid, hops));
+}
+
 bool judge_delivers(const struct map *map, const struct node *from, unsigned lid)
 {
-    struct port_ref owner = map_find_lid(map, lid);
-    for (uint32_t hops = 0; owner.node && hops < map->node_limit; hops++) {
-        unsigned port = node_out_port(from, lid);
-        const struct node *next = next_node(map, from, port);
-        if (!next)
-            return !port && owner.node == from->id;
-        if (next->type != NODE_SWITCH)
-            return port_ref_equal(from->ports[port].peer, owner);
-        from = next;
+    return map_find_lid(map, lid).node && arrives(map, from, lid, 0);
+}
+
+/* `waits` is by a port of the switch, and then by a port of the one that it leads to. */
+static void add_waits(const struct dependencies *all, const struct node *node, const uint8_t *lft,
+                      bool of_unconfirmed, bool *waits)
+{
+    const uint8_t *nexts[NO_ROUTE + 1];
+    size_t sizes[NO_ROUTE + 1] = {0};
+    FOR_EACH_PORT(port, node) {
+        const struct node *next = next_switch(all->map, node, port);
+        nexts[port] = !next ? NULL : of_unconfirmed ? next->unconfirmed_lft : next->lft;
+        sizes[port] = shared_size(nexts[port]);
     }
-    return false;
+    for (size_t lid = 0, size = shared_size(lft); lid < size; lid++) {
+        unsigned port = lft[lid];
+        if (lid < sizes[port] && nexts[port][lid] < all->width)
+            waits[port * all->width + nexts[port][lid]] = true;
+    }
 }
 
 static bool has_cycle(struct dependencies *all, const struct node *node, unsigned port)
@@ -62,7 +97,9 @@ bool judge_finds_loop(const struct map *map,
 {
     struct dependencies all = {.map = map, .first_link = NEW_ARRAY(uint32_t, map->node_limit)};
     uint32_t links = 0;
+    bool has_doubts = false;
     FOR_EACH_SWITCH(node, map) {
+        has_doubts |= node->unconfirmed_lft != NULL;
         all.first_link[node->id] = links;
         links += node->port_count + 1;
         if (all.width <= node->port_count)
@@ -72,20 +109,17 @@ bool judge_finds_loop(const struct map *map,
     all.colours = NEW_ARRAY(uint8_t, links);
     FOR_EACH_SWITCH(node, map) {
         bool *waits = &all.waits[(size_t)all.first_link[node->id] * all.width];
-        const struct node *nexts[NO_ROUTE + 1] = {0};
-        size_t sizes[NO_ROUTE + 1];
         FOR_EACH_PORT(port, node) {
-            const struct node *next = nexts[port] = next_switch(map, node, port);
-            sizes[port] = next ? shared_size(next->lft) : 0;
+            const struct node *next = next_switch(map, node, port);
             if (next && floods(context, node, port))
                 FOR_EACH_PORT(onward, next)
                     if (onward != node->ports[port].peer.port && floods(context, next, onward))
                         waits[port * all.width + onward] = true;
         }
-        for (size_t lid = 0, size = shared_size(node->lft); lid < size; lid++) {
-            unsigned port = node->lft[lid];
-            if (nexts[port] && lid < sizes[port] && nexts[port]->lft[lid] < all.width)
-                waits[port * all.width + nexts[port]->lft[lid]] = true;
+        for (int of_unconfirmed = 0; of_unconfirmed <= has_doubts; of_unconfirmed++) {
+            add_waits(&all, node, node->lft, of_unconfirmed, waits);
+            if (node->unconfirmed_lft)
+                add_waits(&all, node, node->unconfirmed_lft, of_unconfirmed, waits);
         }
     }
     bool found = false;

@@ -1,4 +1,7 @@
-/* Judges the tables in a map (node->lft) by following them. It shares no code with routing. */
+/*
+ * Judges the tables in a map (node->lft) by following them. It shares no code with routing.
+ * An entry that differs in node->unconfirmed_lft must pass with either value.
+ */
 #pragma once
 
 #include "core/map/map.h"

@@ -59,12 +59,26 @@ static uint32_t list_reachable(const struct running *running, uint32_t *ids)
     return count;
 }
 
-static void copy_node(struct map *map, const struct node *built, const struct map *old)
+/* One group that uses all the ports of the running fabric's table. */
+static uint16_t *multicast_table(const struct running *running, const struct node *built)
 {
+    uint16_t *masks = shared_new(node_mft_positions(built) * sizeof *masks, NULL);
+    FOR_EACH_PORT(port, built)
+        masks[port / MFT_POSITION_PORTS] |= running->multicast[built->id][port]
+                                            << port % MFT_POSITION_PORTS;
+    return masks;
+}
+
+static void copy_node(const struct running *running, struct map *map, const struct node *built)
+{
+    const struct map *old = running->map;
     struct node *node = draft_add_node(map, built->info);
     const struct node *seen = old ? map_find_node(old, built->guid) : NULL;
     memcpy(node->raw_description, built->raw_description, sizeof node->raw_description);
     node->lft = seen ? shared_ref(seen->lft) : NULL;
+    node->unconfirmed_lft = seen ? shared_ref(seen->unconfirmed_lft) : NULL;
+    node->lft_is_fixed = built->lft_is_fixed;
+    node->mft = built->lft_is_fixed ? multicast_table(running, built) : NULL;
     for (unsigned number = 0; number <= built->port_count; number++) {
         const struct port *port = &built->ports[number];
         memcpy(node->ports[number].info, port->info, sizeof port->info);
@@ -111,10 +125,10 @@ void running_discover(struct running *running)
     struct map *map = draft_new();
     if (running->shuffles_ids) {
         for (uint32_t i = 0; i < count; i++)
-            copy_node(map, map_node(built, ids[order[i]]), running->map);
+            copy_node(running, map, map_node(built, ids[order[i]]));
     } else {
         FOR_EACH_NODE(node, built)
-            copy_node(map, node, running->map);
+            copy_node(running, map, node);
         memset(order, 0, built->node_limit * sizeof *order);
         for (uint32_t i = 0; i < count; i++)
             order[ids[i]] = true;
@@ -169,4 +183,10 @@ void running_adopt(struct running *running)
     running->routes = NULL;
     running_discover(running);
     running_write_steps(running, routes_adopt);
+}
+
+unsigned running_rounds(unsigned usual)
+{
+    const char *factor = getenv("LIVE_ROUNDS");
+    return usual * (factor ? strtoul(factor, NULL, 10) : 1);
 }

@@ -1,6 +1,8 @@
 /* The faults of a running fabric. */
 #include "test/support/running.h"
 
+#include <string.h>
+
 #include "core/base/random.h"
 #include "core/map/draft.h"
 
@@ -13,6 +15,21 @@ void running_cut(struct running *running, struct port_ref end, bool cut)
 void running_hold_out(struct running *running, struct port_ref end, enum exclusion exclusion)
 {
     draft_edit_port(running->built, end)->exclusion = exclusion;
+}
+
+void running_fix(struct running *running, uint32_t id, bool is_fixed)
+{
+    draft_edit_node(running->built, id)->lft_is_fixed = is_fixed;
+}
+
+uint32_t running_any_switch(struct running *running)
+{
+    for (;;) {
+        const struct node *node =
+            map_node(running->map, random_below(&running->random, running->map->node_limit));
+        if (node && node->type == NODE_SWITCH)
+            return map_find_node(running->built, node->guid)->id;
+    }
 }
 
 /* Never the SM's node, nor the one that it is cabled to. */
@@ -46,6 +63,7 @@ static void end_faults(struct running *running, unsigned one_in)
         if (!map_node(running->built, id) || random_below(&running->random, one_in))
             continue;
         running->is_absent[id] = false;
+        running_fix(running, id, false);
         for (unsigned port = 0; port <= map_node(running->built, id)->port_count; port++) {
             running_cut(running, port_ref(id, port), false);
             running_hold_out(running, port_ref(id, port), NOT_EXCLUDED);
@@ -92,7 +110,8 @@ static void reset_switch(struct running *running, const struct node *built)
         return;
     struct node *node = draft_edit_node(running->map, seen->id);
     shared_unref(node->lft);
-    node->lft = NULL;
+    shared_unref(node->unconfirmed_lft);
+    node->lft = node->unconfirmed_lft = NULL;
     FOR_EACH_PORT(port, node)
         draft_unlink(running->map, port_ref(node->id, port));
 }
@@ -120,4 +139,32 @@ void running_random_event(struct running *running)
         running->is_absent[host->id] = true;
     else
         end_faults(running, choice - 13);
+}
+
+void running_hold_foreign_tables(struct running *running, bool to_hosts_only)
+{
+    struct map *before = draft_from(running->map);
+    struct graph *graph = graph_build(before);
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->switch_count);
+    uint32_t *hops = NEW_ARRAY(uint32_t, graph->switch_count);
+    for (uint32_t index = 0; index < graph->endport_count; index++) {
+        const struct endport *target = &graph->endports[index];
+        order[0] = target->home;
+        graph_search(graph, order, 1, hops);
+        for (uint32_t at = 0; at < graph->switch_count; at++) {
+            struct node *node = draft_edit_node(running->map, graph->switches[at].node->id);
+            uint8_t port = at == target->home ? target->home_port : NO_ROUTE;
+            FOR_EACH_OUTPUT(channel, graph, at)
+                if (port == NO_ROUTE && hops[graph->channels[channel].to] < hops[at] &&
+                    (target->kind == ENDPORT_HOST || !to_hosts_only))
+                    port = graph->channels[channel].port;
+            node->lft = shared_edit(node->lft, graph->lid_limit, NO_ROUTE);
+            memset(node->lft + target->lid, port, target->lid_count);
+        }
+    }
+    memset(running->multicast, 0, running->built->node_limit * sizeof *running->multicast);
+    free(order);
+    free(hops);
+    graph_free(graph);
+    shared_unref(before);
 }

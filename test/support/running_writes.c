@@ -8,7 +8,6 @@
 #include "core/map/draft.h"
 #include "routing/live/group_tree.h"
 #include "routing/live/plan.h"
-#include "routing/live/upkeep.h"
 #include "test/support/judge.h"
 #include "test/support/unit.h"
 
@@ -57,14 +56,38 @@ static void assert_still_working(const struct running *running, const struct gra
                 assert_true(works(running, graph, at, lid));
 }
 
+static uint8_t *with_block(const uint8_t *table, const struct lft_write *write)
+{
+    size_t first = (size_t)write->block * LFT_BLOCK_SIZE;
+    uint8_t *edited = shared_edit(table, MAX(shared_size(table), first + LFT_BLOCK_SIZE), NO_ROUTE);
+    memcpy(edited + first, write->out_ports, LFT_BLOCK_SIZE);
+    return edited;
+}
+
 static void store_write(struct running *running, const struct lft_write *write)
 {
     struct node *node = draft_edit_node(running->map, write->node);
-    size_t first = (size_t)write->block * LFT_BLOCK_SIZE;
-    node->lft =
-        shared_edit(node->lft, MAX(shared_size(node->lft), first + LFT_BLOCK_SIZE), NO_ROUTE);
-    memcpy(node->lft + first, write->out_ports, LFT_BLOCK_SIZE);
+    assert_false(node->lft_is_fixed);
+    node->lft = with_block(node->lft, write);
+    if (node->unconfirmed_lft)
+        node->unconfirmed_lft = with_block(node->unconfirmed_lft, write);
     running->writes++;
+}
+
+/* The switch takes the Set or not, and is heard from no more. */
+static void lose_write(struct running *running, const struct lft_write *write)
+{
+    struct node *node = draft_edit_node(running->map, write->node);
+    if (node->lft)
+        node->unconfirmed_lft = with_block(
+            node->unconfirmed_lft ? node->unconfirmed_lft : shared_ref(node->lft), write);
+    running_fix(running, map_find_node(running->built, node->guid)->id, true);
+}
+
+static bool can_be_armed(const struct map *map, struct port_ref end)
+{
+    return map_link_is_usable(map, end) && !map_node(map, end.node)->lft_is_fixed &&
+           !map_node(map, map_port(map, end)->peer.node)->lft_is_fixed;
 }
 
 /* While a link awaits arming, a route may rightly move onto it and so stop for a while. */
@@ -72,8 +95,7 @@ static bool all_armed(const struct map *map)
 {
     FOR_EACH_SWITCH(node, map)
         FOR_EACH_PORT(port, node)
-            if (node->ports[port].state == PORT_INIT &&
-                map_link_is_usable(map, port_ref(node->id, port)))
+            if (node->ports[port].state == PORT_INIT && can_be_armed(map, port_ref(node->id, port)))
                 return false;
     return true;
 }
@@ -98,6 +120,9 @@ static bool write_stage(struct running *running, const struct graph *graph, stru
             assert_still_working(running, graph, working, write);
     }
     bool finished = done == writes.count;
+    for (uint32_t i = done; running->fixes_in_mid_plan && i < writes.count; i++)
+        if (writes.items[order[i]].node == writes.items[order[done]].node)
+            lose_write(running, &writes.items[order[i]]);
     free(order);
     free(working);
     VECTOR_FREE(&writes);
@@ -109,7 +134,8 @@ static void prune_multicast(struct running *running, const struct plan *plan)
     FOR_EACH_SWITCH(node, running->map)
         FOR_EACH_PORT(port, node)
             multicast_ports(running, node)[port] &=
-                node->ports[port].peer.node && plan_keeps_multicast(plan, port_ref(node->id, port));
+                node->lft_is_fixed || (node->ports[port].peer.node &&
+                                       plan_keeps_multicast(plan, port_ref(node->id, port)));
 }
 
 /* One group with every endport in it, which must join all the switches by one link fewer. */
@@ -126,11 +152,12 @@ static void grow_multicast(struct running *running, const struct graph *graph)
         FOR_EACH_PORT(port, node)
             if (item->masks[port / MFT_POSITION_PORTS] >> port % MFT_POSITION_PORTS & 1 &&
                 running->map->types[node->ports[port].peer.node] == NODE_SWITCH) {
-                multicast_ports(running, node)[port] = true;
+                multicast_ports(running, node)[port] |= !node->lft_is_fixed;
                 link_ends++;
             }
     }
-    assert_int_equal(link_ends, 2 * (graph->switch_count - 1));
+    if (!graph->fixed_count && !running->change.has_more)
+        assert_int_equal(link_ends, 2 * (graph->switch_count - 1));
     group_tree_free(multicast);
     free(members);
 }
@@ -140,39 +167,61 @@ static void arm_links(struct map *map, const struct graph *graph)
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         const struct node *node = graph->switches[at].node;
         FOR_EACH_PORT(port, node)
-            if (node->ports[port].state == PORT_INIT &&
-                map_link_is_usable(map, port_ref(node->id, port)))
+            if (node->ports[port].state == PORT_INIT && can_be_armed(map, port_ref(node->id, port)))
                 draft_edit_port(map, port_ref(node->id, port))->state =
                     draft_edit_port(map, node->ports[port].peer)->state = PORT_ACTIVE;
     }
 }
 
+/* A host on a fixed switch may have its routes and yet be left in Init. */
+static bool is_counted(const struct running *running, const struct graph *graph, uint32_t at,
+                       const struct endport *target)
+{
+    return graph->switches[at].host_count && target->kind == ENDPORT_HOST &&
+           map_port(running->map, target->ref)->state == PORT_ACTIVE;
+}
+
+static void judge_reach(struct running *running, const struct graph *graph)
+{
+    running->unreachable = 0;
+    for (unsigned lid = 0; lid < graph->lid_limit; lid++)
+        for (uint32_t at = 0; graph_owner(graph, lid) && at < graph->switch_count; at++) {
+            if (works(running, graph, at, lid))
+                continue;
+            if (!graph->fixed_count && !running->change.has_more)
+                fail_msg("%s cannot reach LID %u", node_name(graph->switches[at].node).text, lid);
+            running->unreachable += is_counted(running, graph, at, graph_owner(graph, lid));
+        }
+}
+
 static void finish(struct running *running, const struct graph *graph)
 {
     for (uint32_t at = 0; at < graph->switch_count; at++) {
-        struct node *node = draft_edit_node(running->map, graph->switches[at].node->id);
+        if (graph->switches[at].is_fixed)
+            continue;
+        struct node *node = draft_edit_node(running->map, graph->switches[at].id);
         const uint8_t *wanted = routes_lft(running->routes, node);
         assert_true(shared_size(node->lft) >= shared_size(wanted));
         assert_memory_equal(node->lft, wanted, shared_size(wanted));
+        if (node->unconfirmed_lft)
+            assert_memory_equal(node->unconfirmed_lft, wanted, shared_size(wanted));
         shared_ref(wanted);
         shared_unref(node->lft);
+        shared_unref(node->unconfirmed_lft);
         node->lft = (uint8_t *)wanted;
+        node->unconfirmed_lft = NULL;
     }
-    if (!running->routes->upkeep->steps_aside) {
-        grow_multicast(running, graph);
-        arm_links(running->map, graph);
-    }
+    grow_multicast(running, graph);
+    arm_links(running->map, graph);
     if (!running->allows_loops)
         assert_no_loop(running);
-    for (unsigned lid = 0; lid < graph->lid_limit; lid++)
-        for (uint32_t at = 0; at < graph->switch_count; at++)
-            if (graph->lid_endports[lid] != NO_INDEX && !works(running, graph, at, lid))
-                fail_msg("%s cannot reach LID %u", node_name(graph->switches[at].node).text, lid);
+    judge_reach(running, graph);
 }
 
 void running_write(struct running *running, const struct routes *routes, uint64_t most_writes)
 {
-    assert_non_null(routes);
+    if (!routes)
+        fail_msg("%s", running->error.text);
     struct plan *plan = plan_new(running->map, routes);
     shared_unref(running->routes);
     running->routes = routes;

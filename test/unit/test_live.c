@@ -261,40 +261,13 @@ static void wholly_different_routes_are_reached_safely(void **state)
             running_cut(running, running_any_link(running), true);
             running_hold_out(running, running_any_link(running), EXCLUDED_DRAINED);
             running_discover(running);
+            running->forces = true;
+            running_write_steps(running, routes_update);
             running_write(running, running_reroute(running, routes_rebalance),
                           i % 2 ? UINT64_MAX : random_below(&running->random, 40));
         }
         running_free(running);
     }
-}
-
-/* Shortest routes by the lowest port, as a simple manager would write them. */
-static void write_foreign_tables(struct running *running, bool to_hosts_only)
-{
-    struct map *before = draft_from(running->map);
-    struct graph *graph = graph_build(before);
-    uint32_t *order = NEW_ARRAY(uint32_t, graph->switch_count);
-    uint32_t *hops = NEW_ARRAY(uint32_t, graph->switch_count);
-    for (uint32_t index = 0; index < graph->endport_count; index++) {
-        const struct endport *target = &graph->endports[index];
-        order[0] = target->home;
-        graph_search(graph, order, 1, hops);
-        for (uint32_t at = 0; at < graph->switch_count; at++) {
-            struct node *node = draft_edit_node(running->map, graph->switches[at].node->id);
-            uint8_t port = at == target->home ? target->home_port : NO_ROUTE;
-            FOR_EACH_OUTPUT(channel, graph, at)
-                if (port == NO_ROUTE && hops[graph->channels[channel].to] < hops[at] &&
-                    (target->kind == ENDPORT_HOST || !to_hosts_only))
-                    port = graph->channels[channel].port;
-            node->lft = shared_edit(node->lft, graph->lid_limit, NO_ROUTE);
-            node->lft[target->lid] = port;
-        }
-    }
-    memset(running->multicast, 0, running->built->node_limit * sizeof *running->multicast);
-    free(order);
-    free(hops);
-    graph_free(graph);
-    shared_unref(before);
 }
 
 static void assert_same_host_routes(const struct map *before, const struct map *after)
@@ -320,7 +293,7 @@ static void foreign_routes_between_hosts_are_kept(void **state)
 {
     for (unsigned seed = 0; seed < 8; seed++) {
         struct running *running = start(seed < 6 ? "fattree:6,3" : "fattree:8,2", seed);
-        write_foreign_tables(running, seed % 2);
+        running_hold_foreign_tables(running, seed % 2);
         struct map *before = draft_from(running->map);
         running->judges_writes = false;
         running_adopt(running);
@@ -353,7 +326,7 @@ static bool floods_nowhere(const void *context, const struct node *node, unsigne
 static void a_foreign_credit_loop_is_mended_and_named(void **state)
 {
     struct running *running = start("torus:5,5,1,1", 0);
-    write_foreign_tables(running, false);
+    running_hold_foreign_tables(running, false);
     assert_true(judge_finds_loop(running->map, floods_nowhere, NULL));
     running->judges_writes = false;
     running_adopt(running);
@@ -367,7 +340,7 @@ static void any_foreign_tables_end_sound(void **state)
 {
     for (unsigned seed = 1; seed <= 150; seed++) {
         struct running *running = running_start(tangled_fabric(seed, 12), 0, seed);
-        write_foreign_tables(running, seed % 2);
+        running_hold_foreign_tables(running, seed % 2);
         for (unsigned damage = seed % 5 * 10; damage--;) {
             uint32_t id = random_below(&running->random, running->map->node_limit);
             struct node *node =
@@ -394,6 +367,72 @@ static void empty_tables_are_not_adopted(void **state)
     assert_int_equal(running->change.scope, CHANGE_RECOMPUTED);
     assert_false(routes_are_foreign(running->routes));
     running_free(running);
+}
+
+/* The switch still forwards, but is not in the map, and neither are its hosts. */
+static struct map *map_with_silent_leaf(const struct map *map, const struct node *leaf)
+{
+    struct map *reduced = draft_from(map);
+    draft_remove_node(reduced, leaf->id);
+    FOR_EACH_PORT(port, leaf) {
+        struct port_ref peer = leaf->ports[port].peer;
+        if (map->types[peer.node] != NODE_SWITCH) {
+            draft_remove_node(reduced, peer.node);
+            continue;
+        }
+        draft_edit_port(reduced, peer)->state = PORT_ACTIVE;
+        draft_edit_port(reduced, peer)->exclusion = EXCLUDED_SILENT_PEER;
+    }
+    return reduced;
+}
+
+static void routes_to_hosts_behind_a_silent_port_stay(void **state)
+{
+    struct running *running = start("fattree:4,3", 0);
+    const struct map *whole = running->map;
+    const struct node *leaf =
+        map_node(whole, map_node(whole, last_host(whole))->ports[1].peer.node);
+    unsigned lid = map_node(whole, last_host(whole))->ports[1].lid;
+    struct map *reduced = map_with_silent_leaf(whole, leaf);
+    for (int way = 0; way < 3; way++) {
+        draft_set_routes(reduced, way ? NULL : running->routes);
+        const struct routes *routes = (way == 2 ? routes_adopt : routes_update)(
+            &(struct reroute_request){.map = reduced}, &running->change, NULL);
+        FOR_EACH_SWITCH(node, reduced)
+            if (has_host(reduced, node) || way != 1)
+                assert_int_equal(routes_lft(routes, node)[lid], node->lft[lid]);
+        shared_unref(routes);
+    }
+    shared_unref(reduced);
+    running_free(running);
+}
+
+static void a_copy_of_the_routes_is_resumed(void **state)
+{
+    for (unsigned seed = 0; seed < 6; seed++) {
+        struct running *running = start(seed % 2 ? "torus:4,4,1,1" : "fattree:6,3", seed);
+        bool is_foreign = seed == 4, lags = seed / 2 == 1;
+        running->judges_writes = !is_foreign;
+        if (is_foreign) {
+            running_hold_foreign_tables(running, false);
+            running_adopt(running);
+        }
+        const struct routes *original = running->routes;
+        struct graph *graph = graph_build(running->map);
+        running->routes = routes_copy(original, graph);
+        graph_free(graph);
+        if (lags)
+            running_cut(running, running_any_link(running), true);
+        running_update(running);
+        assert_int_equal(running->change.scope, lags ? CHANGE_LOCAL : CHANGE_NONE);
+        assert_string_equal(running->routes->engine, original->engine);
+        assert_int_equal(routes_are_foreign(running->routes), is_foreign);
+        FOR_EACH_SWITCH(node, running->map)
+            assert_true(lags || routes_switch(running->routes, node)->tree_port ==
+                                    routes_switch(original, node)->tree_port);
+        shared_unref(original);
+        running_free(running);
+    }
 }
 
 static const uint16_t *find_masks(const tree_switches *tree, uint32_t id)
@@ -474,6 +513,8 @@ int main(void)
         cmocka_unit_test(a_foreign_credit_loop_is_mended_and_named),
         cmocka_unit_test(any_foreign_tables_end_sound),
         cmocka_unit_test(empty_tables_are_not_adopted),
+        cmocka_unit_test(routes_to_hosts_behind_a_silent_port_stay),
+        cmocka_unit_test(a_copy_of_the_routes_is_resumed),
         cmocka_unit_test(a_group_reaches_its_members_once_and_nobody_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

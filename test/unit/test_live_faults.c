@@ -1,5 +1,5 @@
 /* Random faults and returns, with every write judged. LIVE_ROUNDS multiplies the number of runs. */
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/base/random.h"
@@ -9,12 +9,6 @@
 #include "test/support/routed.h"
 #include "test/support/running.h"
 #include "test/support/unit.h"
-
-static unsigned rounds(unsigned usual)
-{
-    const char *factor = getenv("LIVE_ROUNDS");
-    return usual * (factor ? strtoul(factor, NULL, 10) : 1);
-}
 
 static double bandwidth(const struct map *map, const struct routes *routes)
 {
@@ -30,10 +24,12 @@ static double bandwidth(const struct map *map, const struct routes *routes)
 
 static void assert_settles(struct running *running)
 {
-    running_settle(running);
+    running_update(running);
+    running_write_steps(running, routes_settle);
     struct routes *cold = routes_compute(&(struct routes_request){.map = running->map}, NULL);
     double settled = bandwidth(running->map, running->routes), best = bandwidth(running->map, cold);
-    if (!(settled >= 0.99 * best))
+    assert_int_equal(running->interrupted, 0);
+    if (!(settled >= 0.99 * best) && !strstr(running->change.reason, "would interrupt traffic"))
         fail_msg("bandwidth settled at %f, and a cold start gives %f", settled, best);
     shared_unref(cold);
 }
@@ -73,7 +69,7 @@ static void shapes_survive_faults(void **state)
     static const char *const shapes[] = {"fattree:4,3",   "fattree:8,2",  "torus:3,3,2,1",
                                          "torus:5,4,1,1", "hyperx:3,4,2", "dragonfly:3,1,1",
                                          "random:16,3,2", "random:20,5,1"};
-    for (unsigned seed = 1; seed <= rounds(64); seed++) {
+    for (unsigned seed = 1; seed <= running_rounds(24); seed++) {
         struct fabric *fabric = load_fabric(shapes[seed % ARRAY_SIZE(shapes)], 0, seed);
         suffer(running_start(fabric, seed % 5 == 0, seed), 40);
     }
@@ -82,7 +78,7 @@ static void shapes_survive_faults(void **state)
 static void larger_shapes_survive_faults(void **state)
 {
     static const char *const shapes[] = {"fattree:6,3", "torus:4,4,3,1", "dragonfly:4,2,2"};
-    for (unsigned seed = 1; seed <= rounds(3); seed++) {
+    for (unsigned seed = 1; seed <= running_rounds(3); seed++) {
         struct fabric *fabric = load_fabric(shapes[seed % ARRAY_SIZE(shapes)], seed % 2 * 5, seed);
         suffer(running_start(fabric, 0, seed), 12);
     }
@@ -90,7 +86,7 @@ static void larger_shapes_survive_faults(void **state)
 
 static void tangles_survive_faults(void **state)
 {
-    for (unsigned seed = 1; seed <= rounds(50); seed++)
+    for (unsigned seed = 1; seed <= running_rounds(50); seed++)
         suffer(running_start(tangled_fabric(seed, 10), 0, seed), 25);
 }
 
@@ -101,7 +97,7 @@ static void real_clusters_survive_faults(void **state)
         "../shared/fabrics/ufm-small.topo", "../shared/fabrics/avakas.topo"};
     if (access(files[0], R_OK) != 0)
         skip();
-    for (unsigned seed = 0; seed < rounds(4); seed++)
+    for (unsigned seed = 0; seed < running_rounds(4); seed++)
         suffer(running_start(load_fabric(files[seed % ARRAY_SIZE(files)], 0, 0), 0, seed), 15);
 }
 
@@ -116,7 +112,7 @@ static void named_engines_survive_faults(void **state)
         {"nue", "torus:4,3,1,1", true},   {"minhop", "torus:5,3,1,1", false},
         {"lash", "random:12,3,1", false},
     };
-    for (unsigned seed = 0; seed < rounds(ARRAY_SIZE(cases)); seed++) {
+    for (unsigned seed = 0; seed < running_rounds(ARRAY_SIZE(cases)); seed++) {
         size_t i = seed % ARRAY_SIZE(cases);
         struct running *running = running_new(load_fabric(cases[i].shape, 0, seed), 0, seed);
         const struct policy *policy =

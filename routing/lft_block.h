@@ -3,6 +3,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "core/wire/ib.h"
 
@@ -44,6 +45,32 @@ static inline const uint8_t *block_of(const uint8_t *table, size_t size, unsigne
     size_t first = (size_t)block * LFT_BLOCK_SIZE;
     return first < size ? table + first : empty;
 }
+
+/* The first block, from `block` on and below `end`, in which two tables differ; or `end`. */
+static inline unsigned next_different_block(const uint8_t *a, size_t a_size, const uint8_t *b,
+                                            size_t b_size, unsigned block, unsigned end)
+{
+    enum { STRIDE = 16 }; /* most of two tables is the same, and memcmp is quick on long runs */
+    size_t common = (a_size < b_size ? a_size : b_size) / LFT_BLOCK_SIZE;
+    for (; block < end; block++) {
+        while (block % STRIDE == 0 && block + STRIDE <= common &&
+               !memcmp(a + block * LFT_BLOCK_SIZE, b + block * LFT_BLOCK_SIZE,
+                       STRIDE * LFT_BLOCK_SIZE))
+            block += STRIDE;
+        if (block < end &&
+            memcmp(block_of(a, a_size, block), block_of(b, b_size, block), LFT_BLOCK_SIZE) != 0)
+            return block;
+    }
+    return end;
+}
+
+/* Declares its loop variable. The tables may be short or NULL. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH_DIFFERENT_BLOCK(block, a, a_size, b, b_size)                                      \
+    for (unsigned block = 0, block##_end = (a) == (b) ? 0 : MAX(a_size, b_size) / LFT_BLOCK_SIZE;  \
+         (block = next_different_block(a, a_size, b, b_size, block, block##_end)) < block##_end;   \
+         block++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Removes the lowest bit from a mask that has one, and returns its number. */
 static inline unsigned mask_pop(uint64_t *mask)
