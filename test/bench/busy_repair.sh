@@ -61,9 +61,9 @@ part_sweep() {
 # Switches return, and once their links have been held down the routes are spread over them again.
 part_settling() {
     local core
-    for core in {1..6}; do weftsim fault kill "core$round${core}0"; done
+    for core in {1..6}; do weftsim fault kill "core$((100 + 20 * round + core))"; done
     wait_until emulator_is_quiet 0.5
-    for core in {1..6}; do weftsim fault revive "core$round${core}0"; done
+    for core in {1..6}; do weftsim fault revive "core$((100 + 20 * round + core))"; done
     weftsim wait active
     wait_until emulator_is_quiet 0.2
     await_rise lft_sets 200 true

@@ -93,7 +93,7 @@ try_windows() {
     done
 }
 
-try_windows 'overall SMP window' --max_wire_smps 8 32 128 512 2048
+try_windows 'overall SMP window' --max_wire_smps 4 8 32 64 128
 try_windows 'SMP window of a device' --max_wire_smps_per_device 1 2 4 8 16
 
 awk -F '\t' -f "$ROOT/test/support/bars.awk" points.tsv >"$plot"
