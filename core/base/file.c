@@ -61,14 +61,21 @@ int file_read_limited(const char *path, size_t limit, char **text, struct error 
     FILE *in = fopen(path, "re");
     if (!in)
         return error_set(error, errno, "%s: %s", path, strerror(errno));
+    int code = file_read_rest(path, "", 0, in, limit, text, error);
+    fclose(in);
+    return code;
+}
 
+int file_read_rest(const char *path, const char *head, size_t length, FILE *in, size_t limit,
+                   char **text, struct error *error)
+{
     struct stat status;
     bool is_large = fstat(fileno(in), &status) == 0 && (size_t)status.st_size > limit;
-    char *bytes = NULL;
-    size_t length = 0, capacity = 0;
-    bool binary = false;
+    bool binary = memchr(head, '\0', length) != NULL;
+    char *bytes = memcpy(xmalloc(length + 1), head, length);
+    size_t capacity = length;
     while (length == capacity && !is_large && !binary) {
-        capacity = MIN(capacity ? capacity * 2 : 1 << 16, limit + 1);
+        capacity = MIN(MAX(capacity * 2, 1 << 16), limit + 1);
         bytes = xreallocarray(bytes, capacity + 1, 1);
         size_t got = fread(bytes + length, 1, capacity - length, in);
         binary = memchr(bytes + length, '\0', got) != NULL;
@@ -79,7 +86,6 @@ int file_read_limited(const char *path, size_t limit, char **text, struct error 
     int code = is_large ? error_set(error, EFBIG, "%s: larger than the limit of %zu MiB", path,
                                     limit / MIB)
                         : check_read(in, path, binary, error);
-    fclose(in);
     if (code) {
         free(bytes);
         return code;

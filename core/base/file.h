@@ -16,6 +16,9 @@ enum { MIB = 1 << 20, FILE_SIZE_LIMIT = 1024 * MIB };
 int file_read_text(const char *path, char **text, struct error *error);
 /* The same with a limit of the caller's, in whole MiB. */
 int file_read_limited(const char *path, size_t limit, char **text, struct error *error);
+/* The same for an open file, of which the `length` bytes at `head` have been read already. */
+int file_read_rest(const char *path, const char *head, size_t length, FILE *in, size_t limit,
+                   char **text, struct error *error);
 
 /* The same for a file of any size: `take` gets some whole lines at a time, until it fails. */
 typedef int piece_reader(void *context, char *text, size_t length, struct error *error);

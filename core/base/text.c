@@ -144,6 +144,9 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
     if (!suggestion->best || distance < suggestion->distance) {
         suggestion->best = candidate;
         suggestion->distance = distance;
+        suggestion->is_tied = false;
+    } else if (distance == suggestion->distance && strcasecmp(candidate, suggestion->best) != 0) {
+        suggestion->is_tied = true;
     }
 }
 
@@ -160,7 +163,7 @@ static bool has_same_digits(const char *a, const char *b)
 
 bool suggestion_is_slip(const struct suggestion *suggestion)
 {
-    return suggestion->best && suggestion->distance <= 2 &&
+    return suggestion->best && !suggestion->is_tied && suggestion->distance <= 2 &&
            suggestion->distance * 2 <= strlen(suggestion->word) &&
            has_same_digits(suggestion->word, suggestion->best);
 }

@@ -33,8 +33,9 @@ struct suggestion {
     const char *word;
     const char *best;
     unsigned distance;
+    bool is_tied; /* another candidate is as near */
 };
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate);
-/* Whether the best is so near that the word is a slip of the fingers, and no other thing. */
+/* Whether the word can only be a slip of the fingers for the best. If not, a hint may do harm. */
 bool suggestion_is_slip(const struct suggestion *suggestion);

@@ -65,6 +65,7 @@ struct request {
     /* In weftctl only. */
     const char *control_path; /* NULL for the default */
     const struct fabric_variation *variation;
+    const char *origin; /* the node of a FABRIC whose subnet counts, or NULL */
 
     struct guid_table *name_counts; /* see output.c */
 };

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "core/base/log.h"
 #include "core/base/random.h"
 #include "core/base/shared.h"
 #include "core/fabric/formats.h"
+#include "core/fabric/scan.h"
 
 uint64_t assembly_key(const char *text, uint64_t number)
 {
@@ -56,11 +58,16 @@ int assembly_add_end(struct assembly *assembly, struct cable_end end)
     if (check_port(assembly, end.node, end.port))
         return EINVAL;
     struct fabric_port *port = port_of(assembly, end.node, end.port);
-    if (port->peer != FABRIC_NO_NODE)
+    const struct cable_end *earlier =
+        port->peer == FABRIC_NO_NODE ? NULL : &assembly->ends.items[port->peer];
+    if (earlier && earlier->peer_key == end.peer_key && earlier->peer_port == end.peer_port)
+        return 0;
+    if (earlier)
         return ASSEMBLY_FAIL(assembly, "port %" PRIu64 " of \"%s\" already has a cable, at line %u",
                              end.port, assembly->fabric->nodes.items[end.node].name,
-                             assembly->ends.items[port->peer].line);
+                             earlier->line);
     port->peer = assembly->ends.count;
+    end.path = assembly->lines.path;
     end.line = assembly->lines.number;
     VECTOR_PUSH(&assembly->ends, end);
     return 0;
@@ -74,6 +81,27 @@ void assembly_set_lid(struct fabric_port *port, uint64_t lid, uint64_t lmc)
     }
 }
 
+void assembly_pass_over(struct assembly *assembly, char *line)
+{
+    /* ibnetdiscover's headings and progress lines, and libibmad's warnings. */
+    static const char *const harmless[] = {"#",       "Chassis", "Non-Chassis", "Hostname:",
+                                           "DR path", "ibwarn:", "src/"};
+    for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+        if (scan_text(&line, harmless[i]))
+            return;
+    if (assembly->has_records && !scan_end_of_line(&line) && assembly->trailing.count++ == 0)
+        assembly->trailing.first = assembly->lines.number;
+}
+
+void assembly_note_record(struct assembly *assembly)
+{
+    if (!assembly->inside.count)
+        assembly->inside.first = assembly->trailing.first;
+    assembly->inside.count += assembly->trailing.count;
+    assembly->trailing.count = 0;
+    assembly->has_records = true;
+}
+
 /* FABRIC_NO_NODE if the file does not describe it. */
 static uint32_t peer_of(const struct assembly *assembly, const struct cable_end *end)
 {
@@ -85,6 +113,7 @@ static uint32_t peer_of(const struct assembly *assembly, const struct cable_end 
 /* Checks that the far end leads back here, and gives this end the slower of their two rates. */
 static int match_end(struct assembly *assembly, struct cable_end *end)
 {
+    assembly->lines.path = end->path;
     assembly->lines.number = end->line;
     uint32_t peer = peer_of(assembly, end);
     if (peer == FABRIC_NO_NODE)
@@ -181,10 +210,11 @@ static uint32_t find_origin(const struct assembly *assembly)
 struct fabric *assembly_finish(struct assembly *assembly, int code)
 {
     struct fabric *fabric = assembly->fabric;
+    const char *path = assembly->lines.path;
     if (!code && !fabric->nodes.count)
         code = error_set(assembly->error, EINVAL,
                          "%s: describes no nodes; expected the output of ibnetdiscover, "
-                         "or a JSON dump",
+                         "or of iblinkinfo, a subnet list or a JSON dump",
                          assembly->lines.path);
     if (code || connect_cables(assembly) || check_guids(assembly)) {
         fabric_free(fabric);
@@ -192,6 +222,12 @@ struct fabric *assembly_finish(struct assembly *assembly, int code)
     } else {
         fabric->origin = find_origin(assembly);
     }
+    if (fabric && assembly->inside.count)
+        log_warning("%s:%u: this line is of no known kind, and is passed over; such lines: %u", path,
+                    assembly->inside.first, assembly->inside.count);
+    VECTOR_FOR_EACH(text, &assembly->included)
+        free(*text);
+    VECTOR_FREE(&assembly->included);
     shared_unref(assembly->indices);
     VECTOR_FREE(&assembly->node_lines);
     VECTOR_FREE(&assembly->ends);

@@ -8,7 +8,10 @@
 #include "core/base/guid_table.h"
 #include "core/fabric/fabric.h"
 
+enum { FABRIC_TEXT_LIMIT = 256 * MIB };
+
 struct cable_end {
+    const char *path;
     unsigned line;
     uint32_t node;
     uint64_t port, peer_port;
@@ -28,6 +31,15 @@ struct assembly {
     VECTOR(unsigned) node_lines;
     VECTOR(struct cable_end) ends;
     unsigned switch_count;
+
+    const char *top_path;
+    VECTOR(char *) included; /* the paths and texts of further files, which the ends point into */
+    size_t included_size;
+    /* Lines of no known kind: since the last record, and between records. */
+    struct passed_lines {
+        unsigned count, first;
+    } trailing, inside;
+    bool has_records;
 };
 
 /* Sets a message about the current line, and gives EINVAL. */
@@ -42,11 +54,21 @@ int assembly_add_node(struct assembly *assembly, uint64_t key, enum node_type ty
 int assembly_add_end(struct assembly *assembly, struct cable_end end);
 /* Notes the LID of an endport, unless it is not a unicast LID. */
 void assembly_set_lid(struct fabric_port *port, uint64_t lid, uint64_t lmc);
+/* A line of no known kind. Those between records, unlike prompts around them, get a warning. */
+void assembly_pass_over(struct assembly *assembly, char *line);
+void assembly_note_record(struct assembly *assembly);
 /* Frees the assembly. Returns the fabric, or NULL if the reader's `code` or a last check fails. */
 struct fabric *assembly_finish(struct assembly *assembly, int code);
 
 /* The output of ibnetdiscover, with or without -g, and the net files of ibsim. */
+bool is_topology_node(char *line);
 int read_topology(struct assembly *assembly);
 /* The output of ibnetdiscover -p. */
-bool is_port_list(char *text);
+bool is_port_list_row(char *line);
 int read_port_list(struct assembly *assembly);
+/* The output of iblinkinfo, with or without -l. */
+bool is_link_info_row(char *line);
+int read_link_info(struct assembly *assembly);
+/* opensm-subnet.lst and ibdiagnet.lst. */
+bool is_subnet_list_row(char *line);
+int read_subnet_list(struct assembly *assembly);

@@ -69,7 +69,7 @@ void fabric_disconnect(struct fabric *fabric, uint32_t node, uint8_t port);
 unsigned fabric_first_endport(const struct fabric_node *node);
 
 /*
- * Loads a FABRIC: a shape such as fattree:36,3, an ibnetdiscover file or a JSON dump.
+ * Loads a FABRIC: a shape such as fattree:36,3, or a file in a form of docs/fabrics.md.
  * `variation` may be NULL. Returns NULL on failure.
  */
 struct fabric *fabric_load(const char *source, const struct fabric_variation *variation,
@@ -79,3 +79,11 @@ void fabric_write(const struct fabric *fabric, FILE *out);
 
 /* By name, node or port GUID, or description; FABRIC_NO_NODE if there is none. */
 uint32_t fabric_find_node(const struct fabric *fabric, const char *name);
+
+struct fabric_outside {
+    size_t count;
+    const struct fabric_node *example; /* a switch if there is one */
+};
+
+/* The nodes that an SM on this port would not find. With 0, on the origin's first endport. */
+struct fabric_outside fabric_outside_subnet(const struct fabric *fabric, uint64_t port_guid);

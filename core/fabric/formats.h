@@ -25,7 +25,7 @@ bool shape_is_named(const char *text);
 /* Builds a shape such as fattree:36,3. `seed` drives the random ones. Returns NULL on failure. */
 struct fabric *shape_generate(const char *text, uint64_t seed, struct error *error);
 
-/* Reads the text of a file of any kind, cutting it up. `path` is for messages. NULL on failure. */
-struct fabric *fabric_parse(const char *path, char *text, struct error *error);
-/* The same for a JSON dump. */
-struct fabric *fabric_read_json(const char *path, const char *text, struct error *error);
+/* Reads a file of any kind. `path` is for messages. NULL on failure. */
+struct fabric *fabric_read(const char *path, FILE *in, struct error *error);
+/* The same for a JSON dump, of which `head` has been read already. */
+struct fabric *fabric_read_json(const char *path, const char *head, FILE *in, struct error *error);

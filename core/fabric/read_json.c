@@ -9,12 +9,22 @@
 #include "core/base/shared.h"
 #include "core/base/text.h"
 #include "core/fabric/formats.h"
+#include "core/fabric/json_stream.h"
 #include "core/fabric/scan.h"
+
+/* Its far node may come later in the file. */
+struct cable {
+    uint32_t node;
+    uint8_t port, peer_port;
+    struct link_rate rate;
+    uint64_t peer;
+};
 
 struct reader {
     const char *path;
     struct fabric *fabric;
     struct guid_table *indices, *port_guids;
+    VECTOR(struct cable) cables;
     size_t at; /* the node being read */
     unsigned switch_count;
     struct error *error;
@@ -87,6 +97,23 @@ static int read_endport(struct reader *reader, struct fabric_node *node, const j
     return 0;
 }
 
+static int read_cable(struct reader *reader, const json_t *object)
+{
+    struct cable cable = {.node = reader->at,
+                          .port = json_integer_value(json_object_get(object, "port"))};
+    unsigned far;
+    if (read_guid(reader, object, "peer", &cable.peer))
+        return EINVAL;
+    if (!cable.peer)
+        return 0;
+    if (read_number(reader, object, "peer_port", 1, MAX_PORTS, &far) ||
+        read_rate(reader, object, &cable.rate))
+        return EINVAL;
+    cable.peer_port = far;
+    VECTOR_PUSH(&reader->cables, cable);
+    return 0;
+}
+
 static int read_node(struct reader *reader, const json_t *object)
 {
     const char *type_name = json_string_value(json_object_get(object, "type"));
@@ -119,8 +146,10 @@ static int read_node(struct reader *reader, const json_t *object)
     node->vendor_id = vendor;
     node->device_id = device;
     node->enhanced_port0 = json_is_true(json_object_get(object, "enhanced_port0"));
+    if (json_array_size(ports) > port_count + 1)
+        return refuse(reader, "it lists more ports than its \"port_count\"");
     for (size_t i = 0; i < json_array_size(ports); i++)
-        if (read_endport(reader, node, json_array_get(ports, i)))
+        if (read_endport(reader, node, json_array_get(ports, i)) || read_cable(reader, json_array_get(ports, i)))
             return EINVAL;
     return read_guid(reader, object, "system_guid", &node->system_guid);
 }
@@ -130,69 +159,59 @@ static bool is_free_or_joins(const struct fabric_port *port, uint32_t peer, unsi
     return port->peer == FABRIC_NO_NODE || (port->peer == peer && port->peer_port == peer_port);
 }
 
-static int read_cable(struct reader *reader, const json_t *object)
+static int connect_cable(struct reader *reader, const struct cable *cable)
 {
-    uint64_t guid = 0, index;
-    unsigned near = json_integer_value(json_object_get(object, "port")), far;
-    struct link_rate rate;
-    if (read_guid(reader, object, "peer", &guid))
-        return EINVAL;
-    if (!guid)
-        return 0;
-    if (!guid_table_find(reader->indices, guid, &index))
-        return refuse(reader, "port %u leads to 0x%016" PRIx64 ", which is not listed", near, guid);
+    uint64_t index;
+    unsigned near = cable->port, far = cable->peer_port;
+    reader->at = cable->node;
+    if (!guid_table_find(reader->indices, cable->peer, &index))
+        return refuse(reader, "port %u leads to 0x%016" PRIx64 ", which is not listed", near,
+                      cable->peer);
     const struct fabric_node *nodes = reader->fabric->nodes.items;
-    if (read_number(reader, object, "peer_port", 1, nodes[index].port_count, &far) ||
-        read_rate(reader, object, &rate))
-        return EINVAL;
-    if (!near || (index == reader->at && near == far) ||
+    if (!near || far > nodes[index].port_count || (index == reader->at && near == far) ||
         !is_free_or_joins(&nodes[reader->at].ports[near], index, far) ||
         !is_free_or_joins(&nodes[index].ports[far], reader->at, near))
         return refuse(reader, "the cable on port %u is impossible, or contradicts another", near);
-    fabric_connect(reader->fabric, reader->at, near, index, far, rate);
+    fabric_connect(reader->fabric, reader->at, near, index, far, cable->rate);
     return 0;
 }
 
-static int read_dump(struct reader *reader, const json_t *dump)
+static int take_node(void *context, const json_t *node, struct error *error)
 {
-    const json_t *nodes = json_object_get(dump, "nodes");
-    size_t count = json_array_size(nodes);
-    if (json_integer_value(json_object_get(dump, "format")) != 1 || !count)
+    (void)error;
+    struct reader *reader = context;
+    reader->at = reader->fabric->nodes.count;
+    return read_node(reader, node);
+}
+
+static int finish(struct reader *reader, const json_t *members)
+{
+    if (json_integer_value(json_object_get(members, "format")) != 1 || !reader->fabric->nodes.count)
         return error_set(reader->error, EINVAL,
                          "%s: not a Weft dump: it needs \"format\": 1 and some \"nodes\"",
                          reader->path);
-    for (reader->at = 0; reader->at < count; reader->at++)
-        if (read_node(reader, json_array_get(nodes, reader->at)))
+    VECTOR_FOR_EACH(cable, &reader->cables)
+        if (connect_cable(reader, cable))
             return EINVAL;
-    for (reader->at = 0; reader->at < count; reader->at++) {
-        const json_t *ports = json_object_get(json_array_get(nodes, reader->at), "ports");
-        for (size_t i = 0; i < json_array_size(ports); i++)
-            if (read_cable(reader, json_array_get(ports, i)))
-                return EINVAL;
-    }
     const char *origin =
-        json_string_value(json_object_get(json_object_get(dump, "origin"), "guid"));
+        json_string_value(json_object_get(json_object_get(members, "origin"), "guid"));
     uint32_t index = origin ? fabric_find_node(reader->fabric, origin) : FABRIC_NO_NODE;
     reader->fabric->origin = index == FABRIC_NO_NODE ? 0 : index;
     return 0;
 }
 
-struct fabric *fabric_read_json(const char *path, const char *text, struct error *error)
+struct fabric *fabric_read_json(const char *path, const char *head, FILE *in, struct error *error)
 {
-    json_error_t fault;
-    json_t *dump = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
-    if (!dump) {
-        text_sanitize(fault.text, fault.text, sizeof fault.text - 1);
-        error_set(error, EINVAL, "%s:%d: %s", path, fault.line, fault.text);
-        return NULL;
-    }
     struct reader reader = {.path = path, .fabric = fabric_new(), .error = error};
-    if (read_dump(&reader, dump)) {
+    json_t *members;
+    if (dump_stream_read(path, head, in, take_node, &reader, &members, error) ||
+        finish(&reader, members)) {
         fabric_free(reader.fabric);
         reader.fabric = NULL;
     }
     shared_unref(reader.indices);
     shared_unref(reader.port_guids);
-    json_decref(dump);
+    VECTOR_FREE(&reader.cables);
+    json_decref(members);
     return reader.fabric;
 }

@@ -7,8 +7,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/wire/ib.h"
 #include "core/wire/rate.h"
 
+/* Whether only blanks are left. */
+bool scan_end_of_line(char **cursor);
 /* The given text, in either case. */
 bool scan_text(char **cursor, const char *text);
 bool scan_decimal(char **cursor, uint64_t *number);
@@ -18,3 +21,9 @@ bool scan_hex(char **cursor, uint64_t *number);
 bool scan_quoted(char **cursor, char **text);
 /* As in 4xQDR or 4x QDR. */
 bool scan_rate(char **cursor, struct link_rate *rate);
+/* Its first half alone. */
+bool scan_width(char **cursor, struct link_rate *rate);
+/* The speed of one lane in Gb/s, as in 2.5, 14.0625 or 50; or FDR10. */
+bool scan_lane_speed(char **cursor, struct link_rate *rate);
+/* SW, CA or RT. */
+bool scan_node_type(char **cursor, enum node_type *type);

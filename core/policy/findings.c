@@ -1,5 +1,6 @@
 #include "core/policy/findings.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
@@ -8,7 +9,26 @@
 #include "core/wire/ib.h"
 #include "core/wire/rate.h"
 
-enum { MAX_FINDINGS = 1000 };
+enum { MAX_FINDINGS = 1000, MAX_FILE_SIZE = 64 * MIB, MAX_FILE_ITEMS = 1 << 21 };
+
+int policy_file_read(const char *path, char **text, struct error *error)
+{
+    int code = file_read_limited(path, MAX_FILE_SIZE, text, error);
+    size_t items = 0;
+    for (const char *at = code ? "" : *text; *at; at++)
+        items += *at == '\n' || *at == ',' || *at == ';';
+    if (items <= MAX_FILE_ITEMS)
+        return code;
+    free(*text);
+    *text = NULL;
+    return error_set(error, EFBIG, "%s: more than the limit of %d lines and items", path,
+                     MAX_FILE_ITEMS);
+}
+
+bool source_has_given_up(const struct source *source)
+{
+    return source->findings->errors.count >= MAX_FINDINGS;
+}
 
 __attribute__((format(printf, 3, 0))) static void add(text_list *list, const struct lines *place,
                                                       const char *format, va_list arguments)
@@ -42,7 +62,7 @@ void source_warning(const struct source *source, const char *format, ...)
 
 char *source_next(struct source *source)
 {
-    for (char *line; (line = lines_next(&source->lines));) {
+    for (char *line; !source_has_given_up(source) && (line = lines_next(&source->lines));) {
         line = text_cut(&line, "#");
         if (*line)
             return line;
@@ -122,16 +142,30 @@ int words_find(struct words words, const char *word)
     return -1;
 }
 
+static void list_choices(const struct source *source, const char *what, struct words words,
+                         const char *word)
+{
+    char list[400] = "";
+    size_t length = 0;
+    for (size_t i = 0; i < words.count && length < sizeof list; i++)
+        length += snprintf(list + length, sizeof list - length, "%s%s", i ? ", " : "; the choices are ",
+                           word_at(words, i));
+    source_error(source, "unknown %s '%.80s'%s", what, word, length < sizeof list ? list : "");
+}
+
 int source_choose(const struct source *source, const char *what, struct words words,
                   const char *word)
 {
     int index = words_find(words, word);
-    if (index >= 0 || source->findings->errors.count >= MAX_FINDINGS)
+    if (index >= 0 || source_has_given_up(source))
         return index;
     struct suggestion nearest = {.word = word};
     for (size_t i = 0; i < words.count; i++)
         suggestion_offer(&nearest, word_at(words, i));
-    source_error(source, "unknown %s '%.80s'; did you mean '%s'?", what, word, nearest.best);
+    if (suggestion_is_slip(&nearest))
+        source_error(source, "unknown %s '%.80s'; did you mean '%s'?", what, word, nearest.best);
+    else
+        list_choices(source, what, words, word);
     return -1;
 }
 

@@ -20,6 +20,11 @@ struct source {
     struct findings *findings;
 };
 
+/* file_read_text within the limits of a configuration file. */
+int policy_file_read(const char *path, char **text, struct error *error);
+
+/* Whether there are so many errors that a parser should stop. */
+bool source_has_given_up(const struct source *source);
 /* Both put "PATH:LINE: " in front. source_error returns false, for a parser to pass on. */
 bool source_error(const struct source *source, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -38,7 +43,7 @@ bool source_rate(const struct source *source, const char *text, uint8_t *code);
 
 /*
  * Looks a word up, in either letter case, in a table whose rows each begin with a name. Returns the
- * row's index or -1; source_choose also reports an unknown `what`, with the nearest name.
+ * row's index or -1; source_choose also reports an unknown `what`, with the name that was meant.
  */
 struct words {
     const void *rows;

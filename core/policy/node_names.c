@@ -40,9 +40,12 @@ struct node_names *node_names_parse(struct source source)
         const char *word = text_cut(&line, " \t"), *name;
         uint64_t guid;
         if (!source_number(&source, "node GUID", word, 1, UINT64_MAX, &guid) ||
-            !(name = parse_name(&source, word, line)) ||
-            guid_table_find(names->indices, guid, NULL))
+            !(name = parse_name(&source, word, line)))
             continue;
+        if (guid_table_find(names->indices, guid, NULL)) {
+            source_warning(&source, "%.40s has a name already, and only the first one counts", word);
+            continue;
+        }
         char clean[DESCRIPTION_SIZE + 1];
         text_sanitize(clean, name, DESCRIPTION_SIZE);
         guid_table_put(&names->indices, guid, names->names.count);

@@ -115,7 +115,10 @@ static void report_bad_flag(const struct grammar *grammar, int code, const char 
         struct suggestion nearest = {.word = name};
         for (size_t i = 0; i < long_names(grammar).count; i++)
             suggestion_offer(&nearest, grammar->names.items[i].name);
-        source_error(source, "unknown flag '--%s'; did you mean '--%s'?", name, nearest.best);
+        if (suggestion_is_slip(&nearest))
+            source_error(source, "unknown flag '--%s'; did you mean '--%s'?", name, nearest.best);
+        else
+            source_error(source, "unknown or ambiguous flag '--%s'; see --help", name);
     }
 }
 

@@ -28,6 +28,13 @@ static const struct feature {
     {"enhanced_qos_policy_file", 1, "rate limits for ports are not set"},
     {"held_back_sw_file", 1, "no switch is held out of the routes; use weftctl drain"},
     {"router_policy_enabled", 1, "routers are chosen only by prefix_routes_file"},
+    {"max_op_vls_ca", 1, "max_op_vls limits the VLs of every link"},
+    {"max_op_vls_sw", 1, "max_op_vls limits the VLs of every link"},
+    {"max_op_vls_rtr", 1, "max_op_vls limits the VLs of every link"},
+    {"max_neighbor_mtu", 1, "each link gets the largest MTU that both of its ends support"},
+    {"master_sm_lid", 1, "the master keeps the LID of its port; guid2lid can choose that"},
+    {"default_mcg_mtu", 1, "a group with no mtu= in the partition file has an MTU of 2048"},
+    {"default_mcg_rate", 1, "a group with no rate= in the partition file has a rate of 10 Gb/s"},
 };
 
 static const char *const patterns[] = {
@@ -47,12 +54,12 @@ static const char *const patterns[] = {
     "client_rereg_mode",
     "congestion_control_policy_file",
     "consolidate_ipv4_mask",
-    "default_mcg_*",
     "device_configuration_file",
     "dfp_*",
     "disable_default_gi_support",
     "dor_hyper_cube_mode",
     "drop_subscr_on_report_fail",
+    "drop_unreachable_event_subscriptions",
     "enable_crashd",
     "enable_inc_mc_routing",
     "enable_performance_logging",
@@ -62,6 +69,7 @@ static const char *const patterns[] = {
     "enable_virt_*",
     "enable_vl_packing",
     "enhanced_qos_*",
+    "fabric_mode_*",
     "fast_recovery_*",
     "find_roots_color_algorithm",
     "force_heavy_sweep_window",
@@ -72,15 +80,13 @@ static const char *const patterns[] = {
     "hbf_*",
     "hm_*",
     "improved_lmc_path_distribution",
+    "issu_*",
     "key_mgr_seed",
     "lids_per_rtr",
     "load_inform_info_from_sadb",
-    "master_sm_lid",
     "max_alt_dr_path_retries",
     "max_cas_on_spine",
     "max_msg_fifo_len",
-    "max_neighbor_mtu",
-    "max_op_vls_*",
     "max_sa_reports_*",
     "max_seq_redisc",
     "max_threads_per_core",
@@ -100,9 +106,14 @@ static const char *const patterns[] = {
     "port_*_change_action",
     "ppcc_*",
     "pqft_*",
+    "prism_*",
+    "qos_config_vl_enabled",
+    "qos_sw2sw_*",
     "rch_policy_file",
+    "reply_lid_smps_in_dr",
     "reports",
     "rereg_on_guid_migr",
+    "respond_unknown_lid_traps",
     "router_policy_*",
     "routing_flags",
     "routing_threads_num",
@@ -130,22 +141,27 @@ static const char *const patterns[] = {
     "vs_*",
 };
 
-static bool is_on(const struct feature *feature, const char *value)
+bool option_value_is_off(const char *value)
 {
-    static const char *const off[] = {"", "FALSE", "(null)"};
+    static const char *const off[] = {"", "FALSE", "(null)", "-1"};
     uint64_t number;
-    if (text_number(value, UINT64_MAX, &number))
-        return number >= feature->threshold;
-    return words_find(WORDS(off), value) < 0;
+    return text_number(value, 0, &number) || words_find(WORDS(off), value) >= 0;
 }
 
-bool foreign_key_check(const struct source *source, const char *key, const char *value)
+static bool is_on(const struct feature *feature, const char *value)
+{
+    uint64_t number;
+    return text_number(value, UINT64_MAX, &number) ? number >= feature->threshold
+                                                   : !option_value_is_off(value);
+}
+
+enum foreign_kind foreign_key_check(const struct source *source, const char *key, const char *value)
 {
     int index = words_find(WORDS(features), key);
     if (index >= 0 && is_on(&features[index], value))
         source_warning(source, "%s has no effect: %s", key, features[index].loss);
     for (size_t i = 0; index < 0 && i < ARRAY_SIZE(patterns); i++)
-        if (fnmatch(patterns[i], key, 0) == 0)
-            return true;
-    return index >= 0;
+        if (fnmatch(patterns[i], key, FNM_CASEFOLD) == 0)
+            return FOREIGN_KEY;
+    return index >= 0 ? FOREIGN_FEATURE : NOT_FOREIGN;
 }

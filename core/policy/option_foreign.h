@@ -1,7 +1,16 @@
-/* The keys that only NVIDIA's SM knows. A file that it wrote holds about 200 of them. */
+/* The keys of NVIDIA's SM that OpenSM lacks. */
 #pragma once
 
 #include "core/policy/findings.h"
 
-/* True if the key is one of them. Warns if it switches on something that a site may rely on. */
-bool foreign_key_check(const struct source *source, const char *key, const char *value);
+enum foreign_kind {
+    NOT_FOREIGN,
+    FOREIGN_KEY,
+    FOREIGN_FEATURE, /* if it is on, there has been a warning of what is lost */
+};
+
+enum foreign_kind foreign_key_check(const struct source *source, const char *key,
+                                    const char *value);
+
+/* Whether it is 0, -1, FALSE, (null) or nothing. */
+bool option_value_is_off(const char *value);

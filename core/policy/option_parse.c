@@ -3,9 +3,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/base/text.h"
-#include "core/policy/option_foreign.h"
-
 enum { WIDEST_WINDOW = 4096 };
 
 /* Room for the value of an option that has no field. */
@@ -41,7 +38,7 @@ char *option_text(const struct options *options, const struct option_row *row)
     return row->preset ? xstrdup(row->preset) : field_text(row, &(struct options){0});
 }
 
-static void set(const struct option_builder *builder, const struct option_row *row,
+void options_set_row(const struct option_builder *builder, const struct option_row *row,
                 const char *value, const struct source *source)
 {
     if (!(row->traits & NO_EFFECT)) {
@@ -60,7 +57,7 @@ static void set(const struct option_builder *builder, const struct option_row *r
 
 void options_set(const struct option_builder *builder, const char *key, const char *value)
 {
-    set(builder, option_find(key), value, &(struct source){.findings = builder->findings});
+    options_set_row(builder, option_find(key), value, &(struct source){.findings = builder->findings});
 }
 
 void options_set_defaults(const struct option_builder *builder)
@@ -69,90 +66,17 @@ void options_set_defaults(const struct option_builder *builder)
     FOR_EACH_SECTION(section)
         FOR_EACH_ROW(row, section)
             if (row->preset && !(builder->isolated && (row->traits & SITE_DEFAULT)))
-                set(builder, row, row->preset, &(struct source){.findings = builder->findings});
+                options_set_row(builder, row, row->preset, &(struct source){.findings = builder->findings});
 }
 
 void options_apply_flags(const struct option_builder *builder, const flag_list *flags)
 {
     VECTOR_FOR_EACH(flag, flags) {
         if (flag->row)
-            set(builder, flag->row, flag->value, &(struct source){.findings = builder->findings});
+            options_set_row(builder, flag->row, flag->value, &(struct source){.findings = builder->findings});
         else
             builder->options->log_flags = (builder->options->log_flags << 1 | 1) & 0xff;
     }
-}
-
-/* Takes off an equals sign, quotes and a comment. */
-static char *clean_value(char *text)
-{
-    text += strspn(text, " \t=");
-    char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
-    if (!closing)
-        return text_cut(&text, "#");
-    *closing = '\0';
-    return text + 1;
-}
-
-static struct suggestion nearest_key(const char *key)
-{
-    struct suggestion nearest = {.word = key};
-    FOR_EACH_SECTION(section)
-        FOR_EACH_ROW(row, section)
-            if (!(row->traits & FLAG_ONLY))
-                suggestion_offer(&nearest, row->key);
-    return nearest;
-}
-
-struct stray_key {
-    const char *key;
-    unsigned line;
-};
-
-/*
- * Each release of NVIDIA's SM adds keys. In a file that it evidently wrote, an unknown key counts
- * as one of those, unless it is a slip away from a real one.
- */
-static bool excuse_stray_key(const struct stray_key *stray, bool file_is_foreign,
-                             struct source *source)
-{
-    struct suggestion nearest = nearest_key(stray->key);
-    source->lines.number = stray->line;
-    return (file_is_foreign && nearest.distance > 2) ||
-           source_error(source, "unknown key '%.80s'; did you mean '%s'?", stray->key,
-                        nearest.best);
-}
-
-void options_read_file(const struct option_builder *builder, const char *path, char *text)
-{
-    enum { FOREIGN_FILE_KEYS = 20, MAX_STRAYS = 1000 };
-    struct source source = {{path, text, 0}, builder->findings};
-    VECTOR(struct stray_key) strays = {0};
-    unsigned foreign_count = 0;
-    bool simulated = builder->options->simulate != NULL;
-
-    for (char *line; strays.count < MAX_STRAYS && (line = lines_next(&source.lines));) {
-        if (!*line || *line == '#')
-            continue;
-        const char *key = text_cut(&line, " \t="), *value = line ? clean_value(line) : "";
-        const struct option_row *row = option_find(key);
-        if (row && (row->traits & FLAG_ONLY))
-            source_error(&source, "'%s' is a flag, and cannot be set in a file", key);
-        else if (row && !(simulated && (row->traits & LIVE_ONLY)))
-            set(builder, row, value, &source);
-        else if (!row && foreign_key_check(&source, key, value))
-            foreign_count++;
-        else if (!row)
-            VECTOR_PUSH(&strays, (struct stray_key){key, source.lines.number});
-    }
-
-    bool file_is_foreign = foreign_count >= FOREIGN_FILE_KEYS;
-    VECTOR_FOR_EACH(stray, &strays)
-        foreign_count += excuse_stray_key(stray, file_is_foreign, &source);
-    VECTOR_FREE(&strays);
-    if (foreign_count)
-        source_warning(&(struct source){.findings = builder->findings},
-                       "%s: ignoring %u key%s that only NVIDIA's SM knows", path, foreign_count,
-                       foreign_count == 1 ? "" : "s");
 }
 
 static void inherit_qos(struct qos_options *own, const struct qos_options *general)

@@ -41,6 +41,11 @@ static bool parse_boolean(const struct option_input *input, void *field)
     bool is_digit = strcmp(text, "0") == 0 || strcmp(text, "1") == 0;
     int index = is_digit ? *text - '0' : choose(input, WORDS(names), text);
     *(bool *)field = index % 2 == 1;
+    if (*(bool *)field && input->source->lines.path && strcmp(text, "TRUE") != 0)
+        source_warning(input->source,
+                       "'%s %s' counts as TRUE, but OpenSM had it off: it takes only TRUE, in "
+                       "capitals. Write TRUE or FALSE",
+                       input->row->key, text);
     return index >= 0;
 }
 
@@ -66,6 +71,11 @@ static void print_mask(FILE *out, const void *field)
 
 static bool parse_guid(const struct option_input *input, void *field)
 {
+    if (strcmp(input->row->key, "guid") == 0 && strpbrk(input->text, ", \t"))
+        return source_error(input->source,
+                            "guid: '%.80s' names several ports; each port needs an instance of "
+                            "weftsm, with its own -g",
+                            input->text);
     return source_number(input->source, input->row->key, input->text, 0, UINT64_MAX, field);
 }
 

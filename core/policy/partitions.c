@@ -16,6 +16,7 @@ static void release(void *block)
     for (unsigned grantee = 0; grantee < GRANTEE_COUNT; grantee++)
         VECTOR_FREE(&partitions->grants[grantee]);
     shared_unref(partitions->first_grants);
+    shared_unref(partitions->keys_by_name);
     shared_unref(partitions->found);
     free(partitions->text);
     free(partitions->edits);
@@ -31,6 +32,8 @@ struct partition *partitions_define(struct partitions *partitions, uint16_t pkey
     if (!partitions->positions[pkey]) {
         struct partition partition = {.pkey = pkey};
         text_sanitize(partition.name, name, sizeof partition.name - 1);
+        if (!guid_table_find(partitions->keys_by_name, text_hash(partition.name), NULL))
+            guid_table_put(&partitions->keys_by_name, text_hash(partition.name), pkey);
         VECTOR_PUSH(&partitions->list, partition);
         partitions->positions[pkey] = partitions->list.count;
     }

@@ -13,7 +13,7 @@
 enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL, MEMBER_BOTH };
 
 /* Whom a grant is for. Those between are the values of enum node_type. */
-enum { GRANT_TO_GUID = 0, GRANT_TO_SELF = NODE_ROUTER + 1, GRANTEE_COUNT };
+enum { GRANT_TO_GUID = 0, GRANT_TO_SELF = NODE_ROUTER + 1, GRANT_TO_VIRTUAL_PORTS, GRANTEE_COUNT };
 
 struct grant {
     uint64_t guid;
@@ -30,6 +30,7 @@ struct partitions {
     uint16_t positions[PKEY_BASE + 1]; /* by key: the index in `list` plus one, or 0 */
     grant_list grants[GRANTEE_COUNT];  /* each sorted by GUID, then as in an empty P_Key table */
     struct guid_table *first_grants;   /* by GUID: an index in grants[GRANT_TO_GUID] */
+    struct guid_table *keys_by_name;   /* by the hash of a name */
     bool allow_both;
 
     char *text; /* the file, preceded by the keys that were chosen for it; NULL if there was none */

@@ -12,6 +12,8 @@
 #include "core/policy/partitions.h"
 #include "core/policy/state_files.h"
 
+enum { MAX_FILE_RULES = 1 << 18, MAX_GROUPS = LAST_MLID - FIRST_MLID + 1 };
+
 /* One line's worth of a rule's members and groups. */
 struct body {
     char *text;
@@ -35,7 +37,7 @@ struct parser {
     VECTOR(struct body) bodies;
     bool key_taken[PKEY_BASE + 1];
     uint16_t last_chosen_key;
-    uint32_t sequence;
+    uint32_t sequence, group_count;
     FILE *text;
 };
 
@@ -119,6 +121,11 @@ static void cut_into_rules(struct parser *parser, struct source source, bool is_
     bool inside = false;
     for (char *line; (line = source_next(&source));) {
         while (line) {
+            if (!is_edit && parser->rules.count > MAX_FILE_RULES) {
+                source_error(&source, "the file is past the limit of %d rules", MAX_FILE_RULES);
+                parser->rules.count = 1;
+                return;
+            }
             if (!inside && !open_rule(parser, &line, &source, is_edit))
                 continue;
             VECTOR_PUSH(&parser->bodies, (struct body){text_cut(&line, ";"), source.lines.number});
@@ -130,13 +137,13 @@ static void cut_into_rules(struct parser *parser, struct source source, bool is_
         source_warning(&source, "the last rule does not end with ';'");
 }
 
+/* That of the first partition with the name, or 0. */
 static uint16_t key_by_name(const struct partitions *partitions, const char *name)
 {
-    if (partitions && *name)
-        VECTOR_FOR_EACH(partition, &partitions->list)
-            if (strcmp(partition->name, name) == 0)
-                return partition->pkey;
-    return 0;
+    uint64_t pkey = 0;
+    if (!partitions || !*name || !guid_table_find(partitions->keys_by_name, text_hash(name), &pkey))
+        return 0;
+    return strcmp(partitions->list.items[partitions->positions[pkey] - 1].name, name) ? 0 : pkey;
 }
 
 /*
@@ -173,6 +180,7 @@ static void add_member(struct parser *parser, const struct rule *rule,
         {"ALL_CAS", NODE_CA, NODE_CA},
         {"ALL_SWITCHES", NODE_SWITCH, NODE_SWITCH},
         {"ALL_ROUTERS", NODE_ROUTER, NODE_ROUTER},
+        {"ALL_VCAS", GRANT_TO_VIRTUAL_PORTS, GRANT_TO_VIRTUAL_PORTS},
         {"SELF", GRANT_TO_SELF, GRANT_TO_SELF},
     };
     struct grant grant = {
@@ -188,6 +196,9 @@ static void add_member(struct parser *parser, const struct rule *rule,
         return;
     }
     int index = source_choose(source, "member", WORDS(classes), word);
+    if (index >= 0 && classes[index].first == GRANT_TO_VIRTUAL_PORTS)
+        source_warning(source, "ALL_VCAS means all virtual ports. Weft manages none, so it admits "
+                               "nobody");
     if (index >= 0)
         for (unsigned grantee = classes[index].first; grantee <= classes[index].last; grantee++)
             VECTOR_PUSH(&parser->partitions->grants[grantee], grant);
@@ -216,6 +227,10 @@ static void parse_body(struct parser *parser, const struct rule *rule, struct pa
             group_draft_add(&group, partition, &source);
         group = rule->flags;
         in_group = strcasecmp(word, "mgid") == 0;
+        if (in_group && ++parser->group_count > MAX_GROUPS) {
+            source_error(&source, "the file is past the limit of %d multicast groups", MAX_GROUPS);
+            return;
+        }
         if (in_group)
             in_group = group_draft_set_mgid(&group, value ? value : "", &source);
         else

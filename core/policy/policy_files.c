@@ -41,7 +41,7 @@ static char *read_if_there(const struct loader *loader, const char *path)
     struct source source = no_place(loader);
     struct error error;
     char *text = NULL;
-    int code = path ? file_read_text(path, &text, &error) : 0;
+    int code = path ? policy_file_read(path, &text, &error) : 0;
     if (code && code != ENOENT)
         source_error(&source, "cannot read %s", error.text);
     return text;
@@ -179,7 +179,7 @@ char *loader_read_options_file(struct loader *loader)
     struct source source = no_place(loader);
     struct error error;
     char *text = NULL;
-    int code = file_read_text(path, &text, &error);
+    int code = policy_file_read(path, &text, &error);
     if (code && (code != ENOENT || must_exist)) {
         source_error(&source, "cannot read the options file %s", error.text);
         return NULL;

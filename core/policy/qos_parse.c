@@ -7,6 +7,8 @@
 #include "core/base/text.h"
 #include "core/policy/qos_policy.h"
 
+enum { MAX_BLOCKS = 1 << 16 };
+
 /* A port group or a level. */
 struct named {
     const char *name;
@@ -18,6 +20,7 @@ struct parser {
     struct source source;
     struct qos_policy *policy;
     VECTOR(struct named) groups, levels;
+    unsigned block_count;
 };
 
 static const char *keep(struct parser *parser, const char *text)
@@ -231,6 +234,12 @@ static void parse_section(struct parser *parser, const char *heading)
         skip_setup(parser);
     for (char *line; index > SETUP && (line = next_within(parser, sections[index].name));) {
         const struct section *section = &sections[index];
+        if (++parser->block_count > MAX_BLOCKS) {
+            source_error(&parser->source, "the file is past the limit of %d groups, levels and rules",
+                         MAX_BLOCKS);
+            parser->source.lines.rest = NULL;
+            return;
+        }
         struct words block = {&section->block, 1, sizeof section->block};
         if (index == ULPS)
             qos_ulp_parse(parser->policy, line, &parser->source);

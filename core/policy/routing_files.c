@@ -8,6 +8,9 @@
 #include "core/base/file.h"
 #include "core/base/shared.h"
 #include "core/base/text.h"
+#include "core/policy/site_files.h"
+
+enum { MAX_ENTRIES = 1 << 21 };
 
 struct list_format {
     size_t option;
@@ -55,10 +58,10 @@ static bool read_guid(const char *word, uint64_t *guid)
     return text_guid(word, guid) && *guid;
 }
 
-static bool read_entries(const struct list_format *format, char *line, unsigned number,
-                         struct guid_file *file)
+static bool read_entries(const struct list_format *format, char *line,
+                         struct guid_file *file, const struct source *source)
 {
-    struct guid_entry entry = {.line = number};
+    struct guid_entry entry = {.line = source->lines.number};
     char *word = next_word(&line);
     if (word && !read_guid(word, &entry.guid))
         return false;
@@ -78,7 +81,11 @@ static bool read_entries(const struct list_format *format, char *line, unsigned 
          entry.value < format->least_value))
         return false;
     VECTOR_PUSH(&file->entries, entry);
-    return ports >= format->fewest_ports && (!format->form || !next_word(&line));
+    word = next_word(&line);
+    uint64_t guid;
+    if (!format->form && word && read_guid(word, &guid) && guid > UINT16_MAX)
+        source_warning(source, "only the first GUID of a line counts, as in OpenSM");
+    return ports >= format->fewest_ports && (!format->form || !word);
 }
 
 /* OpenSM skips the lines of a plain list that it cannot read, so sites have such lines. */
@@ -87,16 +94,20 @@ static void load_list(const struct list_format *format, const char *path, struct
 {
     char *text;
     struct error error;
-    if (file_read_text(path, &text, &error)) {
+    if (policy_file_read(path, &text, &error)) {
         source_error(&(struct source){.findings = findings}, "cannot read %s", error.text);
         return;
     }
     file->path = xstrdup(path);
     struct source source = {{path, text, 0}, findings};
     for (char *line; (line = source_next(&source));) {
+        if (file->entries.count > MAX_ENTRIES) {
+            source_error(&source, "the file is past the limit of %d entries", MAX_ENTRIES);
+            break;
+        }
         char quoted[48];
         text_sanitize(quoted, line, sizeof quoted - 1);
-        if (read_entries(format, line, source.lines.number, file))
+        if (read_entries(format, line, file, &source))
             continue;
         if (format->form)
             source_error(&source, "expected %s, not \"%s\"", format->form, quoted);
@@ -121,8 +132,15 @@ static void release(void *block)
 static bool is_to_be_read(const struct options *options, const char *path, const char *engines,
                           struct findings *findings)
 {
-    if (!path || !names_one_of(options, engines))
+    if (!path)
         return false;
+    if (!names_one_of(options, engines)) {
+        if (!site_file_is_default(option_find("torus_config"), path))
+            source_warning(&(struct source){.findings = findings},
+                           "%s has no effect, since routing_engine names none of these:%.*s", path,
+                           (int)strlen(engines) - 1, engines);
+        return false;
+    }
     if (access(path, F_OK) == 0 || errno != ENOENT)
         return true;
     source_warning(&(struct source){.findings = findings},

@@ -3,7 +3,7 @@
 
 #include "core/policy/load.h"
 
-/* Whether the path is the option's default, in either folder. */
+/* Whether the path is the option's default on some distribution. */
 bool site_file_is_default(const struct option_row *row, const char *path);
 /* Whether the administrator asked for this file. `opensm -c` writes defaults out, unasked. */
 bool site_file_is_named(const struct loader *loader, const struct option_row *row);

@@ -7,6 +7,7 @@
 #include "core/base/file.h"
 #include "core/base/shared.h"
 #include "core/base/text.h"
+#include "core/policy/findings.h"
 
 struct reader {
     struct torus_file *file;
@@ -169,7 +170,7 @@ static void release(void *block)
 const struct torus_file *torus_file_load(const char *path, struct error *error)
 {
     char *text;
-    if (file_read_text(path, &text, error))
+    if (policy_file_read(path, &text, error))
         return NULL;
     struct reader reader = {
         .file = shared_new(sizeof *reader.file, release), .lines = {path, text, 0}, .error = error};

@@ -87,6 +87,7 @@ fi
 
 for site in "$SHARED"/configs/*opensm.conf; do
     [ -e "$site" ] || continue
+    weftsm --check-config -F "$site" >site.log 2>&1 || fail "--check-config of $site alone" site.log
     flags=(-F "$site" -P "$SHARED/configs/bentwire-partitions.conf")
     weftsm --check-config "${flags[@]}" >site.log 2>&1 || fail "--check-config of $site" site.log
     weftsm --simulate fattree:4,2 -o "${flags[@]}" >site.log 2>&1 || fail "$site" site.log

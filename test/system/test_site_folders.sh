@@ -37,3 +37,8 @@ assert_valid '2 partitions, QoS on'
 assert_fails 'No such file' weftsm --check-config -P /etc/opensm/partitions.conf
 rm /etc/rdma/partitions.conf
 assert_valid '1 partition, QoS on'
+echo 'partition_config_file /etc/ofed/partitions.conf' >/etc/opensm/opensm.conf
+assert_valid '1 partition, QoS off'
+echo 'a=1 : ALL;' >/etc/rdma/partitions.conf
+weftsm --check-config >check.txt 2>&1
+assert_contains check.txt '/etc/rdma/partitions.conf is not used'

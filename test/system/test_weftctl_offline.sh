@@ -34,7 +34,7 @@ assert_answer '[["1xQDR","4xHDR"]]' 'map([.rate, .capability])' links --slow aft
 weftctl export ibnetdiscover after.json >after.topo
 assert_answer 0 length diff after.json after.topo
 weftctl export slurm $tree >slurm.conf
-assert_contains slurm.conf '^SwitchName=leaf002 Nodes=node00003,node00004$'
+assert_contains slurm.conf '^SwitchName=leaf002 Nodes=node\[00003-00004\]$'
 assert_contains slurm.conf '^SwitchName=spine1-001 Switches=leaf001,leaf002$'
 assert_lacks slurm.conf ib_fabric
 weftctl export slurm torus:3,3,1,1 >slurm.conf
@@ -48,7 +48,7 @@ for command in nodes links dump report 'why 1' 'path 7 8' 'diff fattree:2,2' \
 done
 assert_plain_text out.*
 assert_lacks out.report '<img'
-assert_equal "$(grep -cvE '^#|^SwitchName=[a-z0-9_]+ (Nodes|Switches)=[a-z0-9_,]+$' out.slurm)" 0 \
+assert_equal "$(grep -cvE '^#|^SwitchName=[a-z0-9_]+ (Nodes|Switches)=[a-z0-9_,]+(\[[0-9,-]+\])?$' out.slurm)" 0 \
     "odd lines for Slurm"
 assert_answer 0 length diff hostile.json out.ibnetdiscover
 if command -v dot >/dev/null; then

@@ -5,6 +5,7 @@
 #include "core/base/file.h"
 #include "core/map/from_fabric.h"
 #include "test/support/fuzz.h"
+#include "test/support/scratch.h"
 #include "test/support/unit.h"
 
 #define SEEDS "test/fuzz/seeds/topology/"
@@ -172,10 +173,76 @@ static void reads_a_typed_file(void **state)
     assert_int_equal(count(fabric).links, 4);
 }
 
+static void other_tools_list_the_same_fabric(void **state)
+{
+    static const char *const paths[] = {SEEDS "typed.links", SEEDS "typed.lines", SEEDS "typed.lst"};
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        struct fabric *fabric = load(paths[i], NULL);
+        assert_ptr_equal(find(fabric, "alpha"), &fabric->nodes.items[fabric->origin]);
+        assert_int_equal(find(fabric, "right")->port_count, 4);
+        assert_rate(&find(fabric, "right")->ports[3], 12, SPEED_DDR);
+        assert_rate(&find(fabric, "right")->ports[4], 4, SPEED_HDR);
+        assert_int_equal(find(fabric, "beta")->ports[2].guid, 0x0002c90300000402);
+        assert_int_equal(find(fabric, "beta")->ports[2].lid, 4);
+        struct map_counts counts = count(fabric);
+        assert_true(counts.switches == 2 && counts.cas == 2 && counts.links == 4);
+    }
+}
+
+/* The values are those that ibsim 0.10 shows for this file. */
+static void the_settings_of_ibsim_mean_the_same(void **state)
+{
+    char *text = xasprintf("width=1\nspeed=2\nswitchguid=0x5000\nhcaguids=4096\ninclude \"%s\"\n"
+                           "Hca 1 \"a\"\n[1] \"s\"\n\nHca 1 \"b\"\n[1] \"s\"[2] w=3\n",
+                           scratch_file("s.net", "Switch 0x4 \"s\"\n[1] \"a\"\n[2] \"b\"[1] w=3\n"));
+    struct fabric *fabric = load(fuzz_file(text, strlen(text)), NULL);
+    assert_int_equal(find(fabric, "s")->guid, 0x5000);
+    assert_int_equal(find(fabric, "b")->guid, 0x1002);
+    assert_rate(&find(fabric, "a")->ports[1], 1, SPEED_DDR);
+    assert_rate(&find(fabric, "b")->ports[1], 4, SPEED_DDR);
+    fabric_free(fabric);
+    free(text);
+}
+
+/* As a terminal of that width shows it, with `tab` for each tab. */
+static char *through_terminal(const char *clean, const char *tab, const char *line_end, size_t width)
+{
+    char *shown;
+    size_t size, column = 0;
+    FILE *out = open_memstream(&shown, &size);
+    fputs("\033]0;root@head\a$ ibnetdiscover\n", out);
+    for (const char *at = clean; *at; at++) {
+        if (*at != '\n' && column == width)
+            fputc('\n', out), column = 0;
+        fputs(*at == '\t' ? tab : *at == '\n' ? line_end : (char[]){*at, 0}, out);
+        column = *at == '\n' ? 0 : column + 1;
+    }
+    fputs("$ logout\n", out);
+    fclose(out);
+    return shown;
+}
+
+static void a_terminal_does_not_change_a_file(void **state)
+{
+    static const char *const tabs[] = {"",   "^I",    "\\t",         "#011",
+                                       "\v", "\033[6C", "\xe2\x80\x83"};
+    char *clean = to_text(load("fattree:4,2", NULL));
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(tabs) + 40; i++) {
+        char *shown = i < 2 * ARRAY_SIZE(tabs)
+                          ? through_terminal(clean, tabs[i / 2], i % 2 ? "^M\n" : "\n", SIZE_MAX)
+                          : through_terminal(clean, " ", "\n", 60 + i - 2 * ARRAY_SIZE(tabs));
+        char *read = rewrite(shown);
+        assert_string_equal(read, clean);
+        free(read);
+        free(shown);
+    }
+    free(clean);
+}
+
 static void saving_a_file_does_not_change_it(void **state)
 {
     static const char *const paths[] = {SEEDS "grouped.topo", SEEDS "list.ports",
-                                        SEEDS "typed.net"};
+SEEDS "typed.net", SEEDS "typed.links", SEEDS "typed.lines", SEEDS "typed.lst"};
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
         char *clean, *saved;
         size_t size;
@@ -206,15 +273,25 @@ static void bad_files_name_the_line(void **state)
         {TWO "[1] \"a\"[1]\n[1] \"a\"[2]\n", ":5: port 1 of \"b\" already has a cable, at line 4"},
         {TWO "[1] \"a", ":4: expected a cable"},
         {TWO "[3] \"a\"[1]\n", ":4: \"b\" has no port 3"},
-        {TWO "[1] \"a\"[1] w=3\n", ":4: only w=LANES"},
+        {TWO "[1] \"a\"[1] w=99\n", ":4: w= is a number of lanes"},
         {TWO TWO, ":4: this node is already described at line 1"},
         {"Switch 2 \"a\"\n[1] \"a\"[1]\n", ":2: the cable leads from a port to the same port"},
         {"[1] \"a\"[1]\n", ":1: a port comes before any node"},
         {"Swich 2 \"a\"\n", ":1: a node is a Switch"},
-        {"Switch 255 \"a\"\n", ":1: a node has 1 to 254 ports"},
+        {"Switch 256 \"a\"\n", ":1: a node has 1 to 254 ports"},
         {"caguid=0x12g\n", ":1: caguid= takes"},
         {"caguid=5\nCa 1 \"a\"\ncaguid=5\nCa 1 \"b\"\n", ":4: node GUID 0x0000000000000005 also"},
         {"\nCA 4 1 0x301 4x QDR - SW 6 1 0x100 ( 'head' - 'le", ":2: not a whole row"},
+        {"{ SW Ports:04 SystemGUID:01 NodeGUID:01 Por", ":1: not a whole row of a subnet list"},
+        {"CA: a:\n0x5 1 1[ ] ==( 4X 10.0 Gbps Active/ LinkUp)==> 2 1[ ] \"s\" ( )",
+         ":2: the cable leads to \"s\", which has no row"},
+        {"CA: a:\n0x5 1 1[ ] ==( 4X 10.0 Gbps Act", ":2: not a whole row of iblinkinfo"},
+        {"Ca \"a\"\n", ":1: expected the number of ports"},
+        {"include \"no/such.net\"\n", ":1: cannot include no/such.net"},
+        {"[1, 2]", ":1: expected a Weft dump"},
+        {"{\"format\": 1,\n\"nodes\": [{\"guid\"", ":2: expected the rest of a value; is the file cut"},
+        {"{\"nodes\": [], \"nodes\": []}", ":1: expected the name of a new member"},
+        {"{\"nodes\": []} x", ":1: expected nothing after"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
         assert_refused(fuzz_file(cases[i][0], strlen(cases[i][0])), cases[i][1]);
@@ -276,6 +353,9 @@ int main(void)
         cmocka_unit_test(reads_grouped_output),
         cmocka_unit_test(reads_a_port_list),
         cmocka_unit_test(reads_a_typed_file),
+        cmocka_unit_test(other_tools_list_the_same_fabric),
+        cmocka_unit_test(the_settings_of_ibsim_mean_the_same),
+        cmocka_unit_test(a_terminal_does_not_change_a_file),
         cmocka_unit_test(saving_a_file_does_not_change_it),
         cmocka_unit_test(bad_files_name_the_line),
         cmocka_unit_test(a_map_keeps_valid_lids_and_every_rate),

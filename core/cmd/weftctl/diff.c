@@ -37,9 +37,25 @@ static struct fabric *load_live(const struct request *request, struct error *err
     int code =
         client_call(request->control_path, words, ARRAY_SIZE(words), NULL, false, out, error);
     fclose(out);
-    struct fabric *fabric = code ? NULL : fabric_parse("the live fabric", text, error);
+    FILE *in = fmemopen(text, size, "r");
+    struct fabric *fabric = code ? NULL : fabric_read("the live fabric", in, error);
+    fclose(in);
     free(text);
     return fabric;
+}
+
+/* A listing without node GUIDs gives an adapter that of a port, and the other side may know better. */
+static void borrow_node_guids(struct fabric *fabric, const struct fabric *other)
+{
+    struct guid_table *owners = NULL;
+    VECTOR_FOR_EACH(node, &other->nodes)
+        for (unsigned number = 1; node->type != NODE_SWITCH && number <= node->port_count; number++)
+            if (node->ports[number].peer != FABRIC_NO_NODE)
+                guid_table_put(&owners, node->ports[number].guid, node->guid);
+    VECTOR_FOR_EACH(node, &fabric->nodes)
+        if (node->type != NODE_SWITCH && node->guid == node->ports[fabric_first_endport(node)].guid)
+            guid_table_find(owners, node->guid, &node->guid);
+    shared_unref(owners);
 }
 
 static void index_side(struct side *side)
@@ -174,6 +190,8 @@ int command_diff(struct request *request, struct error *error)
             second ? fabric_load(second, request->variation, error) : load_live(request, error);
     int code = after->fabric ? 0 : EINVAL;
     if (!code) {
+        borrow_node_guids(before->fabric, after->fabric);
+        borrow_node_guids(after->fabric, before->fabric);
         index_side(before);
         index_side(after);
         VECTOR_FOR_EACH(node, &after->fabric->nodes)

@@ -3,6 +3,8 @@
 
 #include "core/control/commands/commands.h"
 
+/* Loads a FABRIC of which one subnet will be used, and warns of any other. NULL on failure. */
+struct fabric *offline_load(const struct request *request, const char *source, struct error *error);
 /* Gives the request the map of a FABRIC, in place of a daemon's. Returns 0 or an errno. */
 int offline_prepare(struct request *request, const char *source, struct error *error);
 

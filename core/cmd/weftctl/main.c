@@ -37,7 +37,7 @@ static const struct command *const tables[] = {control_commands, local_commands}
 
 struct invocation {
     VECTOR(const char *) words; /* the command's name, and what belongs to the command */
-    const char *control, *fabric;
+    const char *control, *fabric, *origin;
     struct fabric_variation variation;
     bool json, help, version;
     bool has_answered; /* as verify does before it fails; stdout holds only one JSON value */
@@ -55,6 +55,7 @@ static void print_help(void)
          "  --json           answer in JSON\n"
          "  --fabric FABRIC  work offline on an ibnetdiscover file, a JSON dump or a shape such\n"
          "                   as fattree:36,3, changed by --cut PERCENT, --shuffle and --seed N\n"
+         "  --origin NODE    of a FABRIC with several subnets, use the one that this node is on\n"
          "  --help           this text, or after a command its usage\n"
          "  --version\n\n"
          "A NODE is a name, a word of one, a GUID or a LID. A PORT is NODE:NUMBER.");
@@ -93,6 +94,8 @@ static int read_flags(int argc, char **argv, struct invocation *invocation, stru
             invocation->control = value;
         else if (take_value(argv, &at, "--fabric", &value))
             invocation->fabric = value;
+        else if (take_value(argv, &at, "--origin", &value))
+            invocation->origin = value;
         else if (take_value(argv, &at, "--cut", &value))
             code = value ? fabric_variation_set(&invocation->variation, "cut", value, error) : 0;
         else if (take_value(argv, &at, "--seed", &value))
@@ -116,6 +119,8 @@ static const struct command *find_command(const char *name, struct error *error)
         }
     if (*name == '-')
         error_set(error, EINVAL, "unknown option %s; see weftctl --help", name);
+    else if (!suggestion_is_slip(&nearest))
+        error_set(error, EINVAL, "unknown command \"%s\"; see weftctl --help", name);
     else
         error_set(error, EINVAL,
                   "unknown command \"%s\"; the nearest is \"%s\"; see weftctl --help", name,
@@ -162,6 +167,8 @@ static int run(const struct invocation *invocation, struct request *request, str
         fabric = request->arguments.items[--request->arguments.count];
     if (fabric && (command->flags & NEEDS_DAEMON || !(command->flags & NEEDS_MAP)))
         return error_set(error, EINVAL, "%s does not take --fabric", command->name);
+    if (!fabric && invocation->origin && command_find(control_commands, command->name) == command)
+        return error_set(error, EINVAL, "--origin needs a FABRIC; choose an SM with --control");
     if (!fabric && command_find(control_commands, command->name) == command)
         return ask_daemon(invocation, request, error);
     if (fabric && offline_prepare(request, fabric, error))
@@ -194,6 +201,7 @@ static int invoke(struct invocation *invocation, struct error *error)
         .json = invocation->json,
         .out = stdout,
         .control_path = invocation->control,
+        .origin = invocation->origin,
         .variation = &invocation->variation,
     };
     int code = 0;

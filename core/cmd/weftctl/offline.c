@@ -1,6 +1,8 @@
 /* Makes from a FABRIC the map that a daemon with the default settings would have published. */
 #include <errno.h>
+#include <inttypes.h>
 
+#include "core/base/log.h"
 #include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
 #include "core/map/draft.h"
@@ -48,9 +50,31 @@ static int route(struct map *map, struct error *error)
     return 0;
 }
 
-int offline_prepare(struct request *request, const char *source, struct error *error)
+struct fabric *offline_load(const struct request *request, const char *source, struct error *error)
 {
     struct fabric *fabric = fabric_load(source, request->variation, error);
+    if (fabric && request->origin)
+        fabric->origin = fabric_find_node(fabric, request->origin);
+    if (fabric && fabric->origin == FABRIC_NO_NODE) {
+        error_set(error, ENOENT, "--origin: %s has no node with the name or GUID %s", source,
+                  request->origin);
+        fabric_free(fabric);
+        return NULL;
+    }
+    struct fabric_outside outside = {0};
+    if (fabric)
+        outside = fabric_outside_subnet(fabric, 0);
+    if (outside.count)
+        log_warning("%s: %zu of its %zu nodes, such as \"%s\", are not on this subnet and are left "
+                    "out; --origin 0x%016" PRIx64 " chooses the subnet of that one",
+                    source, outside.count, fabric->nodes.count, outside.example->description,
+                    outside.example->guid);
+    return fabric;
+}
+
+int offline_prepare(struct request *request, const char *source, struct error *error)
+{
+    struct fabric *fabric = offline_load(request, source, error);
     if (!fabric)
         return EINVAL;
     struct map *map = map_from_fabric(fabric, 0);

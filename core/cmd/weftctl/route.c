@@ -80,7 +80,7 @@ int command_route(struct request *request, struct error *error)
     VECTOR_PUSH(&request->arguments, NULL);
     const char **flags = request->arguments.items;
     const char **source = **flags == '-' ? &flags[request->arguments.count - 2] : flags++;
-    struct fabric *fabric = fabric_load(*source, request->variation, error);
+    struct fabric *fabric = offline_load(request, *source, error);
     *source = NULL;
     const struct policy *policy = fabric ? policy_from_flags(flags, error) : NULL;
     struct map *map = policy ? map_from_fabric(fabric, policy->options.lmc) : NULL;

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/base/file.h"
 #include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
 #include "core/control/commands/figures.h"
 #include "core/control/output.h"
+#include "core/fabric/json_stream.h"
 #include "core/map/from_fabric.h"
 #include "routing/engines/file.h"
 #include "routing/engines/settings.h"
@@ -82,21 +82,36 @@ static bool read_hex_table(const char *hex, uint8_t *lft, size_t size)
     return digits && digits % 2 == 0 && !hex[digits];
 }
 
+struct table_reader {
+    const struct graph *graph;
+    struct routes *routes;
+    size_t count;
+};
+
+static int take_table(void *context, const json_t *node, struct error *error)
+{
+    (void)error;
+    struct table_reader *reader = context;
+    const struct graph *graph = reader->graph;
+    uint32_t at = switch_with_guid(graph, strtoull(member_text(node, "guid"), NULL, 16));
+    reader->count += at != NO_INDEX &&
+                     read_hex_table(member_text(node, "lft"),
+                                    routes_at(reader->routes, graph, at)->lft, graph->lid_limit);
+    return 0;
+}
+
 static int read_json_tables(const char *path, const struct graph *graph, struct routes *routes,
                             struct error *error)
 {
-    char *text = NULL;
-    json_t *dump = file_read_text(path, &text, NULL) ? NULL : json_loads(text, 0, NULL), *node;
-    free(text);
-    size_t index, count = 0;
-    json_array_foreach(json_object_get(dump, "nodes"), index, node) {
-        uint32_t at = switch_with_guid(graph, strtoull(member_text(node, "guid"), NULL, 16));
-        count +=
-            at != NO_INDEX && read_hex_table(member_text(node, "lft"),
-                                             routes_at(routes, graph, at)->lft, graph->lid_limit);
+    struct table_reader reader = {.graph = graph, .routes = routes};
+    json_t *members = NULL;
+    FILE *in = fopen(path, "re");
+    if (in) {
+        dump_stream_read(path, "", in, take_table, &reader, &members, error);
+        fclose(in);
     }
-    json_decref(dump);
-    if (count == graph->switch_count)
+    json_decref(members);
+    if (reader.count == graph->switch_count)
         return 0;
     return error_set(error, EINVAL,
                      "%s lacks a table for some switch; name a file of TABLES, or make the FABRIC "
@@ -107,7 +122,7 @@ static int read_json_tables(const char *path, const struct graph *graph, struct 
 int command_verify(struct request *request, struct error *error)
 {
     const char *source = request_argument(request, 0), *tables = request_argument(request, 1);
-    struct fabric *fabric = fabric_load(source, request->variation, error);
+    struct fabric *fabric = offline_load(request, source, error);
     if (!fabric)
         return EINVAL;
     request->map = map_from_fabric(fabric, recorded_lmc(fabric));

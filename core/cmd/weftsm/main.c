@@ -41,6 +41,17 @@ static int open_log(const struct options *options, struct error *error)
                     error);
 }
 
+static void warn_of_other_subnets(const struct fabric *fabric, const struct options *options)
+{
+    struct fabric_outside outside = fabric_outside_subnet(fabric, options->guid);
+    const struct fabric_node *node = outside.example;
+    if (node)
+        log_warning("%s: %zu of its %zu nodes, such as \"%s\", are not on this subnet and stay "
+                    "unmanaged; -g 0x%016" PRIx64 " chooses the subnet of that one",
+                    options->simulate, outside.count, fabric->nodes.count, node->description,
+                    node->ports[fabric_first_endport(node)].guid);
+}
+
 static struct transport *open_simulated_port(struct daemon *daemon, const struct options *options,
                                              struct error *error)
 {
@@ -50,7 +61,12 @@ static struct transport *open_simulated_port(struct daemon *daemon, const struct
     struct simulation_settings settings = {.sim.seed = options->seed,
                                            .socket = options->once ? NULL : socket};
     struct fabric_variation variation = {options->cut, options->shuffle, options->seed};
-    daemon->simulation = simulation_load(options->simulate, &variation, &settings, error);
+    struct fabric *fabric = fabric_load(options->simulate, &variation, error);
+    if (!fabric)
+        return NULL;
+    warn_of_other_subnets(fabric, options);
+    daemon->simulation = simulation_new(fabric, &settings, error);
+    fabric_free(fabric);
     if (!daemon->simulation)
         return NULL;
     if (settings.socket)

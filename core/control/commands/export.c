@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/control/commands/commands.h"
-#include "core/control/commands/slurm.h"
+#include "core/control/commands/slurm/topology.h"
 #include "core/control/health.h"
 #include "core/control/output.h"
 #include "core/map/from_fabric.h"
@@ -58,9 +58,13 @@ int command_export(struct request *request, struct error *error)
         {"ibnetdiscover", write_topology},
         {"graphviz", write_graphviz},
         {"dot", write_graphviz},
-        {"slurm", slurm_write_topology},
     };
     const char *name = request_argument(request, 0);
+    struct slurm_settings slurm = {request_option(request, "rail"), request_option(request, "block")};
+    if (strcasecmp(name, "slurm") == 0)
+        return slurm_write_topology(request->map, &slurm, request->out, error);
+    if (slurm.rail || slurm.as_blocks)
+        return error_set(error, EINVAL, "--rail and --block are for export slurm");
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
         if (strcasecmp(name, formats[i].name) == 0) {
             formats[i].write(request->map, request->out);

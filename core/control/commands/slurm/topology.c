@@ -1,23 +1,22 @@
 /*
- * A host's name is the first word of its adapter's description. A host with several adapters is
- * listed once, under the first of them by name, so that hosts on one rail stay together. Slurm lets
- * a switch have either hosts or switches below it, so one with both becomes two. Only names made of
- * safe characters are written; nothing from the fabric can start a line, a range or a comment.
+ * Slurm lets a switch have either hosts or switches below it, so one with both becomes two. Only
+ * names made of safe characters are written; nothing from the fabric can start a line, a range or a
+ * comment.
  */
-#include "core/control/commands/slurm.h"
+#include "core/control/commands/slurm/topology.h"
 
-#include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "core/base/vector.h"
+#include "core/control/commands/slurm/hosts.h"
 #include "core/control/commands/tiers.h"
 
 struct named {
     struct name name;
     const struct node *node;
-    uint32_t at; /* the switch itself, or a host's */
+    uint32_t at;
 };
 
 typedef VECTOR(struct named) named_list;
@@ -26,22 +25,11 @@ struct tree {
     struct graph *graph;
     uint32_t *tiers;
     struct name *names;
-    named_list hosts; /* by switch, then by name */
-    unsigned nameless_hosts;
+    struct hosts hosts;
     bool *has_hosts, *is_listed, *has_parent;
     uint32_t *marks, mark; /* a switch is marked while the two are equal */
     FILE *out;
 };
-
-/* The length of the name at the start of `text`, if a space or the end follows; else 0. */
-static int plain_name_length(const char *text)
-{
-    int length = 0;
-    while (isalnum((uint8_t)text[length]) ||
-           (length && text[length] && strchr("._-", text[length])))
-        length++;
-    return text[length] && text[length] != ' ' ? 0 : length;
-}
 
 static int compare_names(const void *left, const void *right)
 {
@@ -51,42 +39,9 @@ static int compare_names(const void *left, const void *right)
     return order ? order : COMPARE(a->at, b->at);
 }
 
-static int compare_switches(const void *left, const void *right)
-{
-    const struct named *a = left, *b = right;
-    return a->at != b->at ? COMPARE(a->at, b->at) : compare_names(a, b);
-}
-
 static bool same_name(const named_list *list, size_t a, size_t b)
 {
     return b < list->count && strcmp(list->items[a].name.text, list->items[b].name.text) == 0;
-}
-
-static void name_hosts(struct tree *tree)
-{
-    named_list all = {0};
-    for (uint32_t i = 0; i < tree->graph->endport_count; i++) {
-        const struct endport *endport = &tree->graph->endports[i];
-        struct named host = {.node = map_node(tree->graph->map, endport->ref.node),
-                             .at = endport->home};
-        if (endport->kind != ENDPORT_HOST || host.node->type != NODE_CA || host.at == NO_INDEX)
-            continue;
-        const char *description = host.node->description;
-        int length =
-            strstr(description, "Mellanox Technologies") ? 0 : plain_name_length(description);
-        snprintf(host.name.text, sizeof host.name.text, "%.*s", length, description);
-        if (length)
-            VECTOR_PUSH(&all, host);
-        tree->nameless_hosts += !length;
-    }
-    VECTOR_SORT(&all, compare_names);
-    for (size_t i = 0; i < all.count; i++)
-        if (!same_name(&all, i, i - 1))
-            VECTOR_PUSH(&tree->hosts, all.items[i]);
-    VECTOR_SORT(&tree->hosts, compare_switches);
-    VECTOR_FOR_EACH(host, &tree->hosts)
-        tree->has_hosts[host->at] = true;
-    VECTOR_FREE(&all);
 }
 
 /* Made-up names start with ib_, which no name from the fabric may. */
@@ -114,18 +69,24 @@ static void name_switches(struct tree *tree)
     VECTOR_FREE(&all);
 }
 
-static void write_hosts(struct tree *tree)
+/* Returns the fewest hosts that a line has. */
+static size_t write_hosts(struct tree *tree, bool as_blocks)
 {
-    const struct named *first = tree->hosts.items, *last = first + tree->hosts.count - 1;
-    VECTOR_FOR_EACH(host, &tree->hosts) {
-        bool starts = host == first || host[-1].at != host->at;
-        if (starts)
-            fprintf(tree->out, "SwitchName=%s%s Nodes=", tree->tiers[host->at] ? "ib_hosts_" : "",
-                    tree->names[host->at].text);
-        fprintf(tree->out, "%s%s%s", starts ? "" : ",", host->name.text,
-                host == last || host[1].at != host->at ? "\n" : "");
-        tree->is_listed[host->at] = !tree->tiers[host->at];
+    const struct host *hosts = tree->hosts.list.items;
+    size_t count = tree->hosts.list.count, fewest = count;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint32_t at = hosts[first].home;
+        while (end < count && hosts[end].home == at)
+            end++;
+        fprintf(tree->out, "%sName=%s%s Nodes=", as_blocks ? "Block" : "Switch",
+                tree->tiers[at] && !as_blocks ? "ib_hosts_" : "", tree->names[at].text);
+        hosts_print_ranges(tree->out, hosts + first, end - first);
+        putc('\n', tree->out);
+        tree->has_hosts[at] = true;
+        tree->is_listed[at] = !tree->tiers[at];
+        fewest = MIN(fewest, end - first);
     }
+    return fewest;
 }
 
 /* Marks and gives the switch at the far end, if it is lower and not yet marked. */
@@ -194,7 +155,35 @@ static void write_root_if_needed(struct tree *tree)
     putc('\n', tree->out);
 }
 
-void slurm_write_topology(const struct map *map, FILE *out)
+static void write_upper_switches(struct tree *tree)
+{
+    for (uint32_t tier = 1, top = 1; tier <= top; tier++)
+        for (uint32_t at = 0; at < tree->graph->switch_count; at++) {
+            top = MAX(top, tree->tiers[at]);
+            if (tree->tiers[at] == tier)
+                write_upper_switch(tree, at);
+        }
+    write_root_if_needed(tree);
+}
+
+static void write_file(struct tree *tree, bool as_blocks)
+{
+    name_switches(tree);
+    fprintf(tree->out, "# topology.conf for TopologyPlugin=topology/%s, written by weftctl\n",
+            as_blocks ? "block" : "tree");
+    if (tree->hosts.nameless_adapters)
+        fprintf(tree->out,
+                "# Adapters left out, since their descriptions start with no host name: %u\n",
+                tree->hosts.nameless_adapters);
+    size_t fewest = write_hosts(tree, as_blocks);
+    if (fewest && as_blocks)
+        fprintf(tree->out, "BlockSizes=%zu\n", fewest);
+    else if (fewest)
+        write_upper_switches(tree);
+}
+
+int slurm_write_topology(const struct map *map, const struct slurm_settings *settings, FILE *out,
+                         struct error *error)
 {
     struct graph *graph = graph_build(map);
     uint32_t count = graph->switch_count;
@@ -203,32 +192,26 @@ void slurm_write_topology(const struct map *map, FILE *out)
         .graph = graph,
         .tiers = find_tiers(graph),
         .names = NEW_ARRAY(struct name, count + 1),
+        .hosts = hosts_place(graph, settings->rail),
         .has_hosts = flags,
         .is_listed = flags + count,
         .has_parent = flags + 2 * count,
         .marks = NEW_ARRAY(uint32_t, count + 1),
         .out = out,
     };
-    name_hosts(&tree);
-    name_switches(&tree);
-    fputs("# topology.conf for TopologyPlugin=topology/tree, written by weftctl\n", out);
-    if (tree.nameless_hosts)
-        fprintf(out, "# Adapters left out, since their descriptions start with no host name: %u\n",
-                tree.nameless_hosts);
-    if (tree.hosts.count) {
-        write_hosts(&tree);
-        for (uint32_t tier = 1, top = 1; tier <= top; tier++)
-            for (uint32_t at = 0; at < count; at++) {
-                top = MAX(top, tree.tiers[at]);
-                if (tree.tiers[at] == tier)
-                    write_upper_switch(&tree, at);
-            }
-        write_root_if_needed(&tree);
-    }
-    VECTOR_FREE(&tree.hosts);
+    int code = 0;
+    if (settings->rail && !tree.hosts.adapters_on_rail)
+        code = error_set(error, ENOENT,
+                         "no adapter's description has \"%s\" after the host's name; a rail is a "
+                         "word such as mlx5_1 or HCA-2",
+                         settings->rail);
+    else
+        write_file(&tree, settings->as_blocks);
+    VECTOR_FREE(&tree.hosts.list);
     free(tree.tiers);
     free(tree.names);
     free(tree.marks);
     free(flags);
     graph_free(graph);
+    return code;
 }
