@@ -64,8 +64,7 @@ int assembly_add_end(struct assembly *assembly, struct cable_end end)
         return 0;
     if (earlier)
         return ASSEMBLY_FAIL(assembly, "port %" PRIu64 " of \"%s\" already has a cable, at line %u",
-                             end.port, assembly->fabric->nodes.items[end.node].name,
-                             earlier->line);
+                             end.port, assembly->fabric->nodes.items[end.node].name, earlier->line);
     port->peer = assembly->ends.count;
     end.path = assembly->lines.path;
     end.line = assembly->lines.number;
@@ -84,8 +83,8 @@ void assembly_set_lid(struct fabric_port *port, uint64_t lid, uint64_t lmc)
 void assembly_pass_over(struct assembly *assembly, char *line)
 {
     /* ibnetdiscover's headings and progress lines, and libibmad's warnings. */
-    static const char *const harmless[] = {"#",       "Chassis", "Non-Chassis", "Hostname:",
-                                           "DR path", "ibwarn:", "src/"};
+    static const char *const harmless[] = {
+        "#", "Chassis", "Non-Chassis", "Hostname:", "DR path", "ibwarn:", "src/"};
     for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
         if (scan_text(&line, harmless[i]))
             return;
@@ -223,8 +222,9 @@ struct fabric *assembly_finish(struct assembly *assembly, int code)
         fabric->origin = find_origin(assembly);
     }
     if (fabric && assembly->inside.count)
-        log_warning("%s:%u: this line is of no known kind, and is passed over; such lines: %u", path,
-                    assembly->inside.first, assembly->inside.count);
+        log_warning(
+            "%s:%u: text on this line means nothing to Weft, and is passed over; such lines: %u",
+            path, assembly->inside.first, assembly->inside.count);
     VECTOR_FOR_EACH(text, &assembly->included)
         free(*text);
     VECTOR_FREE(&assembly->included);

@@ -81,10 +81,10 @@ static int copy_value(struct stream *stream, const struct limit *limit)
             byte = byte > 0x7f ? ' ' : byte;
         }
         if (stream->text.count == limit->size || values > limit->values)
-            return error_set(stream->error, EFBIG,
-                             "%s:%u: not a Weft dump: %s is past the limit of %zu MiB or %zu values",
-                             stream->path, stream->line, limit->what, limit->size / MIB,
-                             limit->values);
+            return error_set(
+                stream->error, EFBIG,
+                "%s:%u: not a Weft dump: %s is past the limit of %zu MiB or %zu values",
+                stream->path, stream->line, limit->what, limit->size / MIB, limit->values);
         VECTOR_PUSH(&stream->text, (char)byte);
     }
     return refuse(stream, "the rest of a value");

@@ -8,7 +8,7 @@
 #include "core/fabric/scan.h"
 #include "core/fabric/terminal.h"
 
-enum { HEAD_SIZE = 512 };
+enum { HEAD_SIZE = 512, MAX_LINES = 1 << 23 };
 
 /* A row of a subnet list begins with a brace too, and a prompt may with a bracket. */
 static bool is_json(char *head)
@@ -48,6 +48,14 @@ static text_reader *choose_reader(char *text)
     return read ? read : read_topology;
 }
 
+static bool has_too_many_lines(const char *text)
+{
+    size_t count = 0;
+    while (count <= MAX_LINES && (text = strchr(text, '\n')))
+        text++, count++;
+    return count > MAX_LINES;
+}
+
 struct fabric *fabric_read(const char *path, FILE *in, struct error *error)
 {
     char head[HEAD_SIZE + 1] = "", *text;
@@ -56,6 +64,11 @@ struct fabric *fabric_read(const char *path, FILE *in, struct error *error)
         return fabric_read_json(path, head, in, error);
     if (file_read_rest(path, head, length, in, FABRIC_TEXT_LIMIT, &text, error))
         return NULL;
+    if (has_too_many_lines(text)) {
+        error_set(error, EFBIG, "%s: more than the limit of %d lines", path, MAX_LINES);
+        free(text);
+        return NULL;
+    }
     terminal_remove_escapes(text);
     struct assembly assembly = {
         .fabric = fabric_new(), .lines = {.path = path, .rest = text}, .error = error};

@@ -22,8 +22,8 @@ typedef VECTOR(struct port_row) port_row_list;
 /* Refuses more rows than a fabric has ports. */
 int port_rows_add(struct assembly *assembly, port_row_list *rows, struct port_row row);
 /*
- * Adds the node and the cable of each row's near end. Without node GUIDs, adapter ports count as one
- * node when they have one description and their GUIDs differ as their numbers do, and the node
+ * Adds the node and the cable of each row's near end. Without node GUIDs, adapter ports count as
+ * one node when they have one description and their GUIDs differ as their numbers do, and the node
  * takes the GUID of its lowest port. The last row's node becomes the origin.
  */
 int port_rows_assemble(struct assembly *assembly, const port_row_list *rows);

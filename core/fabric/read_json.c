@@ -149,7 +149,8 @@ static int read_node(struct reader *reader, const json_t *object)
     if (json_array_size(ports) > port_count + 1)
         return refuse(reader, "it lists more ports than its \"port_count\"");
     for (size_t i = 0; i < json_array_size(ports); i++)
-        if (read_endport(reader, node, json_array_get(ports, i)) || read_cable(reader, json_array_get(ports, i)))
+        if (read_endport(reader, node, json_array_get(ports, i)) ||
+            read_cable(reader, json_array_get(ports, i)))
             return EINVAL;
     return read_guid(reader, object, "system_guid", &node->system_guid);
 }

@@ -4,7 +4,8 @@
  *     Switch: 0x0002c90300000200 leaf:
  *           3    1[  ] ==( 4X  53.125 Gbps Active/  LinkUp)==>   9    1[  ] "head HCA-1" ( )
  *     CA: head HCA-1:
- *       0x0002c90300000901   9    1[  ] ==( 4X  53.125 Gbps Active/  LinkUp)==>   3    1[  ] "leaf" ( )
+ *       0x0002c90300000901   9    1[  ] ==( 4X  53.125 Gbps Active/  LinkUp)==>   3    1[  ] "leaf"
+ * ( )
  *
  * A row does not give the far end's GUID, so that end is the row that says the same from the other
  * side. With -l there are no headings: each row has both GUIDs and both descriptions, but no types.
@@ -100,7 +101,8 @@ static bool scan_row(char *line, struct port_row *row)
     return scan_place(&far, &row->far) && scan_description(&far, far + strlen(far), &row->far);
 }
 
-/* Every port of a switch has a row, under the one GUID. Each port of an adapter has its own GUID. */
+/* Every port of a switch has a row, under the one GUID. Each port of an adapter has its own GUID.
+ */
 static void infer_types(port_row_list *rows)
 {
     struct guid_table *first_numbers = NULL, *switches = NULL;

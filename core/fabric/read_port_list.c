@@ -59,10 +59,10 @@ int read_port_list(struct assembly *assembly)
         }
         assembly_note_record(assembly);
         if (row.near.number)
-            code = scan_row(rest, &row) ? port_rows_add(assembly, &rows, row)
-                                        : ASSEMBLY_FAIL(assembly,
-                                                        "not a whole row of ibnetdiscover -p; "
-                                                        "is the line cut short or wrapped?");
+            code = scan_row(rest, &row)
+                       ? port_rows_add(assembly, &rows, row)
+                       : ASSEMBLY_FAIL(assembly, "not a whole row of ibnetdiscover -p; "
+                                                 "is the line cut short or wrapped?");
     }
     if (!code)
         code = port_rows_assemble(assembly, &rows);

@@ -68,8 +68,8 @@ static bool scan_row(char *line, struct port_row *row, uint64_t *sm_guid)
         return false;
     char *speed = strstr(line, "SPD=");
     struct link_rate rate;
-    if (speed && scan_text(&speed, "SPD=") && scan_text(&line, "PHY=") && scan_width(&line, &rate) &&
-        scan_lane_speed(&speed, &rate))
+    if (speed && scan_text(&speed, "SPD=") && scan_text(&line, "PHY=") &&
+        scan_width(&line, &rate) && scan_lane_speed(&speed, &rate))
         row->rate = rate;
     return speed != NULL;
 }

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/fabric/assembly.h"
 #include "core/fabric/formats.h"
@@ -213,11 +212,13 @@ static int read_node(struct assembly *assembly, const char *word, char *line, ui
                    ? ASSEMBLY_FAIL(assembly, "expected the number of ports before the node's name")
                    : ENOENT;
     if (!scan_quoted(&line, &name))
-        return type && is_apart ? ASSEMBLY_FAIL(assembly, "expected the node's name in double quotes")
-                                : ENOENT;
+        return type && is_apart
+                   ? ASSEMBLY_FAIL(assembly, "expected the node's name in double quotes")
+                   : ENOENT;
     if (!type)
-        return is_apart ? ASSEMBLY_FAIL(assembly, "a node is a Switch, Ca, Hca or Rt, not a %s", word)
-                        : ENOENT;
+        return is_apart
+                   ? ASSEMBLY_FAIL(assembly, "a node is a Switch, Ca, Hca or Rt, not a %s", word)
+                   : ENOENT;
     assembly_note_record(assembly);
     int code = add_node(assembly, type, port_count, name, line, settings);
     memset(settings + VENDOR, 0, (SETTING_COUNT - VENDOR) * sizeof *settings);
@@ -275,9 +276,10 @@ static void read_port_comment(struct assembly *assembly, char *line, struct fabr
     /* With no blank between them, the LID has swallowed the number of lanes. */
     if (scan_text(&line, "lid") && scan_decimal(&line, &peer_lid) && *line == 'x')
         line--;
-    if (!scan_rate(&line, rate) && !is_marked && !scan_end_of_line(&line))
-        log_warning("%s:%u: \"%.40s\" after the far port is passed over", assembly->lines.path,
-                    assembly->lines.number, line);
+    if (!scan_rate(&line, rate) && !is_marked && !scan_end_of_line(&line)) {
+        assembly_pass_over(assembly, line);
+        assembly_note_record(assembly);
+    }
 }
 
 /* Prompts start with a bracket too, and so do the shell's notes about jobs. */
@@ -361,8 +363,9 @@ static int read_line(struct assembly *assembly, char *line, uint64_t *settings)
     if (strcmp(word, "include") == 0 && scan_quoted(&rest, &path))
         return read_include(assembly, path, settings);
     if (strcmp(word, "do") == 0 || strcmp(word, "module") == 0) {
-        log_warning("%s:%u: ibsim's \"%s\" has no effect", assembly->lines.path,
-                    assembly->lines.number, word);
+        assembly_note_record(assembly);
+        assembly_pass_over(assembly, line);
+        assembly_note_record(assembly);
         return 0;
     }
     int code = !*word                  ? ENOENT

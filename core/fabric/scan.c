@@ -14,7 +14,8 @@ static size_t blank_length(const char *text)
     static const char *const spelt[] = {"^I", "^M", "\\t", "\\r", "#011", "#015"};
     if (*text && !isgraph((unsigned char)*text))
         return 1;
-    for (size_t i = 0; (*text == '^' || *text == '\\' || *text == '#') && i < ARRAY_SIZE(spelt); i++)
+    for (size_t i = 0; (*text == '^' || *text == '\\' || *text == '#') && i < ARRAY_SIZE(spelt);
+         i++)
         if (text_starts_with(text, spelt[i]))
             return strlen(spelt[i]);
     return 0;

@@ -148,8 +148,8 @@ static void list_choices(const struct source *source, const char *what, struct w
     char list[400] = "";
     size_t length = 0;
     for (size_t i = 0; i < words.count && length < sizeof list; i++)
-        length += snprintf(list + length, sizeof list - length, "%s%s", i ? ", " : "; the choices are ",
-                           word_at(words, i));
+        length += snprintf(list + length, sizeof list - length, "%s%s",
+                           i ? ", " : "; the choices are ", word_at(words, i));
     source_error(source, "unknown %s '%.80s'%s", what, word, length < sizeof list ? list : "");
 }
 

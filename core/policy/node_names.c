@@ -43,7 +43,8 @@ struct node_names *node_names_parse(struct source source)
             !(name = parse_name(&source, word, line)))
             continue;
         if (guid_table_find(names->indices, guid, NULL)) {
-            source_warning(&source, "%.40s has a name already, and only the first one counts", word);
+            source_warning(&source, "%.40s has a name already, and only the first one counts",
+                           word);
             continue;
         }
         char clean[DESCRIPTION_SIZE + 1];

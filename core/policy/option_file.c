@@ -79,7 +79,8 @@ static void take_row(struct reader *reader, const struct option_row *row, const 
 }
 
 /* One that is off must not undo its successor, which the file may have as well. */
-static void take_retired(struct reader *reader, const struct retired_key *retired, const char *value)
+static void take_retired(struct reader *reader, const struct retired_key *retired,
+                         const char *value)
 {
     if (option_value_is_off(value))
         return;
@@ -96,7 +97,8 @@ static void take_line(struct reader *reader, char *line)
     const char *value = line ? clean_value(&reader->source, line) : "";
     const struct option_row *row = option_find(key);
     int retired = row ? -1 : words_find(WORDS(retired_keys), key);
-    if (row && !(row->traits & (WEFT_ONLY | FLAG_ONLY)) && (has_equals_sign || strcmp(key, row->key)))
+    if (row && !(row->traits & (WEFT_ONLY | FLAG_ONLY)) &&
+        (has_equals_sign || strcmp(key, row->key) != 0))
         source_warning(&reader->source,
                        "this line counts, but OpenSM passed over it: it takes only '%s VALUE'",
                        row->key);
@@ -105,8 +107,9 @@ static void take_line(struct reader *reader, char *line)
     else if (retired >= 0)
         take_retired(reader, &retired_keys[retired], value);
     else
-        VECTOR_PUSH(&reader->others, (struct other_key){key, value, reader->source.lines.number,
-                                                        foreign_key_check(&reader->source, key, value)});
+        VECTOR_PUSH(&reader->others,
+                    (struct other_key){key, value, reader->source.lines.number,
+                                       foreign_key_check(&reader->source, key, value)});
 }
 
 /*
@@ -159,7 +162,7 @@ static void judge_other_keys(struct reader *reader)
     bool file_is_foreign = count >= FOREIGN_FILE_KEYS;
     VECTOR_FOR_EACH(other, &reader->others) {
         reader->source.lines.number = other->line;
-        if (other->kind == NOT_FOREIGN &&
+        if (other->kind == NOT_FOREIGN && !source_has_given_up(&reader->source) &&
             excuse_unknown_key(&reader->source, other->key, file_is_foreign)) {
             other->kind = FOREIGN_KEY;
             count++;

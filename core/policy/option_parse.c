@@ -39,7 +39,7 @@ char *option_text(const struct options *options, const struct option_row *row)
 }
 
 void options_set_row(const struct option_builder *builder, const struct option_row *row,
-                const char *value, const struct source *source)
+                     const char *value, const struct source *source)
 {
     if (!(row->traits & NO_EFFECT)) {
         parse_into(option_field(builder->options, row), row, value, source, builder->texts);
@@ -57,7 +57,8 @@ void options_set_row(const struct option_builder *builder, const struct option_r
 
 void options_set(const struct option_builder *builder, const char *key, const char *value)
 {
-    options_set_row(builder, option_find(key), value, &(struct source){.findings = builder->findings});
+    options_set_row(builder, option_find(key), value,
+                    &(struct source){.findings = builder->findings});
 }
 
 void options_set_defaults(const struct option_builder *builder)
@@ -66,14 +67,16 @@ void options_set_defaults(const struct option_builder *builder)
     FOR_EACH_SECTION(section)
         FOR_EACH_ROW(row, section)
             if (row->preset && !(builder->isolated && (row->traits & SITE_DEFAULT)))
-                options_set_row(builder, row, row->preset, &(struct source){.findings = builder->findings});
+                options_set_row(builder, row, row->preset,
+                                &(struct source){.findings = builder->findings});
 }
 
 void options_apply_flags(const struct option_builder *builder, const flag_list *flags)
 {
     VECTOR_FOR_EACH(flag, flags) {
         if (flag->row)
-            options_set_row(builder, flag->row, flag->value, &(struct source){.findings = builder->findings});
+            options_set_row(builder, flag->row, flag->value,
+                            &(struct source){.findings = builder->findings});
         else
             builder->options->log_flags = (builder->options->log_flags << 1 | 1) & 0xff;
     }

@@ -31,7 +31,7 @@ void options_apply_flags(const struct option_builder *builder, const flag_list *
 void options_set(const struct option_builder *builder, const char *key, const char *value);
 /* The same with messages about a place in a file. */
 void options_set_row(const struct option_builder *builder, const struct option_row *row,
- const char *value, const struct source *source);
+                     const char *value, const struct source *source);
 /* Settles what follows from several options. */
 void options_finish(const struct option_builder *builder);
 

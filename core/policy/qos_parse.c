@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 #include "core/policy/qos_policy.h"
 
-enum { MAX_BLOCKS = 1 << 16 };
+enum { MAX_BLOCKS = 1 << 16, MAX_HINTS = 20 };
 
 /* A port group or a level. */
 struct named {
@@ -235,8 +235,8 @@ static void parse_section(struct parser *parser, const char *heading)
     for (char *line; index > SETUP && (line = next_within(parser, sections[index].name));) {
         const struct section *section = &sections[index];
         if (++parser->block_count > MAX_BLOCKS) {
-            source_error(&parser->source, "the file is past the limit of %d groups, levels and rules",
-                         MAX_BLOCKS);
+            source_error(&parser->source,
+                         "the file is past the limit of %d groups, levels and rules", MAX_BLOCKS);
             parser->source.lines.rest = NULL;
             return;
         }
@@ -248,10 +248,21 @@ static void parse_section(struct parser *parser, const char *heading)
     }
 }
 
+static int compare_in_any_case(const void *left, const void *right)
+{
+    return strcasecmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static int compare_named(const void *left, const void *right)
+{
+    int order = compare_in_any_case(left, right);
+    return order ? order : compare_names(left, right);
+}
+
 static void sort_names(struct parser *parser, const char *what, struct named *all, size_t count)
 {
     if (count)
-        qsort(all, count, sizeof *all, compare_names);
+        qsort(all, count, sizeof *all, compare_named);
     for (size_t i = 1; i < count; i++) {
         parser->source.lines.number = all[i].line;
         if (strcmp(all[i].name, all[i - 1].name) == 0)
@@ -268,11 +279,15 @@ static const struct named *look_up(struct parser *parser, const char *what, cons
         source_error(&parser->source, "unknown %s '%.80s': the file defines none", what, name);
         return NULL;
     }
-    const struct named *exact = bsearch(&name, all, count, sizeof *all, compare_names);
-    if (exact)
-        return exact;
-    int index = source_choose(&parser->source, what, (struct words){all, count, sizeof *all}, name);
-    return index < 0 ? NULL : &all[index];
+    const struct named *found = bsearch(&name, all, count, sizeof *all, compare_named);
+    if (!found)
+        found = bsearch(&name, all, count, sizeof *all, compare_in_any_case);
+    /* Finding the nearest name is slow, and the file is refused already. */
+    if (!found && parser->source.findings->errors.count >= MAX_HINTS)
+        source_error(&parser->source, "unknown %s '%.80s'", what, name);
+    else if (!found)
+        source_choose(&parser->source, what, (struct words){all, count, sizeof *all}, name);
+    return found;
 }
 
 static void look_up_groups(struct parser *parser, const name_list *names, group_list *groups)

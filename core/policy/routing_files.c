@@ -58,8 +58,8 @@ static bool read_guid(const char *word, uint64_t *guid)
     return text_guid(word, guid) && *guid;
 }
 
-static bool read_entries(const struct list_format *format, char *line,
-                         struct guid_file *file, const struct source *source)
+static bool read_entries(const struct list_format *format, char *line, struct guid_file *file,
+                         const struct source *source)
 {
     struct guid_entry entry = {.line = source->lines.number};
     char *word = next_word(&line);

@@ -45,7 +45,8 @@ static void demand_same(struct loader *loader, const struct option_row *row, con
     struct source source = {.findings = &loader->origin->findings};
     struct error error;
     char *texts[2] = {0};
-    if (policy_file_read(row->preset, &texts[0], &error) || policy_file_read(other, &texts[1], &error))
+    if (policy_file_read(row->preset, &texts[0], &error) ||
+        policy_file_read(other, &texts[1], &error))
         source_error(&source, "cannot read %s", error.text);
     else if (strcmp(texts[0], texts[1]) != 0)
         source_error(&source, "%s and %s differ; remove one, or choose one with --%s", row->preset,

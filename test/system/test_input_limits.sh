@@ -37,6 +37,7 @@ assert_fails 'nodes\[0\]' capped weftctl nodes <(printf '{"nodes": [' && yes 0,)
 assert_fails 'a node is past the limit' capped weftctl nodes <(printf '{"nodes": [{"ports": [' && yes '{},')
 assert_fails 'limit of 65536 nodes' capped weftctl nodes <(seq -f 'Ca 1 "%g"' 70000)
 assert_fails 'limit of 1048576 ports' capped weftctl nodes <(repeat '' "SW 1 1 0x1 ''" 1100000)
+assert_fails 'limit of 8388608 lines' capped weftctl nodes <(repeat '' x 9000000)
 echo 'include "loop.net"' >loop.net
 assert_fails 'limit of 256 included files' capped weftctl nodes loop.net
 

@@ -68,7 +68,7 @@ weftsm --simulate "$rails" -o -g 0x0002c90300000200 >sm.log 2>&1
 assert_contains sm.log 'such as "left"'
 
 sed 's/^Hca 2/[2} "right"[9]\n&/' "$rails" | weftctl diff /dev/stdin "$rails" >/dev/null 2>stderr.txt
-assert_contains stderr.txt ':9: this line is of no known kind'
+assert_contains stderr.txt ':9: text on this line means nothing'
 for listing in links lines lst; do
     assert_answer 0 length diff "$ROOT"/test/fuzz/seeds/topology/typed.{net,$listing}
 done

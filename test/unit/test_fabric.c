@@ -175,7 +175,8 @@ static void reads_a_typed_file(void **state)
 
 static void other_tools_list_the_same_fabric(void **state)
 {
-    static const char *const paths[] = {SEEDS "typed.links", SEEDS "typed.lines", SEEDS "typed.lst"};
+    static const char *const paths[] = {SEEDS "typed.links", SEEDS "typed.lines",
+                                        SEEDS "typed.lst"};
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
         struct fabric *fabric = load(paths[i], NULL);
         assert_ptr_equal(find(fabric, "alpha"), &fabric->nodes.items[fabric->origin]);
@@ -192,9 +193,10 @@ static void other_tools_list_the_same_fabric(void **state)
 /* The values are those that ibsim 0.10 shows for this file. */
 static void the_settings_of_ibsim_mean_the_same(void **state)
 {
-    char *text = xasprintf("width=1\nspeed=2\nswitchguid=0x5000\nhcaguids=4096\ninclude \"%s\"\n"
-                           "Hca 1 \"a\"\n[1] \"s\"\n\nHca 1 \"b\"\n[1] \"s\"[2] w=3\n",
-                           scratch_file("s.net", "Switch 0x4 \"s\"\n[1] \"a\"\n[2] \"b\"[1] w=3\n"));
+    char *text =
+        xasprintf("width=1\nspeed=2\nswitchguid=0x5000\nhcaguids=4096\ninclude \"%s\"\n"
+                  "Hca 1 \"a\"\n[1] \"s\"\n\nHca 1 \"b\"\n[1] \"s\"[2] w=3\n",
+                  scratch_file("s.net", "Switch 0x4 \"s\"\n[1] \"a\"\n[2] \"b\"[1] w=3\n"));
     struct fabric *fabric = load(fuzz_file(text, strlen(text)), NULL);
     assert_int_equal(find(fabric, "s")->guid, 0x5000);
     assert_int_equal(find(fabric, "b")->guid, 0x1002);
@@ -205,7 +207,8 @@ static void the_settings_of_ibsim_mean_the_same(void **state)
 }
 
 /* As a terminal of that width shows it, with `tab` for each tab. */
-static char *through_terminal(const char *clean, const char *tab, const char *line_end, size_t width)
+static char *through_terminal(const char *clean, const char *tab, const char *line_end,
+                              size_t width)
 {
     char *shown;
     size_t size, column = 0;
@@ -224,8 +227,7 @@ static char *through_terminal(const char *clean, const char *tab, const char *li
 
 static void a_terminal_does_not_change_a_file(void **state)
 {
-    static const char *const tabs[] = {"",   "^I",    "\\t",         "#011",
-                                       "\v", "\033[6C", "\xe2\x80\x83"};
+    static const char *const tabs[] = {"", "^I", "\\t", "#011", "\v", "\033[6C", "\xe2\x80\x83"};
     char *clean = to_text(load("fattree:4,2", NULL));
     for (size_t i = 0; i < 2 * ARRAY_SIZE(tabs) + 40; i++) {
         char *shown = i < 2 * ARRAY_SIZE(tabs)
@@ -242,7 +244,8 @@ static void a_terminal_does_not_change_a_file(void **state)
 static void saving_a_file_does_not_change_it(void **state)
 {
     static const char *const paths[] = {SEEDS "grouped.topo", SEEDS "list.ports",
-SEEDS "typed.net", SEEDS "typed.links", SEEDS "typed.lines", SEEDS "typed.lst"};
+                                        SEEDS "typed.net",    SEEDS "typed.links",
+                                        SEEDS "typed.lines",  SEEDS "typed.lst"};
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
         char *clean, *saved;
         size_t size;
@@ -289,7 +292,8 @@ static void bad_files_name_the_line(void **state)
         {"Ca \"a\"\n", ":1: expected the number of ports"},
         {"include \"no/such.net\"\n", ":1: cannot include no/such.net"},
         {"[1, 2]", ":1: expected a Weft dump"},
-        {"{\"format\": 1,\n\"nodes\": [{\"guid\"", ":2: expected the rest of a value; is the file cut"},
+        {"{\"format\": 1,\n\"nodes\": [{\"guid\"",
+         ":2: expected the rest of a value; is the file cut"},
         {"{\"nodes\": [], \"nodes\": []}", ":1: expected the name of a new member"},
         {"{\"nodes\": []} x", ":1: expected nothing after"},
     };

@@ -44,7 +44,8 @@ static struct fabric *load_live(const struct request *request, struct error *err
     return fabric;
 }
 
-/* A listing without node GUIDs gives an adapter that of a port, and the other side may know better. */
+/* A listing without node GUIDs gives an adapter that of a port, and the other side may know better.
+ */
 static void borrow_node_guids(struct fabric *fabric, const struct fabric *other)
 {
     struct guid_table *owners = NULL;

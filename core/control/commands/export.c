@@ -60,7 +60,8 @@ int command_export(struct request *request, struct error *error)
         {"dot", write_graphviz},
     };
     const char *name = request_argument(request, 0);
-    struct slurm_settings slurm = {request_option(request, "rail"), request_option(request, "block")};
+    struct slurm_settings slurm = {request_option(request, "rail"),
+                                   request_option(request, "block")};
     if (strcasecmp(name, "slurm") == 0)
         return slurm_write_topology(request->map, &slurm, request->out, error);
     if (slurm.rail || slurm.as_blocks)

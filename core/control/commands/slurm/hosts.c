@@ -1,6 +1,7 @@
 /*
  * A host's name is the first word of its adapter's description, and the rest names the rail. A host
- * goes under the switch of its first adapter: the one on the chosen rail, or else the first by name.
+ * goes under the switch of its first adapter: the one on the chosen rail, or else the first by
+ * name.
  *
  * An adapter whose cable is down is not in the map. Its host is known by its other adapters, which
  * share switches with hosts that have the first one, so it goes where those hosts went.
@@ -211,7 +212,8 @@ static bool has_same_stem(const char *a, const char *b)
 static bool is_in_range(const char *first, unsigned step, const char *digits)
 {
     char expected[2 * MAX_RANGE_DIGITS];
-    snprintf(expected, sizeof expected, "%0*lu", (int)strlen(first), strtoul(first, NULL, 10) + step);
+    snprintf(expected, sizeof expected, "%0*lu", (int)strlen(first),
+             strtoul(first, NULL, 10) + step);
     return strcmp(expected, digits) == 0;
 }
 
