@@ -105,13 +105,11 @@ void *rcu_list_next(const struct cds_list_head *list, const struct cds_list_head
     return (char *)next - link_offset;
 }
 
-void rcu_table_init(struct rcu_table *table, size_t key_size)
+void rcu_table_init(struct rcu_table *table, size_t key_size, size_t buckets)
 {
-    /* It grows in the background, so it starts with room for a burst. */
-    enum { FIRST_BUCKETS = 4096 };
+    /* In a burst of joins liburcu's own resizing costs more than all the joins. */
     table->key_size = key_size;
-    table->entries = cds_lfht_new_flavor(FIRST_BUCKETS, FIRST_BUCKETS, 0, CDS_LFHT_AUTO_RESIZE,
-                                         &urcu_bp_flavor, NULL);
+    table->entries = cds_lfht_new_flavor(buckets, buckets, buckets, 0, &urcu_bp_flavor, NULL);
     if (!table->entries)
         abort();
 }
@@ -171,7 +169,7 @@ void *rcu_table_next(const struct rcu_table *table, struct cds_lfht_iter *cursor
 {
     if (cursor->node)
         cds_lfht_next(table->entries, cursor);
-    else
+    else if (table->count)
         cds_lfht_first(table->entries, cursor);
     if (cursor->node)
         __tsan_acquire(cursor->node);

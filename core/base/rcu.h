@@ -55,7 +55,9 @@ struct rcu_table {
     atomic_size_t count;
 };
 
-void rcu_table_init(struct rcu_table *table, size_t key_size);
+/* `buckets`, a power of two, stays fixed. The table holds any number of entries, in longer chains.
+ */
+void rcu_table_init(struct rcu_table *table, size_t key_size, size_t buckets);
 /* It must be empty. Call this outside any section. */
 void rcu_table_destroy(struct rcu_table *table);
 

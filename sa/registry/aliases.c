@@ -6,7 +6,7 @@
 void aliases_init(struct aliases *aliases, struct waker waker)
 {
     registry_init(&aliases->registry);
-    rcu_table_init(&aliases->by_guid, sizeof(uint64_t));
+    rcu_table_init(&aliases->by_guid, sizeof(uint64_t), PORT_BUCKETS);
     aliases->waker = waker;
 }
 

@@ -8,8 +8,8 @@
 void groups_init(struct groups *groups, struct waker waker)
 {
     registry_init(&groups->registry);
-    rcu_table_init(&groups->by_mgid, GID_SIZE);
-    rcu_table_init(&groups->memberships, sizeof(struct membership_key));
+    rcu_table_init(&groups->by_mgid, GID_SIZE, PORT_BUCKETS);
+    rcu_table_init(&groups->memberships, sizeof(struct membership_key), MEMBERSHIP_BUCKETS);
     for (unsigned index = 0; index < MLID_COUNT; index++)
         CDS_INIT_LIST_HEAD(&groups->by_mlid[index]);
     groups->mlid_count = MLID_COUNT;

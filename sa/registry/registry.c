@@ -5,7 +5,7 @@
 void registry_init(struct registry *registry)
 {
     pthread_mutex_init(&registry->lock, NULL);
-    rcu_table_init(&registry->by_port, sizeof(uint64_t));
+    rcu_table_init(&registry->by_port, sizeof(uint64_t), PORT_BUCKETS);
 }
 
 void registry_destroy(struct registry *registry)

@@ -10,6 +10,9 @@
 
 #include "core/base/rcu.h"
 
+/* For the tables of a large subnet. A host is in about four groups. */
+enum { PORT_BUCKETS = 16384, MEMBERSHIP_BUCKETS = 4 * PORT_BUCKETS };
+
 struct registry {
     pthread_mutex_t lock;
     struct rcu_table by_port; /* of struct port_entries */
