@@ -26,7 +26,7 @@ static bool has_room(const struct poller *poller)
 
 static struct transaction *next_to_send(struct poller *poller, int64_t now)
 {
-    struct transaction *transaction = transaction_to_resend(poller, now);
+    struct transaction *transaction = resend_take(poller, now);
     if (transaction || !has_room(poller))
         return transaction;
     struct smp *smp = queues_take(poller);
@@ -93,7 +93,7 @@ static void unlock_and_go_on(struct poller *poller, struct job_list *ended)
 void poller_receive(struct poller *poller, const struct mad *mad, struct job_list *ended)
 {
     pthread_mutex_lock(&poller->lock);
-    transactions_take_reply(poller, mad, ended);
+    answers_take(poller, mad, ended);
     pthread_mutex_unlock(&poller->lock);
 }
 

@@ -27,6 +27,7 @@ void played_port_deliver(const struct mad *mad)
 static int send_mad(struct transport *transport, const struct mad_address *to, const void *message,
                     size_t length, unsigned timeout_ms, unsigned retries)
 {
+    (void)transport, (void)to, (void)length, (void)retries;
     pthread_mutex_lock(&port.lock);
     VECTOR_PUSH(&port.sent,
                 (struct sent_smp){*(const struct umad_smp *)message, timeout_ms, clock_now()});
@@ -37,6 +38,7 @@ static int send_mad(struct transport *transport, const struct mad_address *to, c
 
 static int receive_mad(struct transport *transport, struct mad *mad, unsigned timeout_ms)
 {
+    (void)transport;
     pthread_mutex_lock(&port.lock);
     bool has_one = port.read < port.incoming.count;
     if (has_one)

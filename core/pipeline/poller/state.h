@@ -8,6 +8,9 @@
 #include "core/pipeline/poller/round_trips.h"
 #include "core/pipeline/poller/window.h"
 
+/* Deadlines that are closer together than this are met in one pass. */
+#define DEADLINE_GRAIN MILLISECOND
+
 TAILQ_HEAD(transaction_list, transaction);
 TAILQ_HEAD(device_list, device);
 
@@ -91,6 +94,14 @@ static inline bool paths_are_equal(const struct directed_path *a, const struct d
     return a->hops == b->hops && memcmp(a->ports + 1, b->ports + 1, a->hops) == 0;
 }
 
+static inline void wake_by(struct poller *poller, int64_t deadline)
+{
+    if (deadline >= poller->wakes_at)
+        return;
+    poller->wakes_at = deadline;
+    wakeup_signal(&poller->wakeup);
+}
+
 static inline void smp_end(struct smp *smp, enum smp_outcome outcome, struct job_list *ended)
 {
     smp->outcome = outcome;
@@ -112,11 +123,9 @@ void queues_promote(struct poller *poller, struct device *device, enum priority 
 void queues_abandon(struct poller *poller, struct device *device, smp_filter *matches,
                     void *context, struct job_list *ended);
 
-/* transactions.c: the SMPs that have */
+/* transactions.c: the SMPs in flight */
 
 struct transaction *transaction_begin(struct poller *poller, struct smp *smp, int64_t now);
-/* Takes out a transaction whose next attempt may leave now, or gives NULL. */
-struct transaction *transaction_to_resend(struct poller *poller, int64_t now);
 /* Writes its next attempt into `wire`, and returns how long the kernel is to wait for an answer. */
 int64_t transaction_attempt(struct poller *poller, struct transaction *transaction, int64_t now,
                             struct umad_smp *wire);
@@ -125,6 +134,27 @@ void transaction_end(struct poller *poller, struct transaction *transaction,
                      enum smp_outcome outcome, struct job_list *ended);
 void transaction_withdraw(struct poller *poller, struct transaction *transaction,
                           struct job_list *ended);
-void transactions_take_reply(struct poller *poller, const struct mad *mad, struct job_list *ended);
+/* For when one of its timeouts is over. */
+void transaction_retry_or_time_out(struct poller *poller, struct transaction *transaction,
+                                   int64_t now, struct job_list *ended);
+/* For an attempt that has brought no answer of use. */
+void transaction_close_attempt(struct poller *poller, struct attempt *attempt,
+                               struct job_list *ended);
 /* Does what is due, and leaves the time of the next deadline in `wakes_at`. */
 void transactions_run_deadlines(struct poller *poller, int64_t now, struct job_list *ended);
+
+/* resends.c */
+
+void resend_queue(struct poller *poller, struct transaction *transaction);
+void resend_cancel(struct transaction *transaction);
+/* Sets `resend_at`, after an attempt. Call resend_on_time then. */
+void resend_schedule(struct transaction *transaction, int64_t now);
+void resend_on_time(struct poller *poller, struct transaction *transaction, int64_t now);
+/* Resends what left on the same path before the attempt `sequence`, which has been answered. */
+void resend_overtaken(struct poller *poller, const struct transaction *answered, uint64_t sequence);
+/* Takes out a transaction whose next attempt may leave now, or gives NULL. */
+struct transaction *resend_take(struct poller *poller, int64_t now);
+
+/* answers.c */
+
+void answers_take(struct poller *poller, const struct mad *mad, struct job_list *ended);

@@ -1,35 +1,10 @@
-/*
- * The SMPs in flight: when each is sent again, is late or times out, and what its answer teaches.
- *
- * VL15 keeps the packets of one path in order and an agent answers in turn. So an SMP is lost if a
- * later one on its path is answered. Otherwise only the oldest on a path is sent again when its
- * time is up, and only a few times, since its device may just be slow.
- */
+/* The SMPs in flight: their attempts, and when each is late, times out and is forgotten. */
 #include <sys/param.h>
 
 #include "core/pipeline/poller/state.h"
 
-/* Deadlines that are closer together than this are met in one pass. */
-#define DEADLINE_GRAIN MILLISECOND
-
-enum {
-    MAX_EARLY_RESENDS = 6,
-    /* A window of resends takes this many grains to leave. */
-    GRAINS_PER_WINDOW = 8,
-    /* The kernel listens for an answer beyond the next retry, if there is one. */
-    TIMEOUTS_PER_LONG_WAIT = 2,
-};
-
-/* When the timed resends leave, in units of patience.until_resend after the first attempt. */
-static const unsigned quick_schedule[] = {1, 2, 8, 0}, slow_schedule[] = {1, 4, 0};
-
-static void wake_by(struct poller *poller, int64_t deadline)
-{
-    if (deadline >= poller->wakes_at)
-        return;
-    poller->wakes_at = deadline;
-    wakeup_signal(&poller->wakeup);
-}
+/* The kernel listens for an answer beyond the next retry, if there is one. */
+enum { TIMEOUTS_PER_LONG_WAIT = 2 };
 
 static int64_t next_deadline(const struct transaction *transaction)
 {
@@ -41,110 +16,6 @@ static int64_t timeout_of(const struct poller *poller, const struct smp *smp)
 {
     return smp->is_slow ? poller->long_timeout : poller->timeout;
 }
-
-/* Resending */
-
-static void cancel_resend(struct transaction *transaction)
-{
-    if (transaction->resend_in)
-        TAILQ_REMOVE(transaction->resend_in, transaction, resend_link);
-    transaction->resend_in = NULL;
-}
-
-static void queue_resend(struct poller *poller, struct transaction *transaction)
-{
-    const struct smp *smp = transaction->smp;
-    struct transaction_list *list = smp->was_late ? &poller->late_to_resend : &poller->to_resend;
-    if (transaction->resend_in == list)
-        return;
-    cancel_resend(transaction);
-    transaction->resend_in = list;
-    transaction->resend_queued_at = clock_now();
-    if (smp->priority == PRIORITY_REPAIR)
-        TAILQ_INSERT_HEAD(list, transaction, resend_link);
-    else
-        TAILQ_INSERT_TAIL(list, transaction, resend_link);
-}
-
-static bool may_resend_early(const struct transaction *transaction)
-{
-    return transaction->smp && transaction->retries_left && !transaction->resend_in &&
-           transaction->attribute != UMAD_SM_ATTR_SM_INFO &&
-           transaction->early_resends < MAX_EARLY_RESENDS;
-}
-
-static void resend_early(struct poller *poller, struct transaction *transaction)
-{
-    transaction->early_resends++;
-    queue_resend(poller, transaction);
-}
-
-static void schedule_resend(struct transaction *transaction, int64_t now)
-{
-    const unsigned *schedule = transaction->smp->is_slow ? slow_schedule : quick_schedule;
-    unsigned step = transaction->timed_resends;
-    int64_t gap = schedule[step] - (int64_t)(step ? schedule[step - 1] : 0);
-    transaction->resend_at =
-        schedule[step] ? now + gap * transaction->patience.until_resend : NEVER;
-}
-
-static bool is_oldest_on_its_path(const struct transaction *transaction)
-{
-    const struct transaction *other = TAILQ_FIRST(&transaction->device->transactions);
-    while (other != transaction &&
-           !(other->occupies_device && paths_are_equal(&other->path, &transaction->path)))
-        other = TAILQ_NEXT(other, device_link);
-    return other == transaction;
-}
-
-static void resend_on_time(struct poller *poller, struct transaction *transaction, int64_t now)
-{
-    transaction->resend_at = NEVER;
-    if (!may_resend_early(transaction))
-        return;
-    if (is_oldest_on_its_path(transaction)) {
-        transaction->timed_resends++;
-        resend_early(poller, transaction);
-    } else {
-        schedule_resend(transaction, now);
-    }
-}
-
-static void resend_overtaken(struct poller *poller, const struct transaction *answered,
-                             uint64_t sequence)
-{
-    struct transaction *other;
-    TAILQ_FOREACH(other, &answered->device->transactions, device_link) {
-        if (other == answered || other->last_sequence > sequence ||
-            !paths_are_equal(&other->path, &answered->path))
-            continue;
-        if (!other->smp)
-            other->occupies_device = false;
-        else if (!other->smp->is_slow && may_resend_early(other))
-            resend_early(poller, other);
-    }
-}
-
-struct transaction *transaction_to_resend(struct poller *poller, int64_t now)
-{
-    struct transaction *transaction = TAILQ_FIRST(&poller->to_resend);
-    if (!transaction)
-        transaction = TAILQ_FIRST(&poller->late_to_resend);
-    if (!transaction || !attempts_have_room(&poller->attempts, transaction->smp->was_late))
-        return NULL;
-    /* The SMPs that one burst lost must not leave as a burst again. */
-    if (poller->resends_paced_to > now) {
-        wake_by(poller, poller->resends_paced_to);
-        return NULL;
-    }
-    poller->resends_paced_to =
-        MAX(poller->resends_paced_to, transaction->resend_queued_at - DEADLINE_GRAIN) +
-        GRAINS_PER_WINDOW * DEADLINE_GRAIN / poller->window.size;
-    cancel_resend(transaction);
-    return transaction;
-}
-
-/* Beginning and ending */
 
 struct transaction *transaction_begin(struct poller *poller, struct smp *smp, int64_t now)
 {
@@ -204,7 +75,7 @@ int64_t transaction_attempt(struct poller *poller, struct transaction *transacti
     attempt->transaction = transaction;
     LIST_INSERT_HEAD(&transaction->attempts, attempt, sibling);
     transaction->last_sequence = attempt->sequence;
-    schedule_resend(transaction, now);
+    resend_schedule(transaction, now);
     wake_by(poller, next_deadline(transaction));
 
     poller->stats.retries += smp->attempts > 0;
@@ -228,7 +99,7 @@ void transaction_end(struct poller *poller, struct transaction *transaction,
 {
     struct smp *smp = transaction->smp;
     *(smp->was_late ? &poller->stats.late : &poller->stats.in_flight) -= 1;
-    cancel_resend(transaction);
+    resend_cancel(transaction);
     transaction->smp = NULL;
     transaction->resend_at = transaction->late_at = transaction->timeout_at = NEVER;
     smp_end(smp, outcome, ended);
@@ -252,7 +123,7 @@ void transaction_withdraw(struct poller *poller, struct transaction *transaction
 {
     transaction->is_withdrawn = true;
     transaction->retries_left = 0;
-    cancel_resend(transaction);
+    resend_cancel(transaction);
     if (!transaction->is_set || LIST_EMPTY(&transaction->attempts))
         transaction_end(poller, transaction, SMP_ABANDONED, ended);
 }
@@ -262,14 +133,14 @@ static bool has_path(const struct smp *smp, void *path)
     return paths_are_equal(&smp->path, path);
 }
 
-static void retry_or_time_out(struct poller *poller, struct transaction *transaction, int64_t now,
-                              struct job_list *ended)
+void transaction_retry_or_time_out(struct poller *poller, struct transaction *transaction,
+                                   int64_t now, struct job_list *ended)
 {
     struct smp *smp = transaction->smp;
     if (transaction->retries_left) {
         transaction->retries_left--;
         transaction->timeout_at = now + timeout_of(poller, smp);
-        queue_resend(poller, transaction);
+        resend_queue(poller, transaction);
     } else if (transaction->is_withdrawn) {
         transaction_end(poller, transaction, SMP_ABANDONED, ended);
     } else {
@@ -280,53 +151,8 @@ static void retry_or_time_out(struct poller *poller, struct transaction *transac
     }
 }
 
-/* Answers */
-
-/*
- * Only an SMP that got through promptly at a later attempt shows congestion. A silent device or a
- * stall of the fabric must not slow what follows.
- */
-static void adapt_windows(struct poller *poller, const struct transaction *transaction,
-                          bool was_lost)
-{
-    struct device *device = transaction->device;
-    if (transaction->smp->was_late)
-        return;
-    if (was_lost) {
-        poller->window.clean_answers = 0;
-        if (!transaction->smp->exploring)
-            window_halve(&device->window);
-    } else {
-        if (queues_have_ready(poller))
-            window_note_success(&poller->window, poller->stats.window_limit);
-        if (!device->ready_in && queues_hold_any(device))
-            window_note_success(&device->window, poller->stats.device_window);
-    }
-    /* The losses of one burst count once. */
-    if (transaction->first_sequence > poller->narrowed_at_sequence &&
-        loss_sample_add(&poller->losses, &device->losses, was_lost)) {
-        window_shrink_by_a_quarter(&poller->window);
-        poller->narrowed_at_sequence = poller->attempts.last_sequence;
-    }
-}
-
-static void take_answer(struct poller *poller, struct attempt *attempt, const struct mad *mad,
-                        uint16_t status, struct job_list *ended)
-{
-    struct transaction *transaction = attempt->transaction;
-    struct smp *smp = transaction->smp;
-    smp->status = status;
-    memcpy(smp->reply, mad->smp.data, sizeof smp->reply);
-    round_trips_add(&poller->round_trips, smp, &transaction->device->recent_time,
-                    clock_now() - attempt->sent_at);
-    adapt_windows(poller, transaction, attempt->sequence != transaction->first_sequence);
-    resend_overtaken(poller, transaction, attempt->sequence);
-    transaction->occupies_device = attempt->sequence != transaction->last_sequence;
-    attempt_close(&poller->attempts, attempt);
-    transaction_end(poller, transaction, status ? SMP_REFUSED : SMP_ANSWERED, ended);
-}
-
-static void close_unused(struct poller *poller, struct attempt *attempt, struct job_list *ended)
+void transaction_close_attempt(struct poller *poller, struct attempt *attempt,
+                               struct job_list *ended)
 {
     struct transaction *transaction = attempt->transaction;
     attempt_close(&poller->attempts, attempt);
@@ -338,31 +164,6 @@ static void close_unused(struct poller *poller, struct attempt *attempt, struct 
         transaction_end(poller, transaction, SMP_ABANDONED, ended);
 }
 
-void transactions_take_reply(struct poller *poller, const struct mad *mad, struct job_list *ended)
-{
-    struct attempt *attempt = attempt_find(&poller->attempts, mad);
-    if (!attempt)
-        return;
-    struct transaction *transaction = attempt->transaction;
-    uint16_t status = be16toh(mad->smp.status) & ~UMAD_SMP_DIRECTION;
-    bool is_awaited = transaction && transaction->smp;
-    if (is_awaited && !mad->status && status != UMAD_STATUS_BUSY &&
-        be16toh(mad->smp.attr_id) == transaction->attribute &&
-        be32toh(mad->smp.attr_mod) == transaction->modifier) {
-        take_answer(poller, attempt, mad, status, ended);
-        return;
-    }
-    /* ibsim returns at once what it cannot deliver. A busy device is left to the deadlines. */
-    int64_t now = clock_now();
-    bool is_undeliverable = is_awaited && mad->status && !transaction->is_withdrawn &&
-                            now - attempt->sent_at < attempt->wait / 4;
-    close_unused(poller, attempt, ended);
-    if (is_undeliverable)
-        retry_or_time_out(poller, transaction, now, ended);
-}
-
-/* Deadlines */
-
 static void become_late(struct poller *poller, struct transaction *transaction)
 {
     transaction->late_at = NEVER;
@@ -370,7 +171,7 @@ static void become_late(struct poller *poller, struct transaction *transaction)
     poller->stats.in_flight--;
     poller->stats.late++;
     if (transaction->resend_in)
-        queue_resend(poller, transaction);
+        resend_queue(poller, transaction);
     if (!transaction->smp->exploring)
         window_halve(&transaction->device->window);
     queues_offer(poller, transaction->device);
@@ -388,7 +189,7 @@ static void meet_deadlines(struct poller *poller, struct transaction *transactio
     if (transaction->late_at <= now)
         become_late(poller, transaction);
     if (transaction->timeout_at <= now)
-        retry_or_time_out(poller, transaction, now, ended);
+        transaction_retry_or_time_out(poller, transaction, now, ended);
     if (transaction->resend_at <= now)
         resend_on_time(poller, transaction, now);
 }
@@ -400,7 +201,7 @@ void transactions_run_deadlines(struct poller *poller, int64_t now, struct job_l
          attempt = next) {
         next = TAILQ_NEXT(attempt, link);
         if (attempt->given_up_at <= now)
-            close_unused(poller, attempt, ended);
+            transaction_close_attempt(poller, attempt, ended);
         else
             soonest = MIN(soonest, attempt->given_up_at);
     }
