@@ -4,8 +4,8 @@
 # TAKEOVER_RADIX picks the three-level fat tree.
 # shellcheck source=test/support/bench.sh
 source "$(dirname "$0")/../support/bench.sh"
-# shellcheck source=test/support/released.sh
-source "$ROOT/test/support/released.sh"
+# shellcheck source=test/support/two_sms.sh
+source "$ROOT/test/support/two_sms.sh"
 
 radix=${TAKEOVER_RADIX:-36}
 hosts=$((radix ** 3 / 4))
@@ -33,7 +33,7 @@ finish_work() {
     wait_until weftctl --control "$1.sock" sweep >/dev/null 2>&1 || fail "$1 never rests" "$1.log"
 }
 
-# take_over SIDE FOLDER_OF_PROGRAMS
+# take_over SIDE PROGRAM
 take_over() {
     start_emulator "fattree:$radix,3"
     local master standby askers=() host killed_at gets entries memberships alone=-
@@ -41,7 +41,7 @@ take_over() {
     start_sm master 1 "$2" -p 2 --sweep 0
     sim wait --timeout "$PATIENCE" joined >/dev/null
     master=$(pgrep -P "$PID")
-    "$2/weftctl" --control master.sock drain spine1-001 >/dev/null
+    weftctl --control master.sock drain spine1-001 >/dev/null
     start_sm standby "$hosts" "$2" -p 1
     standby=$PID
     wait_for_line standby.log "copied the master's"
@@ -53,19 +53,19 @@ take_over() {
         askers+=("$PID")
         wait_for_line "asker-$host" ready
     done
-    memberships=$(members master) gets=$(counter gets) entries=$(counter lft_entries_changed)
+    memberships=$(members master) gets=$(sim_counter gets) entries=$(sim_counter lft_entries_changed)
 
     killed_at=$(now)
     kill -KILL "$master"
     wait "${askers[@]}"
     {
         echo "path=$(calculate "($(tail -qn 1 asker-* | sort -n | tail -n 1) - $killed_at) / 1e6" %.2f)"
-        echo "gets=$(($(counter gets) - gets))"
+        echo "gets=$(($(sim_counter gets) - gets))"
         echo "rest=$alone"
         sim fault service all 0ms
         finish_work standby
         sim wait --timeout "$PATIENCE" joined >/dev/null
-        echo "entries=$(($(counter lft_entries_changed) - entries))"
+        echo "entries=$(($(sim_counter lft_entries_changed) - entries))"
         echo "lost=$((memberships - $(members standby)))"
         echo "drains=$((1 - $(field standby '[.attention[] | select(.kind == "drained")] | length' status)))"
     } >"$WORK/$1.txt"
@@ -79,11 +79,11 @@ both() {
 }
 
 printf '%s=0\n' path gets entries lost drains >released.txt
-[ "${TAKEOVER_SIDES:-}" = weft ] || take_over released "$RELEASED"
-take_over weft "$BUILD/bin"
+[ "${TAKEOVER_SIDES:-}" = weft ] || { build_released && take_over released "$RELEASED"; }
+take_over weft weftsm
 cd "$WORK"
 table "kill -9 of the master of fattree:$radix,3 on weftsim, with 1 ms of service time" \
-    Measure $RELEASE Weft Ratio Target Verdict
+    Measure ef5163e Weft Ratio Target Verdict
 {
     both path && compare "Kill to a path for the last of three hosts, s" "${FIGURES[@]}" 7
     both path && compare_to_limit "The same, s" "${FIGURES[@]}" 3

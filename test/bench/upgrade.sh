@@ -3,8 +3,8 @@
 # It fails if any step bounces a link, moves a route, or loses a partition or a group member.
 # shellcheck source=test/support/bench.sh
 source "$(dirname "$0")/../support/bench.sh"
-# shellcheck source=test/support/released.sh
-source "$ROOT/test/support/released.sh"
+# shellcheck source=test/support/two_sms.sh
+source "$ROOT/test/support/two_sms.sh"
 PATIENCE=60
 MEMBER=0x0002c90300006201
 
@@ -17,7 +17,7 @@ await() {
 }
 
 harm() {
-    echo "$(counter link_bounces) $(counter lft_entries_changed) $(value_of timed_out <(sim query hosts))"
+    echo "$(sim_counter link_bounces) $(sim_counter lft_entries_changed) $(value_of timed_out <(sim query hosts))"
 }
 
 # step TITLE MASTER
@@ -33,6 +33,7 @@ step() {
     assert_equal "${harm_done[*]}" "0 0 0" "the harm done"
 }
 
+build_released
 start_emulator fattree:6,3
 echo 'Default=0x7fff, ipoib : ALL=full;' >partitions.conf
 start_sm a 1 "$RELEASED" -p 5 -P partitions.conf
@@ -41,24 +42,24 @@ start_sm b 54 "$RELEASED" -p 3 -P partitions.conf
 b=$PID
 sim wait joined >/dev/null
 await a '["master","standby"]' 'map(.state)' sms
-"$RELEASED/weftctl" --control a.sock partition create blue 0x10 >/dev/null
-"$RELEASED/weftctl" --control a.sock partition add blue $MEMBER >/dev/null
+weftctl --control a.sock partition create blue 0x10 >/dev/null
+weftctl --control a.sock partition add blue $MEMBER >/dev/null
 wait_until grep -qs $MEMBER b/partitions.edits
 groups=$(field a 'map([.mlid, .members])' groups) before=$(harm)
 
-table "From $RELEASE to this build and back, on fattree:6,3" \
+table "From ef5163e to this build and back, on fattree:6,3" \
     Step "Group members" "Links bounced" "Table entries changed" "Requests of hosts that timed out"
 stop "$b"
-start_sm b 54 "$BUILD/bin" -p 3 -P partitions.conf
+start_sm b 54 weftsm -p 3 -P partitions.conf
 await b standby .state status
 step "The standby is upgraded" a
-"$RELEASED/weftctl" --control a.sock handover >/dev/null
+weftctl --control a.sock handover >/dev/null
 step "The release hands over to it" b
 weftctl --control b.sock handover --force >/dev/null
 step "It hands back to the release" a
-"$RELEASED/weftctl" --control a.sock handover >/dev/null
+weftctl --control a.sock handover >/dev/null
 step "The release hands over again" b
 stop "$a"
-start_sm a 1 "$BUILD/bin" -p 5 -P partitions.conf
+start_sm a 1 weftsm -p 5 -P partitions.conf
 step "The other is upgraded, and takes the subnet back" a
 stop_emulator
