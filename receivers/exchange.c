@@ -1,49 +1,66 @@
 #include "receivers/exchange.h"
 
+#include <string.h>
+
 #include "receivers/receivers.h"
 
-enum { SEND_BATCH = 64 };
+/* While this many queries keep the wire busy, facts may gather before the sweeper is woken. */
+enum { BUSY_BACKLOG = 1024, FACT_BATCH = 512 };
 
-static const struct receiver *const receivers[] = {
-    &node_info_receiver, &node_description_receiver, &switch_info_receiver,
-    &port_info_receiver, &extended_port_receiver,    &lft_receiver,
-    &mft_receiver,       &multicast_top_receiver,    &pkey_receiver,
-    &sl2vl_receiver,     &arbitration_receiver,      &guid_info_receiver,
-    &sm_info_receiver,
-};
+#define RECEIVER_ADDRESS(name) &name##_receiver,
+static const struct receiver *const receivers[] = {RECEIVERS(RECEIVER_ADDRESS)};
 
 struct exchange {
     struct poller *poller;
-    struct dispatcher *dispatcher;
     struct wakeup *wakeup;
     struct pool queries;
     uint8_t meters[ARRAY_SIZE(receivers)];
-    atomic_uint outstanding;
+    atomic_uint outstanding[PRIORITY_COUNT];
 
     pthread_mutex_t lock;
-    struct job_list posted;
+    struct job_list facts;
+    unsigned fact_count;
+    query_list late;
 
     /* The sweeper's own. */
-    struct job_list unsent, taken;
-    unsigned unsent_count;
+    struct job_list unsent;
+    bool has_cancelled;
 };
 
 /* What the running receiver has asked for. */
 static _Thread_local struct job_list following;
 
+static void run_query(struct job *job, bool dropped);
+
+/* Others use the poller too. */
+static bool is_query(const struct smp *smp)
+{
+    return smp->job.run == run_query;
+}
+
+static void note_late(void *context, const struct smp *smp)
+{
+    struct exchange *exchange = context;
+    if (!is_query(smp))
+        return;
+    pthread_mutex_lock(&exchange->lock);
+    VECTOR_PUSH(&exchange->late, (struct query *)smp);
+    pthread_mutex_unlock(&exchange->lock);
+    wakeup_signal(exchange->wakeup);
+}
+
 struct exchange *exchange_new(struct pipeline *pipeline, struct wakeup *wakeup)
 {
     struct exchange *exchange = NEW(struct exchange);
     exchange->poller = pipeline->poller;
-    exchange->dispatcher = pipeline->dispatcher;
     exchange->wakeup = wakeup;
     pool_init(&exchange->queries, sizeof(struct query));
     for (size_t i = 0; i < ARRAY_SIZE(receivers); i++)
         exchange->meters[i] = dispatcher_meter(pipeline->dispatcher, receivers[i]->name);
     pthread_mutex_init(&exchange->lock, NULL);
-    STAILQ_INIT(&exchange->posted);
+    STAILQ_INIT(&exchange->facts);
     STAILQ_INIT(&exchange->unsent);
-    STAILQ_INIT(&exchange->taken);
+    poller_watch_late(exchange->poller, note_late, exchange);
     return exchange;
 }
 
@@ -51,116 +68,127 @@ void exchange_free(struct exchange *exchange)
 {
     if (!exchange)
         return;
-    for (struct query *fact; (fact = exchange_take_fact(exchange));)
-        exchange_release(fact);
     pool_destroy(&exchange->queries);
+    VECTOR_FREE(&exchange->late);
     free(exchange);
 }
 
-static bool handle_outcome(struct query *query)
+static enum result judge(struct query *query)
 {
     const struct receiver *receiver = query->receiver;
-    if (query->smp.outcome == SMP_ANSWERED && receiver->receive(query))
-        return true;
-    if (query->smp.outcome == SMP_REFUSED && receiver->refused && receiver->refused(query))
-        return true;
-    return receiver->is_optional;
+    switch (query->smp.outcome) {
+    case SMP_ANSWERED:
+        return receiver->receive ? receiver->receive(query) : RESULT_OK;
+    case SMP_REFUSED:
+        return receiver->refused ? receiver->refused(query) : RESULT_REFUSED;
+    case SMP_TIMED_OUT:
+        return RESULT_TIMED_OUT;
+    default:
+        return RESULT_ABANDONED;
+    }
+}
+
+static void post(struct query *query)
+{
+    struct exchange *exchange = query->exchange;
+    /* The poller may have promoted it, so its own priority is not the one that was counted. */
+    unsigned left = --exchange->outstanding[query->counted_priority];
+    bool can_gather = left >= BUSY_BACKLOG && query->smp.priority != PRIORITY_REPAIR &&
+                      query->result == RESULT_OK;
+    pthread_mutex_lock(&exchange->lock);
+    STAILQ_INSERT_TAIL(&exchange->facts, &query->smp.job, link);
+    can_gather &= ++exchange->fact_count < FACT_BATCH;
+    pthread_mutex_unlock(&exchange->lock);
+    if (!can_gather)
+        dispatcher_wake_soon(exchange->wakeup);
 }
 
 static void run_query(struct job *job, bool dropped)
 {
     struct query *query = (struct query *)job;
     struct exchange *exchange = query->exchange;
-    struct visit *visit = query->visit;
-    if (dropped) {
-        exchange_release(query);
+    STAILQ_INIT(&following);
+    query->result = dropped ? RESULT_ABANDONED : judge(query);
+    bool is_cancelled = query->first->is_cancelled;
+    /* The sweeper must hear of what follows before it hears from it. */
+    post(query);
+    if (!is_cancelled) {
+        poller_submit(exchange->poller, &following);
         return;
     }
-
-    STAILQ_INIT(&following);
-    query->failed = !handle_outcome(query);
-    poller_submit(exchange->poller, &following);
-
-    bool is_reading = visit && visit->depth != READ_NOTHING;
-    query->ends_visit = visit && --visit->outstanding == 0 && is_reading;
-    bool is_fact = !visit || query->failed || query->ends_visit;
-    if (is_fact) {
-        pthread_mutex_lock(&exchange->lock);
-        STAILQ_INSERT_TAIL(&exchange->posted, job, link);
-        pthread_mutex_unlock(&exchange->lock);
-    } else {
-        exchange_release(query);
+    for (struct job *next; (job = STAILQ_FIRST(&following)); STAILQ_FIRST(&following) = next) {
+        next = STAILQ_NEXT(job, link);
+        ((struct query *)job)->smp.outcome = SMP_ABANDONED;
+        ((struct query *)job)->result = RESULT_ABANDONED;
+        post((struct query *)job);
     }
-    unsigned left = --exchange->outstanding;
-    if (is_fact || left == 0 || left == EXCHANGE_BACKLOG / 2)
-        dispatcher_wake_soon(exchange->wakeup);
 }
 
-struct query *exchange_query(struct exchange *exchange, const struct receiver *receiver,
-                             struct visit *visit, struct port_ref about, uint32_t modifier)
+static struct query *new_query(struct exchange *exchange, const struct receiver *receiver,
+                               struct port_ref about, uint32_t modifier)
 {
     size_t index = 0;
     while (receivers[index] != receiver)
         index++;
     struct query *query = pool_take(&exchange->queries);
     *query = (struct query){
-        /* What lies behind a node's ports has a window apart from the node's own. */
-        .smp.job = {.run = run_query,
-                    .source = about.node * 2 + !visit,
-                    .lane = LANE_REPLIES,
-                    .meter = exchange->meters[index]},
+        .smp.job = {.run = run_query, .lane = LANE_REPLIES, .meter = exchange->meters[index]},
         .smp.attribute = receiver->attribute,
         .smp.modifier = modifier,
-        .smp.exploring = !visit || receiver->is_optional,
+        .smp.exploring = receiver->is_optional,
         .exchange = exchange,
         .receiver = receiver,
-        .visit = visit,
         .about = about,
+        .first = query,
     };
-    if (visit)
-        visit->outstanding++;
-    exchange->outstanding++;
     return query;
 }
 
-void exchange_send(struct exchange *exchange, struct query *query)
+static void count_outstanding(struct query *query)
 {
-    STAILQ_INSERT_TAIL(&exchange->unsent, &query->smp.job, link);
-    if (++exchange->unsent_count == SEND_BATCH)
-        exchange_flush(exchange);
+    query->counted_priority = query->smp.priority;
+    query->exchange->outstanding[query->counted_priority]++;
 }
 
-void exchange_abandon(struct exchange *exchange, struct query *query)
+struct query *exchange_query(struct exchange *exchange, const struct receiver *receiver,
+                             struct port_ref about, uint32_t modifier)
 {
-    struct job_list ended = STAILQ_HEAD_INITIALIZER(ended);
-    query->smp.outcome = SMP_ABANDONED;
-    query->smp.job.queued_at = clock_now();
-    STAILQ_INSERT_TAIL(&ended, &query->smp.job, link);
-    dispatcher_submit(exchange->dispatcher, &ended);
+    struct query *query = new_query(exchange, receiver, about, modifier);
+    STAILQ_INSERT_TAIL(&exchange->unsent, &query->smp.job, link);
+    return query;
+}
+
+void exchange_cancel(struct query *first)
+{
+    first->exchange->has_cancelled |= !atomic_exchange(&first->is_cancelled, true);
+}
+
+static bool is_cancelled(const struct smp *smp, void *unused)
+{
+    (void)unused;
+    return is_query(smp) && ((const struct query *)smp)->first->is_cancelled;
 }
 
 void exchange_flush(struct exchange *exchange)
 {
-    exchange->unsent_count = 0;
+    struct job *job;
+    STAILQ_FOREACH(job, &exchange->unsent, link)
+        count_outstanding((struct query *)job);
     poller_submit(exchange->poller, &exchange->unsent);
+    if (exchange->has_cancelled)
+        poller_withdraw(exchange->poller, is_cancelled, NULL);
+    exchange->has_cancelled = false;
 }
 
-unsigned exchange_outstanding(const struct exchange *exchange)
+void exchange_take(struct exchange *exchange, struct job_list *facts, query_list *late)
 {
-    return exchange->outstanding;
-}
-
-struct query *exchange_take_fact(struct exchange *exchange)
-{
-    if (STAILQ_EMPTY(&exchange->taken)) {
-        pthread_mutex_lock(&exchange->lock);
-        STAILQ_CONCAT(&exchange->taken, &exchange->posted);
-        pthread_mutex_unlock(&exchange->lock);
-    }
-    struct job *job = STAILQ_FIRST(&exchange->taken);
-    if (job)
-        STAILQ_REMOVE_HEAD(&exchange->taken, link);
-    return (struct query *)job;
+    pthread_mutex_lock(&exchange->lock);
+    STAILQ_CONCAT(facts, &exchange->facts);
+    exchange->fact_count = 0;
+    VECTOR_FOR_EACH(query, &exchange->late)
+        VECTOR_PUSH(late, *query);
+    exchange->late.count = 0;
+    pthread_mutex_unlock(&exchange->lock);
 }
 
 void exchange_release(struct query *query)
@@ -168,14 +196,26 @@ void exchange_release(struct query *query)
     pool_give(&query->exchange->queries, query);
 }
 
-struct query *query_follow(struct query *query, const struct receiver *receiver, unsigned port,
-                           uint32_t modifier)
+struct query *query_follow(struct query *query, const struct receiver *receiver, uint32_t modifier)
 {
-    const struct node *node = query->visit->node;
-    struct query *next =
-        exchange_query(query->exchange, receiver, query->visit, port_ref(node->id, port), modifier);
+    struct query *next = new_query(query->exchange, receiver, query->about, modifier);
+    next->first = query->first;
+    next->is_about_endport = query->is_about_endport;
+    next->smp.job.source = query->smp.job.source;
+    next->smp.priority = query->smp.priority;
     next->smp.path = query->smp.path;
-    next->smp.m_key = node->ports[node_endport(node, port)].m_key;
+    next->smp.m_key = query->smp.m_key;
+    query->follow_count++;
+    count_outstanding(next);
     STAILQ_INSERT_TAIL(&following, &next->smp.job, link);
     return next;
+}
+
+struct query *query_check_set(struct query *set)
+{
+    struct query *check = query_follow(set, set->receiver, set->smp.modifier);
+    check->checks_set = true;
+    check->lft_entries = set->lft_entries;
+    memcpy(check->smp.data, set->smp.data, sizeof check->smp.data);
+    return check;
 }

@@ -1,11 +1,10 @@
 /*
  * The SMP traffic between the sweeper and the receivers.
  *
- * The sweeper lends a node of its draft by sending a query about it. Each reply is handled by the
- * attribute's receiver on a worker, in order with that node's other replies: it checks the reply,
- * records it in the node, and asks for what follows. Until the node's queries have ended the
- * sweeper touches only its links and troubles, which receivers leave alone. Queries that the
- * sweeper must hear of come back to it as facts.
+ * The sweeper sends a query and goes on with its work. The attribute's receiver gets the reply on a
+ * worker, in order with that device's other replies: it checks the reply, and asks for what
+ * follows. Every query then returns to the sweeper as a fact, to be recorded in the draft. Workers
+ * are never given a node, so the sweeper may edit or publish its draft at any moment.
  */
 #pragma once
 
@@ -14,98 +13,101 @@
 
 struct exchange;
 
-/* How much of a node to read. Each depth includes the ones before it. */
-enum read_depth {
-    READ_NOTHING,
-    READ_IF_CHANGED,  /* a switch's ports only if it shows PortStateChange */
-    READ_BEYOND_INIT, /* every port that was not in Init */
-    READ_PORTS,
-    READ_ALL, /* the description too, and what is behind each port */
+/* From the best to the worst. */
+enum result {
+    RESULT_OK,
+    RESULT_NOT_TAKEN, /* the reply is true, and shows that a Set had no effect */
+    RESULT_REFUSED,
+    RESULT_NONSENSE,
+    RESULT_ABANDONED,
+    RESULT_TIMED_OUT,
 };
 
-struct lft_block {
-    uint16_t number;
-    uint8_t exits[LFT_BLOCK_SIZE];
-};
-
-/* One node's queries. */
-struct visit {
-    struct node *node;
-    atomic_uint outstanding;
-    /*
-     * While this is not READ_NOTHING, receivers go on to that depth and the last query is a fact.
-     */
-    enum read_depth depth;
-    bool clears_change;                      /* PortStateChange may be cleared */
-    bool learns_key;                         /* an M_Key that the port shows is used from then on */
-    bool read_ports;                         /* set by the receivers: the ports were read */
-    VECTOR(struct lft_block) written_blocks; /* acknowledged, and not in node->lft yet */
+/* What the receiver of PortInfo must know in order to read the rest of a port. */
+struct port_reading {
+    bool is_on;
+    bool wants_description, wants_fdr10;
+    bool learns_key; /* an M_Key that the port shows is used from then on */
+    uint16_t capabilities2;
+    uint32_t capabilities; /* both of its endport */
 };
 
 struct query {
     struct smp smp;
     struct exchange *exchange;
     const struct receiver *receiver;
-    struct visit *visit; /* NULL for probes and SMInfo, which record nothing and are always facts */
     struct port_ref about;
-    bool checks_set; /* this Get follows a refused Set, whose data it still holds */
+    struct query *first; /* the sweeper's query from which this one follows, or itself */
+    uint8_t counted_priority;
 
-    /* For facts. */
-    bool failed, ends_visit;
+    /* For the receivers. */
+    bool is_about_endport;
+    struct port_reading reading;
+    bool checks_set;     /* this Get follows a Set, whose data it still holds */
+    uint8_t lft_entries; /* how many of a written block lie within LinearFDBTop */
+
+    /* For the sweeper, in a fact. */
+    uint8_t result; /* enum result */
+    uint8_t follow_count;
+    bool is_counted_late;
+
+    /* In a first query only. Nothing follows one that is cancelled. */
+    atomic_bool is_cancelled;
+    struct {
+        TAILQ_ENTRY(query) link;
+        struct client *client;
+        uint32_t incarnation;
+        uint64_t tag; /* the client's own */
+        uint8_t open; /* the facts that are still to come */
+        uint8_t result;
+        bool is_late;
+        bool is_retry; /* of a device that is known to be sick, so nothing waits for it */
+    } sent;            /* see core/sweep/subnet.h */
 };
 
 struct receiver {
     const char *name;
     uint16_t attribute;
-    /* Handles a reply with status 0. False if the reply makes no sense. */
-    bool (*receive)(struct query *query);
-    /* If any: handles a refusal. True if that settles it, so that it is no failure. */
-    bool (*refused)(struct query *query);
-    /*
-     * If any: drops what a failed query leaves in doubt. The sweeper calls it, with the node back.
-     */
-    void (*forget)(struct query *query);
+    /* On a worker, if any: judges a reply with status 0. */
+    enum result (*receive)(struct query *query);
+    /* On a worker, if any: judges a refusal. */
+    enum result (*refused)(struct query *query);
+    /* On the sweeper, if any: stores a true reply in the node. */
+    void (*record)(struct node *node, const struct query *fact);
     bool is_optional; /* devices may lack it, so no outcome is a failure */
 };
 
-/* Call before pipeline_start. `wakeup` rings when there are facts, or few queries left. */
+static inline enum result result_if_valid(bool is_valid)
+{
+    return is_valid ? RESULT_OK : RESULT_NONSENSE;
+}
+
+/* Call before pipeline_start. `wakeup` is signalled when there are facts or late queries. */
 struct exchange *exchange_new(struct pipeline *pipeline, struct wakeup *wakeup);
 /* Call after pipeline_free. */
 void exchange_free(struct exchange *exchange);
 
 /* The sweeper's side. */
 
-/* Past this many outstanding queries the sweeper waits, so that a large sweep is never queued. */
-enum { EXCHANGE_BACKLOG = 4096 };
-
-/* A Get with no path or key yet. */
+/* A Get with no device, path or key yet. It may be edited until the next flush. */
 struct query *exchange_query(struct exchange *exchange, const struct receiver *receiver,
-                             struct visit *visit, struct port_ref about, uint32_t modifier);
-/* Queries are sent in batches, at the latest by exchange_flush. */
-void exchange_send(struct exchange *exchange, struct query *query);
-/* Ends the query as SMP_ABANDONED, without sending it. */
-void exchange_abandon(struct exchange *exchange, struct query *query);
+                             struct port_ref about, uint32_t modifier);
+/* Sends the new queries, and withdraws from the poller those that have been cancelled. */
 void exchange_flush(struct exchange *exchange);
+void exchange_cancel(struct query *first);
 
-/* Read this before taking facts: at 0, every fact has been posted and every node is back. */
-unsigned exchange_outstanding(const struct exchange *exchange);
-/* The oldest fact, for the caller to release; or NULL. */
-struct query *exchange_take_fact(struct exchange *exchange);
+typedef VECTOR(struct query *) query_list;
+
+/*
+ * Appends the facts that have arrived, for the caller to release, and the queries that have become
+ * late. A query is late before it is a fact.
+ */
+void exchange_take(struct exchange *exchange, struct job_list *facts, query_list *late);
 void exchange_release(struct query *query);
 
 /* The receivers' side. */
 
-/* Asks the same device for more, once this receiver returns. The caller may make it a Set. */
-struct query *query_follow(struct query *query, const struct receiver *receiver, unsigned port,
-                           uint32_t modifier);
-
-static inline void query_make_set(struct query *query, const void *data, size_t size)
-{
-    query->smp.is_set = true;
-    __builtin_memcpy(query->smp.data, data, size);
-}
-
-static inline struct port *query_port(const struct query *query)
-{
-    return &query->visit->node->ports[query->about.port];
-}
+/* Asks the same port for more, once this receiver returns. */
+struct query *query_follow(struct query *query, const struct receiver *receiver, uint32_t modifier);
+/* Follows a Set with a Get of the same thing, to see what the device holds. */
+struct query *query_check_set(struct query *set);

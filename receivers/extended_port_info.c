@@ -16,19 +16,18 @@ bool node_has_extended_port_info(const struct node *node)
     return false;
 }
 
-static bool receive(struct query *query)
+static void record(struct node *node, const struct query *fact)
 {
-    const uint8_t *info = query->smp.reply;
-    struct port *port = query_port(query);
+    const uint8_t *info = fact->smp.reply;
+    struct port *port = &node->ports[fact->about.port];
     port->fdr10 = (field_get(info, IB_MLNX_EXT_PORT_LINK_SPEED_SUPPORTED_F) & 1) * FDR10_SUPPORTED |
                   (field_get(info, IB_MLNX_EXT_PORT_LINK_SPEED_ENABLED_F) & 1) * FDR10_ENABLED |
                   (field_get(info, IB_MLNX_EXT_PORT_LINK_SPEED_ACTIVE_F) & 1) * FDR10_ACTIVE;
     /* Decodes the rate again. */
-    port_store_info(query->visit->node, query->about.port, port->info);
-    return true;
+    port_store_info(node, fact->about.port, port->info);
 }
 
 const struct receiver extended_port_receiver = {.name = "ExtendedPortInfo",
                                                 .attribute = UMAD_SM_ATTR_MLNX_EXT_PORT_INFO,
-                                                .receive = receive,
+                                                .record = record,
                                                 .is_optional = true};

@@ -5,16 +5,18 @@
 
 #include "core/map/published.h"
 #include "core/pipeline/pipeline.h"
-#include "receivers/inbox.h"
+#include "receivers/events.h"
 
 struct identity {
     uint64_t port_guid;
-    _Atomic enum sm_state state;
+    _Atomic enum sm_state state; /* written by the state machine alone */
     /*
      * While Discovering, it shows as not active. A master gives way to a better SM at first sight,
      * so one that has yet to copy the master's SA must not be seen.
      */
     atomic_bool is_hidden;
+    /* The watchdog's findings, which hold until the state machine has acted on them. */
+    atomic_bool was_paused, is_stuck;
     atomic_uint priority, activity;
     _Atomic uint64_t sm_key, m_key; /* as configured */
     /* What the local port showed when it was last read. */
@@ -27,8 +29,22 @@ struct identity {
 
     struct pipeline *pipeline;
     struct published_map *maps;
-    struct inbox *inbox;
+    struct event_queue *events;
 };
+
+/* The state, as far as the SM can be trusted to act on it. */
+static inline enum sm_state identity_state(const struct identity *identity)
+{
+    enum sm_state state = identity->state;
+    if (identity->is_stuck)
+        return SM_NOT_ACTIVE;
+    return state == SM_MASTER && identity->was_paused ? SM_DISCOVERING : state;
+}
+
+static inline bool identity_is_master(const struct identity *identity)
+{
+    return identity_state(identity) == SM_MASTER;
+}
 
 /* The AttributeModifier of a Set of SMInfo. */
 enum sm_control {
@@ -41,5 +57,11 @@ enum sm_control {
 
 /* Writes our SMInfo. */
 void identity_encode(struct identity *identity, uint8_t *sm_info);
-/* Answers SMInfo from now on. Call before pipeline_start. */
+
+/*
+ * Answers Gets of SMInfo from now on, and queues the Sets that carry the right keys for the state
+ * machine. Call before pipeline_start.
+ */
 void sm_info_serve(struct identity *identity);
+/* Answers a queued Set, once it has taken effect or been refused. */
+void sm_info_reply(struct identity *identity, const struct mad *request, bool is_accepted);

@@ -2,24 +2,21 @@
 #include "core/wire/field.h"
 #include "receivers/receivers.h"
 
-static bool receive(struct query *query)
+void mft_store(struct node *node, uint32_t modifier, const uint8_t *masks)
 {
-    struct node *node = query->visit->node;
-    size_t positions = node_mft_positions(node), position = query->smp.modifier >> 28;
-    size_t first = (size_t)(query->smp.modifier & 0x1ff) * MFT_BLOCK_SIZE;
+    size_t positions = node_mft_positions(node), position = mft_modifier_position(modifier);
+    size_t first = (size_t)mft_modifier_block(modifier) * MFT_BLOCK_SIZE;
     node->mft = table_edit(node->mft, (first + MFT_BLOCK_SIZE) * positions * sizeof *node->mft);
     for (size_t i = 0; i < MFT_BLOCK_SIZE; i++)
-        node->mft[(first + i) * positions + position] = load16(query->smp.reply + 2 * i);
-    return true;
+        node->mft[(first + i) * positions + position] = load16(masks + 2 * i);
 }
 
-static void forget(struct query *query)
+/* A Set was stored when it was sent, and a later one may have been since. */
+static void record(struct node *node, const struct query *fact)
 {
-    shared_unref(query->visit->node->mft);
-    query->visit->node->mft = NULL;
+    if (!fact->smp.is_set)
+        mft_store(node, fact->smp.modifier, fact->smp.reply);
 }
 
-const struct receiver mft_receiver = {.name = "MulticastForwardingTable",
-                                      .attribute = UMAD_SM_ATTR_MCAST_FT,
-                                      .receive = receive,
-                                      .forget = forget};
+const struct receiver mft_receiver = {
+    .name = "MulticastForwardingTable", .attribute = UMAD_SM_ATTR_MCAST_FT, .record = record};

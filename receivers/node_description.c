@@ -2,13 +2,12 @@
 #include "core/map/draft.h"
 #include "receivers/receivers.h"
 
-static bool receive(struct query *query)
+static void record(struct node *node, const struct query *fact)
 {
-    node_store_description(query->visit->node, query->smp.reply);
-    return true;
+    node_store_description(node, fact->smp.reply);
 }
 
 const struct receiver node_description_receiver = {.name = "NodeDescription",
                                                    .attribute = UMAD_SM_ATTR_NODE_DESC,
-                                                   .receive = receive,
+                                                   .record = record,
                                                    .is_optional = true};

@@ -27,19 +27,20 @@ struct traps {
 
 static const struct trap_kind {
     uint16_t number;
-    enum news_kind news;
+    enum event_kind event;
     const char *warning;
 } trap_kinds[] = {
-    {UMAD_SM_LINK_STATE_CHANGED_TRAP, NEWS_PORT_STATE, NULL},
-    {UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, NEWS_LINK_ERRORS, "too many link integrity errors"},
-    {UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP, NEWS_LINK_ERRORS, "too many buffer overruns"},
-    {UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP, NEWS_LINK_ERRORS, "an expired flow control watchdog"},
-    {UMAD_SM_LOCAL_CHANGES_TRAP, NEWS_LOCAL_CHANGE, NULL},
-    {UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP, NEWS_SYSTEM_GUID, NULL},
-    {UMAD_SM_BAD_MKEY_TRAP, NEWS_SUSPICION, "an SMP with a wrong M_Key"},
-    {UMAD_SM_BAD_PKEY_TRAP, NEWS_SUSPICION, "a packet with a wrong P_Key"},
-    {UMAD_SM_BAD_QKEY_TRAP, NEWS_SUSPICION, "a packet with a wrong Q_Key"},
-    {UMAD_SM_BAD_SWITCH_PKEY_TRAP, NEWS_SUSPICION, "a packet with a wrong P_Key at a switch port"},
+    {UMAD_SM_LINK_STATE_CHANGED_TRAP, EVENT_PORT_STATE, NULL},
+    {UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, EVENT_LINK_ERRORS, "too many link integrity errors"},
+    {UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP, EVENT_LINK_ERRORS, "too many buffer overruns"},
+    {UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP, EVENT_LINK_ERRORS, "an expired flow control watchdog"},
+    {UMAD_SM_LOCAL_CHANGES_TRAP, EVENT_LOCAL_CHANGE, NULL},
+    {UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP, EVENT_SYSTEM_GUID, NULL},
+    {UMAD_SM_BAD_MKEY_TRAP, EVENT_LIGHT_SWEEP, "an SMP with a wrong M_Key"},
+    {UMAD_SM_BAD_PKEY_TRAP, EVENT_LIGHT_SWEEP, "a packet with a wrong P_Key"},
+    {UMAD_SM_BAD_QKEY_TRAP, EVENT_LIGHT_SWEEP, "a packet with a wrong Q_Key"},
+    {UMAD_SM_BAD_SWITCH_PKEY_TRAP, EVENT_LIGHT_SWEEP,
+     "a packet with a wrong P_Key at a switch port"},
 };
 
 static const struct trap_kind *kind_of(const uint8_t *notice)
@@ -88,27 +89,28 @@ static struct source identify(struct identity *identity, uint16_t lid, uint8_t p
     return source;
 }
 
-static void tell_sweeper(struct traps *traps, struct news news, unsigned repeats)
+static void tell_sweeper(struct traps *traps, struct event event, unsigned repeats)
 {
-    news.can_wait = repeats > REPEATS_HEEDED;
-    if (news.kind == NEWS_LINK_ERRORS && repeats == REPEATS_OF_A_BABBLER)
-        news.kind = NEWS_BABBLING;
-    else if (news.kind == NEWS_LINK_ERRORS && !news.can_wait)
-        news.kind = NEWS_SUSPICION;
-    else if (news.kind == NEWS_LINK_ERRORS ? repeats % REPEATS_HEEDED != 1
-                                           : news.can_wait && news.kind == NEWS_SUSPICION)
+    event.is_rate_limited = repeats > REPEATS_HEEDED;
+    if (event.kind == EVENT_LINK_ERRORS && repeats == REPEATS_OF_A_BABBLER)
+        event.kind = EVENT_BABBLING;
+    else if (event.kind == EVENT_LINK_ERRORS && !event.is_rate_limited)
+        event.kind = EVENT_LIGHT_SWEEP;
+    else if (event.kind == EVENT_LINK_ERRORS
+                 ? repeats % REPEATS_HEEDED != 1
+                 : event.is_rate_limited && event.kind == EVENT_LIGHT_SWEEP)
         return;
-    inbox_post(traps->identity->inbox, news);
+    event_queue_post(traps->identity->events, event);
 }
 
 static void receive_trap(void *context, const struct mad *mad)
 {
     struct traps *traps = context;
-    if (mad->smp.method != UMAD_METHOD_TRAP || traps->identity->state != SM_MASTER)
+    if (mad->smp.method != UMAD_METHOD_TRAP || !identity_is_master(traps->identity))
         return;
     const uint8_t *notice = mad->smp.data;
     const struct trap_kind *kind = kind_of(notice);
-    bool is_link_error = kind && kind->news == NEWS_LINK_ERRORS;
+    bool is_link_error = kind && kind->event == EVENT_LINK_ERRORS;
     uint8_t port = is_link_error ? notice[DETAILS + 4] : 0;
     struct source source = identify(traps->identity, mad->address.lid, port);
     if (!source.lid)
@@ -126,7 +128,7 @@ static void receive_trap(void *context, const struct mad *mad)
     if (kind)
         tell_sweeper(
             traps,
-            (struct news){kind->news, source.lid, port, .guid = load64(notice + DETAILS + 6)},
+            (struct event){kind->event, source.lid, port, .guid = load64(notice + DETAILS + 6)},
             repeats);
     if (repeats > REPEATS_HEEDED)
         return;

@@ -3,10 +3,14 @@
 
 #include "receivers/exchange.h"
 
-extern const struct receiver node_info_receiver, node_description_receiver, switch_info_receiver;
-extern const struct receiver port_info_receiver, extended_port_receiver, sm_info_receiver;
-extern const struct receiver lft_receiver, mft_receiver, pkey_receiver, guid_info_receiver;
-extern const struct receiver sl2vl_receiver, arbitration_receiver, multicast_top_receiver;
+/* clang-format off */
+#define RECEIVERS(each) \
+    each(node_info) each(node_description) each(switch_info) each(port_info) each(extended_port) \
+    each(lft) each(mft) each(pkey) each(sl2vl) each(arbitration) each(guid_info) each(sm_info)
+/* clang-format on */
+
+#define DECLARE_RECEIVER(name) extern const struct receiver name##_receiver;
+RECEIVERS(DECLARE_RECEIVER)
 
 /* Older devices refuse the extended-speeds bit, so it goes only where the capability has shown. */
 static inline uint32_t port_info_modifier(const struct node *node, unsigned port)
@@ -20,14 +24,20 @@ static inline uint32_t mft_modifier(unsigned block, unsigned position)
     return position << 28 | block;
 }
 
+static inline unsigned mft_modifier_block(uint32_t modifier)
+{
+    return modifier & (MFT_BLOCK_COUNT - 1);
+}
+
+static inline unsigned mft_modifier_position(uint32_t modifier)
+{
+    return modifier >> 28;
+}
+
 static inline uint32_t pkey_modifier(const struct node *node, unsigned port, unsigned block)
 {
     return (node->type == NODE_SWITCH ? port << 16 : 0) | block;
 }
-
-/* For the receivers of SL2VL and arbitration tables, whose refusal is noted but is no failure. */
-bool lanes_refused(struct query *query);
-void lanes_forget(struct query *query);
 
 enum { SL2VL_ALL_INPUTS = 1 << 17 };
 
@@ -42,8 +52,8 @@ static inline uint32_t arbitration_modifier(const struct node *node, unsigned po
     return block << 16 | (node->type == NODE_SWITCH ? port : 0);
 }
 
-/* For the sweeper, with the node back: puts the blocks written so far into node->lft. */
-void lft_record_written(struct visit *visit);
+/* Puts the masks of one MulticastForwardingTable attribute, in wire form, into node->mft. */
+void mft_store(struct node *node, uint32_t modifier, const uint8_t *masks);
 
 /* Whether the device is one of those known to have Mellanox's ExtendedPortInfo. */
 bool node_has_extended_port_info(const struct node *node);

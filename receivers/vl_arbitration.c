@@ -3,17 +3,13 @@
 
 #include "receivers/receivers.h"
 
-static bool receive(struct query *query)
+static void record(struct node *node, const struct query *fact)
 {
-    struct port *port = query_port(query);
-    size_t block = (query->smp.modifier >> 16) - 1;
+    struct port *port = &node->ports[fact->about.port];
+    size_t block = (fact->smp.modifier >> 16) - 1;
     port->arbitration = table_edit(port->arbitration, VL_ARBITRATION_BLOCKS * ATTRIBUTE_SIZE);
-    memcpy(port->arbitration + block * ATTRIBUTE_SIZE, query->smp.reply, ATTRIBUTE_SIZE);
-    return true;
+    memcpy(port->arbitration + block * ATTRIBUTE_SIZE, fact->smp.reply, ATTRIBUTE_SIZE);
 }
 
-const struct receiver arbitration_receiver = {.name = "VLArbitrationTable",
-                                              .attribute = UMAD_SM_ATTR_VL_ARB_TABLE,
-                                              .receive = receive,
-                                              .refused = lanes_refused,
-                                              .forget = lanes_forget};
+const struct receiver arbitration_receiver = {
+    .name = "VLArbitrationTable", .attribute = UMAD_SM_ATTR_VL_ARB_TABLE, .record = record};

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/sweep/sm.h"
+#include "core/ha/sm.h"
 
 struct control;
 

@@ -108,6 +108,9 @@ static void check_port(const struct map *map, struct port_ref ref, problem_list 
         problem_add(problems,
                     port->exclusion == EXCLUDED_DRAINED ? PROBLEM_DRAINED : PROBLEM_EXCLUDED, ref,
                     "%s", exclusion_text(port->exclusion));
+    if (port->agent_faults)
+        problem_add(problems, PROBLEM_EXCLUDED, ref, "%s; its traffic is left to flow",
+                    agent_fault_text(port->agent_faults));
     if (!starts_link)
         return;
     if (link_state(map, ref) != PORT_ACTIVE && !link_exclusion(map, ref))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/sweep/sm.h"
+#include "core/ha/sm.h"
 
 struct pulse;
 

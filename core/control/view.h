@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/ha/replication/replication.h"
-#include "core/sweep/sm.h"
+#include "core/ha/sm.h"
 
 struct view {
     bool is_standby;

@@ -41,6 +41,27 @@ bool map_link_is_usable(const struct map *map, struct port_ref end)
     return end_is_usable(map, end) && end_is_usable(map, map_port(map, end)->peer);
 }
 
+bool node_endport_is_live(const struct node *node, unsigned endport)
+{
+    FOR_EACH_PORT(number, node)
+        if (node_endport(node, number) == endport && node->ports[number].state == PORT_ACTIVE)
+            return true;
+    return false;
+}
+
+const char *agent_fault_text(unsigned faults)
+{
+    static const char *const texts[] = {
+        "its management agent does not answer",
+        "its PortInfo cannot be read",
+        "it is slow to take its forwarding table, or does not take it",
+        "it does not take its multicast table",
+        "it answers Gets but does not take Sets",
+        "it does not take Sets of SwitchInfo",
+    };
+    return faults ? texts[__builtin_ctz(faults)] : "its management agent works";
+}
+
 const char *exclusion_text(enum exclusion exclusion)
 {
     static const char *const texts[] = {
@@ -54,6 +75,7 @@ const char *exclusion_text(enum exclusion exclusion)
         [EXCLUDED_NO_LID] = "there is no free LID for it",
         [EXCLUDED_FLAPPING] = "the link is flapping, and is held out of the routes",
         [EXCLUDED_DRAINED] = "it is drained for maintenance",
+        [EXCLUDED_NOT_ADMITTED] = "it is still being brought up",
     };
     return texts[exclusion];
 }

@@ -35,6 +35,7 @@ enum exclusion {
     EXCLUDED_NO_LID,         /* the LID space is full */
     EXCLUDED_FLAPPING,       /* held out of the routes until it has been stable for a while */
     EXCLUDED_DRAINED,        /* taken out of the routes by the administrator */
+    EXCLUDED_NOT_ADMITTED,   /* only in a map that is being routed: it is still being brought up */
 };
 
 /* The device has been set aside, and gets no Sets until its retry. */
@@ -42,6 +43,19 @@ static inline bool exclusion_bars_writes(enum exclusion exclusion)
 {
     return exclusion == EXCLUDED_REFUSES_SETS || exclusion == EXCLUDED_NO_LID;
 }
+
+/*
+ * Bits that say how a device fails to be managed. It forwards all the same, so they keep nothing
+ * out of the routes. On port 0 they speak for the whole switch.
+ */
+enum agent_fault {
+    AGENT_SILENT = 1 << 0,
+    AGENT_UNREADABLE_PORT = 1 << 1,
+    AGENT_REFUSES_LFT = 1 << 2,
+    AGENT_REFUSES_MFT = 1 << 3,
+    AGENT_REFUSES_SETTINGS = 1 << 4,
+    AGENT_KEEPS_PORT_CHANGE = 1 << 5, /* PortStateChange cannot be cleared */
+};
 
 enum { FDR10_SUPPORTED = 1, FDR10_ENABLED = 2, FDR10_ACTIVE = 4 };
 
@@ -69,9 +83,10 @@ struct port {
     struct link_rate rate;
     uint8_t rate_code;
 
-    uint8_t fdr10;     /* FDR10_* bits */
-    uint8_t exclusion; /* enum exclusion */
-    bool refuses_qos;  /* it refused an SL2VL or arbitration table */
+    uint8_t fdr10;        /* FDR10_* bits */
+    uint8_t exclusion;    /* enum exclusion */
+    bool refuses_qos;     /* it refused an SL2VL or arbitration table */
+    uint8_t agent_faults; /* enum agent_fault */
 };
 
 struct node {
@@ -141,6 +156,17 @@ static inline struct port_ref map_find_lid(const struct map *map, unsigned lid)
     return map->lids && lid <= map->top_lid ? map->lids[lid] : port_ref(NO_NODE, 0);
 }
 
+static inline bool map_is_switch(const struct map *map, uint32_t id)
+{
+    return id < map->node_limit && map->types[id] == NODE_SWITCH;
+}
+
+/* The endport that holds a port's LID, keys and capabilities. */
+static inline struct port_ref map_endport(const struct map *map, struct port_ref ref)
+{
+    return map_is_switch(map, ref.node) ? port_ref(ref.node, 0) : ref;
+}
+
 struct port_ref map_find_port(const struct map *map, uint64_t port_guid);
 const struct node *map_find_node(const struct map *map, uint64_t node_guid);
 
@@ -195,11 +221,16 @@ static inline bool node_port_is_usable(const struct node *node, unsigned port)
            !node->ports[0].exclusion;
 }
 
+/* Whether a switch has an Active link, or for another node whether this port has. */
+bool node_endport_is_live(const struct node *node, unsigned endport);
+
 /* Whether routes may cross the link on this port: it has a known far end, and is not excluded. */
 bool map_link_is_usable(const struct map *map, struct port_ref end);
 
 /* A sentence part such as "the far end does not answer". */
 const char *exclusion_text(enum exclusion exclusion);
+/* The same for the gravest of some agent faults. */
+const char *agent_fault_text(unsigned faults);
 
 /* Names for messages, returned by value: printf("%s", port_name(map, ref).text). */
 struct name {

@@ -4,23 +4,19 @@
  */
 #pragma once
 
-#include "core/sweep/sweep.h"
+#include "core/sweep/subnet.h"
 
-uint64_t keys_candidate(const struct sweep *sweep, uint64_t port_guid, unsigned attempt);
+uint64_t keys_candidate(const struct subnet *subnet, uint64_t port_guid, unsigned attempt);
 /* How many attempts a silent device gets: every key, and at least two. */
-unsigned keys_attempts(const struct sweep *sweep);
+unsigned keys_attempts(const struct subnet *subnet);
 
 /* For a probe through a port, before the GUID behind it is known for sure. */
-uint64_t keys_behind(const struct sweep *sweep, struct port_ref ref, unsigned attempt);
-/* For an endport that has just answered a probe. */
-uint64_t keys_first(const struct sweep *sweep, uint64_t port_guid, const struct query *probe);
-/* After so many failures in a row, gives the endport its next key. False if that was the last. */
-bool keys_try_next(struct sweep *sweep, struct port_ref endport, unsigned failures);
+uint64_t keys_behind(const struct subnet *subnet, struct port_ref ref, unsigned attempt);
+/* Gives the endport its next key, unless it has moved on from the one that failed. */
+void keys_try_next(struct subnet *subnet, struct port_ref endport, uint64_t failed_key);
 
-/* Puts the configured key on disk for the touched ports. False if it must not be set yet. */
-bool keys_record(struct sweep *sweep);
-/* True, once, when a key that keys_record had to put off has reached the disk. */
-bool keys_can_be_set_now(struct sweep *sweep);
+/* Has the configured key put on disk for the endports among these, which it must be first. */
+void keys_record(struct subnet *subnet, const port_list *ports);
 
 /* Has SMInfo requests checked against the key and protection that the local port shows. */
-void keys_guard_sm_info(const struct sweep *sweep);
+void keys_guard_sm_info(const struct subnet *subnet);

@@ -1,367 +1,403 @@
-/*
- * The sweeper thread. It sleeps until a trap, an order or a timer gives it something to doubt, then
- * surveys and reconciles in rounds until one ends with no failure.
- */
-#include <inttypes.h>
-#include <stdarg.h>
+#include "core/sweep/sweeper.h"
+
+#include <string.h>
 #include <sys/param.h>
 
-#include "core/base/journal.h"
 #include "core/base/text.h"
-#include "core/base/thread.h"
-#include "core/sweep/holds.h"
+#include "core/sweep/dry_run.h"
 #include "core/sweep/keys.h"
-#include "core/sweep/manager.h"
-#include "core/sweep/reconcile/dry_run.h"
-#include "core/sweep/reconcile/steps.h"
+#include "core/sweep/ports/congestion.h"
+#include "core/sweep/ports/pkeys.h"
 #include "core/sweep/state.h"
-#include "core/sweep/survey/survey.h"
-#include "routing/live/live.h"
-#include "routing/routes.h"
+#include "core/sweep/term.h"
+#include "core/sweep/triggers.h"
+#include "sa/sa.h"
 
-enum { MAX_ROUNDS = 16, BUSY_SA_QUEUE = 256, MOST_BATCHES_PUT_OFF = 10 };
+/* Each publication makes the next edit of a node copy it, so a long sweep does so only this often.
+ */
+#define PUBLISH_INTERVAL SECOND
 
-#define RETRY_INTERVAL (SECOND / 2)
-/* A lone join is written at once; a burst of them is gathered for this long at a time. */
-#define BATCH_INTERVAL (20 * MILLISECOND)
-/* No trap can tell of the SM's own link. */
-#define LOCAL_CHECK_INTERVAL (2 * SECOND)
+struct sweeper {
+    struct subnet subnet;
+    struct wakeup *wakeup;
+    struct holds *holds;
+    struct congestion *congestion;
+    struct routing_jobs abandoned;
+    struct sweep_meter meter;
+    atomic_bool has_sa_changes;
 
-void sweeper_schedule(struct sm *sm, const char *format, ...)
+    /* These begin again with the draft. */
+    struct discovery *discovery;
+    struct observation observation;
+
+    /* And these with each term. */
+    struct term *term;
+    struct triggers *triggers;
+    bool subnet_up;
+    int64_t publish_at;
+};
+
+struct sweeper *sweeper_new(struct identity *identity, struct sa *sa, const struct policy *policy,
+                            struct wakeup *wakeup)
 {
-    sm->agenda.has_work = true;
-    if (sm->agenda.cause[0])
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(sm->agenda.cause, sizeof sm->agenda.cause, format, arguments);
-    va_end(arguments);
+    const struct options *options = &policy->options;
+    struct sweeper *sweeper = NEW(struct sweeper);
+    sweeper->wakeup = wakeup;
+    sweeper->subnet = (struct subnet){
+        .identity = identity,
+        .exchange = exchange_new(identity->pipeline, wakeup),
+        .sa = sa,
+        .state = state_open(options->cache_dir, options->dry_run, wakeup),
+        .dry_run = options->dry_run ? dry_run_new() : NULL,
+    };
+    subnet_init(&sweeper->subnet, policy);
+    sweeper->holds = holds_new(&sweeper->subnet);
+    sweeper->congestion = congestion_new(identity, wakeup);
+    sweeper_start_over(sweeper, "the start");
+    return sweeper;
 }
 
-static bool check_local_port(struct sm *sm)
+void sweeper_enter_thread(struct sweeper *sweeper)
 {
-    struct sweep *sweep = &sm->sweep;
-    const struct port *local = map_port(sweep->draft, sweep->draft->local);
-    bool is_down = !local || (local->state == PORT_DOWN && sweep->draft->local.port);
-    if (is_down)
-        snprintf(sweep->obstacle, sizeof sweep->obstacle, "the SM's own port, %s, %s",
-                 sm->transport->name,
-                 local ? "has no link; check its cable"
-                       : "does not answer; it may hold another M_Key");
-    if (is_down != sm->local_port_is_down)
-        journal_add(is_down ? LEVEL_ERROR : LEVEL_INFO, is_down ? "local-down" : "local-up", 0, 0,
-                    "%s", is_down ? sweep->obstacle : "the SM's own port is up again");
-    sm->local_port_is_down = is_down;
-    if (!is_down)
+    sweeper->subnet.sweeper = pthread_self();
+}
+
+static void forget_fabric(struct sweeper *sweeper)
+{
+    sweeper_end_term(sweeper);
+    discovery_free(sweeper->discovery);
+    sweeper->discovery = NULL;
+    changes_free(&sweeper->observation.changes);
+    sweeper->observation = (struct observation){0};
+    subnet_forget(&sweeper->subnet);
+}
+
+void sweeper_stop(struct sweeper *sweeper)
+{
+    forget_fabric(sweeper);
+    subnet_flush(&sweeper->subnet);
+    routing_jobs_reap(&sweeper->abandoned, true);
+}
+
+void sweeper_free(struct sweeper *sweeper)
+{
+    sweeper_enter_thread(sweeper);
+    holds_free(sweeper->holds);
+    congestion_free(sweeper->congestion);
+    subnet_destroy(&sweeper->subnet);
+    exchange_free(sweeper->subnet.exchange);
+    state_close(sweeper->subnet.state);
+    dry_run_free(sweeper->subnet.dry_run);
+    free(sweeper);
+}
+
+struct subnet *sweeper_subnet(struct sweeper *sweeper)
+{
+    return &sweeper->subnet;
+}
+
+struct discovery *sweeper_discovery(struct sweeper *sweeper)
+{
+    return sweeper->discovery;
+}
+
+struct holds *sweeper_holds(struct sweeper *sweeper)
+{
+    return sweeper->holds;
+}
+
+void sweeper_start_over(struct sweeper *sweeper, const char *cause)
+{
+    forget_fabric(sweeper);
+    sweeper->discovery = discovery_new(&sweeper->subnet);
+    sweeper->meter.is_running = false;
+    sweep_meter_begin(&sweeper->meter, &sweeper->subnet, false, cause);
+    sweeper->meter.is_full = true;
+}
+
+void sweeper_restore(struct sweeper *sweeper, const struct map *map, const char *cause)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    sweeper_start_over(sweeper, cause);
+    shared_unref(subnet->draft);
+    subnet->draft = draft_from(map);
+    draft_set_policy(subnet->draft, subnet->policy);
+    subnet->paths.is_stale = true;
+    discovery_trust_draft(sweeper->discovery);
+    discovery_read_all(sweeper->discovery, READ_ALL, PRIORITY_BACKGROUND);
+}
+
+void sweeper_begin_term(struct sweeper *sweeper)
+{
+    if (sweeper->term)
+        return;
+    sweeper->term = term_begin(&sweeper->subnet, sweeper->discovery, sweeper->holds,
+                               sweeper->congestion, &sweeper->abandoned, sweeper->wakeup);
+    sweeper->triggers =
+        triggers_new(&sweeper->subnet, sweeper->discovery, sweeper->holds, &sweeper->meter);
+}
+
+void sweeper_end_term(struct sweeper *sweeper)
+{
+    if (!sweeper->term)
+        return;
+    triggers_free(sweeper->triggers);
+    term_end(sweeper->term);
+    discovery_allow_sets(sweeper->discovery, false);
+    sweeper->triggers = NULL;
+    sweeper->term = NULL;
+    sweeper->subnet_up = false;
+}
+
+/* Observing. */
+
+static void name_node(struct subnet *subnet, const struct node *node)
+{
+    const char *name = policy_node_name(subnet->policy, node->guid);
+    char description[DESCRIPTION_SIZE + 1];
+    text_sanitize(description, name ? (const void *)name : node->raw_description, DESCRIPTION_SIZE);
+    if (strcmp(description, node->description) != 0)
+        strcpy(draft_edit_node(subnet->draft, node->id)->description, description);
+}
+
+static void name_nodes(struct subnet *subnet, const port_list *ports)
+{
+    VECTOR_FOR_EACH(ref, ports)
+        if (subnet_port(subnet, *ref) && subnet_port(subnet, *ref)->guid)
+            name_node(subnet, map_node(subnet->draft, ref->node));
+}
+
+static void take_events(struct sweeper *sweeper)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    event_list events = event_queue_take(subnet->identity->events);
+    VECTOR_FOR_EACH(event, &events) {
+        if (event->kind != EVENT_ADAPTER_RESET) {
+            if (sweeper->triggers && !subnet_options(subnet)->once)
+                triggers_take_event(sweeper->triggers, event);
+        } else if (subnet->draft->local.node) {
+            /* The port has lost its LID, so no trap about it can arrive. */
+            sweeper_note_cause(sweeper, "the return of the local device");
+            discovery_note_trap(sweeper->discovery, subnet->draft->local);
+            discovery_read(sweeper->discovery, subnet->draft->local, READ_PORTS, PRIORITY_REPAIR);
+        }
+    }
+    VECTOR_FREE(&events);
+}
+
+const struct observation *sweeper_observe(struct sweeper *sweeper, int64_t *next)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    struct observation *observation = &sweeper->observation;
+    subnet_take_facts(subnet);
+    take_events(sweeper);
+    observation->is_light_sweep = sweeper->triggers && triggers_advance(sweeper->triggers, next);
+    int64_t due = discovery_advance(sweeper->discovery);
+    *next = MIN(*next, due);
+
+    changes_free(&observation->changes);
+    observation->changes = discovery_take_changes(sweeper->discovery);
+    name_nodes(subnet, &observation->changes.reset);
+    name_nodes(subnet, &observation->changes.read);
+    if (sweeper->term)
+        term_take_changes(sweeper->term, &observation->changes);
+    if (discovery_local_port(sweeper->discovery) == LOCAL_UP)
+        keys_guard_sm_info(subnet);
+    return observation;
+}
+
+/* Reconciling. */
+
+static enum sweep_phase present_phase(struct sweeper *sweeper)
+{
+    static const enum sweep_phase phases[] = {[WORKS_ON_NOTHING] = PHASE_DISCOVER,
+                                              [WORKS_ON_PKEYS] = PHASE_PARTITIONS,
+                                              [WORKS_ON_LIDS] = PHASE_LIDS,
+                                              [WORKS_ON_LINKS] = PHASE_LINKS};
+    if (!sweeper->term)
+        return PHASE_DISCOVER;
+    struct tables_status tables = tables_status(sweeper->term->tables);
+    return tables.is_routing   ? PHASE_ROUTE
+           : tables.is_writing ? PHASE_TABLES
+                               : phases[bring_up_work(sweeper->term->bring_up)];
+}
+
+static bool has_own_lid(const struct subnet *subnet)
+{
+    return subnet->draft->local.node && subnet_port(subnet, subnet->draft->local)->lid;
+}
+
+/* A first sweep includes multicast, and one that ends the process includes congestion control. */
+static bool sweep_has_ended(struct sweeper *sweeper)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    return sweeper_is_done(sweeper, SWEEP_WHOLE) && has_own_lid(subnet) &&
+           (sweeper->subnet_up || term_multicast_is_done(sweeper->term)) &&
+           !(subnet_options(subnet)->once && congestion_is_busy(sweeper->congestion));
+}
+
+static void end_sweep(struct sweeper *sweeper)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    subnet_publish(subnet);
+    if (subnet->dry_run) {
+        for (struct port_ref ref; congestion_take_differing(sweeper->congestion, &ref);)
+            dry_run_note_congestion(subnet->dry_run, ref);
+        dry_run_print(subnet->dry_run, subnet->draft, stdout);
+    }
+    sweeper->subnet_up = true;
+    if (sweep_meter_end(&sweeper->meter, subnet))
+        state_save_links_soon(subnet->state, subnet->published);
+}
+
+static void publish_if_due(struct sweeper *sweeper, int64_t *next)
+{
+    if (!sweeper->subnet_up)
+        return;
+    if (!sweeper->publish_at)
+        sweeper->publish_at = clock_now() + PUBLISH_INTERVAL;
+    if (clock_now() < sweeper->publish_at &&
+        (sweeper->meter.is_running || !term_multicast_is_done(sweeper->term))) {
+        *next = MIN(*next, sweeper->publish_at);
+        return;
+    }
+    subnet_publish(&sweeper->subnet);
+    sweeper->publish_at = 0;
+}
+
+static void advance_term(struct sweeper *sweeper, enum permission permission, int64_t *next)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    struct term *term = sweeper->term;
+    if (subnet->state->keys_are_postponed && state_keys_are_saved(subnet->state)) {
+        subnet->state->keys_are_postponed = false;
+        sweeper_note_cause(sweeper, "the saving of the M_Key");
+        bring_up_review_all(term->bring_up);
+    }
+    term->has_sa_changes |= atomic_exchange(&sweeper->has_sa_changes, false);
+    if (!sweeper->meter.is_running && !sweeper_is_done(sweeper, SWEEP_WHOLE))
+        sweep_meter_begin(&sweeper->meter, subnet, true,
+                          tables_status(term->tables).is_due_to_settle ? "the hold-down"
+                                                                       : "a retry");
+    term_advance(term, permission, next);
+    if (!sweeper->meter.is_running && !sweeper_is_done(sweeper, SWEEP_WHOLE))
+        sweep_meter_begin(&sweeper->meter, subnet, true, "a retry");
+    if (permission == MAY_WRITE_ALL && sweeper->meter.is_running && sweep_has_ended(sweeper))
+        end_sweep(sweeper);
+    publish_if_due(sweeper, next);
+}
+
+void sweeper_reconcile(struct sweeper *sweeper, enum permission permission, int64_t *next)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    discovery_allow_sets(sweeper->discovery,
+                         sweeper->term && permission != MAY_WRITE_NOTHING && !subnet->dry_run);
+    if (sweeper->term)
+        advance_term(sweeper, permission, next);
+    if (discovery_has_new_requests(sweeper->discovery))
+        *next = 0;
+    if (sweeper->meter.is_running)
+        sweep_meter_enter(&sweeper->meter, subnet, present_phase(sweeper),
+                          !sweeper->subnet_up && subnet->identity->state != SM_STANDBY &&
+                              discovery_local_port(sweeper->discovery) == LOCAL_UP);
+    subnet_flush(subnet);
+    routing_jobs_reap(&sweeper->abandoned, false);
+}
+
+/* Orders. */
+
+void sweeper_note_sa_changes(struct sweeper *sweeper)
+{
+    sweeper->has_sa_changes = true;
+    wakeup_signal(sweeper->wakeup);
+}
+
+void sweeper_note_cause(struct sweeper *sweeper, const char *cause)
+{
+    sweep_meter_begin(&sweeper->meter, &sweeper->subnet, false, cause);
+}
+
+static void review_partitions(struct sweeper *sweeper, const struct policy *before)
+{
+    port_list changed = {0};
+    pkeys_list_changed(&sweeper->subnet, before, &changed);
+    VECTOR_FOR_EACH(ref, &changed)
+        bring_up_review(sweeper->term->bring_up, *ref);
+    VECTOR_FREE(&changed);
+}
+
+void sweeper_set_policy(struct sweeper *sweeper, const struct policy *policy, bool only_partitions)
+{
+    struct subnet *subnet = &sweeper->subnet;
+    struct term *term = sweeper->term;
+    const struct policy *before = shared_ref(subnet->policy);
+    subnet_set_policy(subnet, policy);
+    if (term)
+        sa_expect_policy(subnet->sa, policy);
+    if (!only_partitions)
+        FOR_EACH_NODE(node, subnet->draft)
+            name_node(subnet, node);
+    if (term && only_partitions) {
+        review_partitions(sweeper, before);
+    } else if (term) {
+        term->has_new_policy = true;
+        triggers_restart_clock(sweeper->triggers);
+        bring_up_review_all(term->bring_up);
+        tables_note_growth(term->tables);
+        /* A named engine may read files, and whether they changed shows only in its result. */
+        if (before->options.routing_engine.count || policy->options.routing_engine.count)
+            tables_rebalance(term->tables, false);
+    }
+    shared_unref(before);
+}
+
+void sweeper_read_all(struct sweeper *sweeper)
+{
+    if (!sweeper->term)
+        return;
+    sweeper_note_cause(sweeper, "a request");
+    sweeper->meter.is_full = true;
+    discovery_read_all(sweeper->discovery, READ_ALL, PRIORITY_BACKGROUND);
+}
+
+void sweeper_rebalance(struct sweeper *sweeper, bool force)
+{
+    if (sweeper->term)
+        tables_rebalance(sweeper->term->tables, force);
+}
+
+void sweeper_settle(struct sweeper *sweeper)
+{
+    if (sweeper->term)
+        tables_settle(sweeper->term->tables, 0);
+}
+
+bool sweeper_is_done(struct sweeper *sweeper, unsigned parts)
+{
+    struct term *term = sweeper->term;
+    if (!term)
         return true;
-    role_change(sm, SM_DISCOVERING);
-    role_start_over(sm, "the return of the local port");
-    sm->agenda.has_work = false;
-    sm->agenda.retry_at = clock_now() + RETRY_INTERVAL;
-    return false;
+    return (!(parts & SWEEP_DISCOVERY) ||
+            discovery_is_done(sweeper->discovery, PRIORITY_BACKGROUND)) &&
+           (!(parts & SWEEP_PORTS) || bring_up_is_done(term->bring_up)) &&
+           (!(parts & SWEEP_TABLES) ||
+            (tables_are_done(term->tables) && clock_now() < holds_next_due(sweeper->holds)));
 }
 
-static void name_nodes(struct sweep *sweep)
+struct sweeper_status sweeper_status(const struct sweeper *sweeper)
 {
-    FOR_EACH_TOUCHED(node, sweep) {
-        const char *name = policy_node_name(sweep->policy, node->guid);
-        char description[DESCRIPTION_SIZE + 1];
-        text_sanitize(description, name ? (const void *)name : node->raw_description,
-                      DESCRIPTION_SIZE);
-        if (strcmp(description, node->description) != 0)
-            strcpy(draft_edit_node(sweep->draft, node->id)->description, description);
-    }
-}
-
-/* Ports whose SMPs failed in the last round are read again, and only then blamed. */
-static void survey_with_suspects(struct sweep *sweep)
-{
-    VECTOR_FOR_EACH(suspect, &sweep->suspects)
-        survey_doubt(sweep, *suspect, READ_PORTS);
-    sweep_begin_round(sweep);
-    survey_doubtful(sweep);
-    VECTOR_FOR_EACH(suspect, &sweep->suspects) {
-        const struct port *port = map_port(sweep->draft, *suspect);
-        if (port && (port->peer.node || suspect->port == 0) && !sweep_is_cancelled(sweep))
-            holds_strike(sweep, *suspect);
-    }
-    sweep->suspects.count = 0;
-    name_nodes(sweep);
-}
-
-static bool run_rounds(struct sm *sm)
-{
-    struct sweep *sweep = &sm->sweep;
-    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
-        sweep_enter_phase(sweep, PHASE_DISCOVER);
-        sweep->obstacle[0] = '\0';
-        if (round)
-            news_read(sm);
-        if (sweep->role == SM_NOT_ACTIVE)
-            return false;
-        survey_with_suspects(sweep);
-        if (sweep_is_cancelled(sweep) || !check_local_port(sm))
-            return false;
-        if (sweep->pending.count)
-            continue;
-
-        if (sm->agenda.polls_sms)
-            election_mark_all_due(&sm->election);
-        sm->agenda.polls_sms = false;
-        election_poll(sweep, &sm->election);
-        if (sweep_is_cancelled(sweep) || !role_elect(sm)) {
-            snprintf(sweep->obstacle, sizeof sweep->obstacle,
-                     "another SM is master, or about to be");
-            return false;
-        }
-        if (sweep->draft->local.node && !sweep->pending.count && !sweep_is_cancelled(sweep) &&
-            reconcile(sweep))
-            return true;
-        if (sweep->obstacle[0] || sweep_is_cancelled(sweep))
-            break;
-    }
-    if (sweep_is_cancelled(sweep))
-        return false;
-    if (!sweep->obstacle[0])
-        snprintf(sweep->obstacle, sizeof sweep->obstacle, "SMPs keep failing, such as those to %s",
-                 port_name(sweep->draft, sweep->failed_ports.count ? sweep->failed_ports.items[0]
-                                                                   : sweep->draft->local)
-                     .text);
-    if (log_limit_allows(&sm->obstacle_limit))
-        log_error("the sweep did not finish, and will be repeated: %s", sweep->obstacle);
-    sm->agenda.retry_at = clock_now() + SECOND;
-    return false;
-}
-
-static void describe_costs(const struct sweep_report *report, char *text, size_t size)
-{
-    int length = snprintf(text, size, "%.1f ms (", clock_ms(report->duration));
-    for (enum sweep_phase phase = 0; phase < PHASE_COUNT; phase++)
-        length += snprintf(text + length, size - length, "%s%s %.1f", phase ? ", " : "",
-                           sweep_phase_name(phase), clock_ms(report->phases[phase]));
-    snprintf(text + length, size - length,
-             "), %" PRIu64 " Gets, %" PRIu64 " Sets, %" PRIu64 " table blocks", report->gets,
-             report->sets, report->lft_blocks);
-}
-
-static void announce(struct sm *sm)
-{
-    const struct map *map = sm->sweep.published;
-    char costs[512];
-    describe_costs(&sm->last_sweep, costs, sizeof costs);
-    if (!sm->agenda.is_full) {
-        journal_add(LEVEL_INFO, "reconciled", 0, 0, "in order after %s: %s", sm->last_sweep.cause,
-                    costs);
-        return;
-    }
-    struct map_counts counts = map_count(map);
-    journal_add(LEVEL_SYSTEM, "subnet-up", 0, 0,
-                "%s: %u switches, %u adapters, %u routers, %u LIDs, %u of %u links Active, %u "
-                "ports left out; routed by %s; %s",
-                sweep_options(&sm->sweep)->dry_run ? "dry run complete" : "SUBNET UP",
-                counts.switches, counts.cas, counts.routers, counts.lids, counts.active_links,
-                counts.links, counts.excluded_ports, map->routes->engine, costs);
-}
-
-static void judge_adopted_routes(struct sm *sm)
-{
-    struct sweep *sweep = &sm->sweep;
-    struct error advice;
-    if (sweep->has_adopted && !sweep_options(sweep)->once &&
-        routes_are_unbalanced(&(struct reroute_request){.map = sweep->published}, &advice)) {
-        snprintf(sm->balance_advice, sizeof sm->balance_advice, "%s", advice.text);
-        journal_add(LEVEL_ERROR, "unbalanced", 0, 0, "%s", advice.text);
-    }
-    sweep->has_adopted = false;
-}
-
-bool sweeper_converge(struct sm *sm)
-{
-    struct sweep *sweep = &sm->sweep;
-    struct smp_stats before, after;
-    poller_read_stats(sweep->poller, &before);
-    uint64_t generation = sweep->published ? sweep->published->generation : 0;
-    int64_t began = sweep->phase_began = clock_now();
-    sweep->next_progress = began + SECOND;
-    sweep->smps_before = before.gets + before.sets;
-    sweep->report = (struct sweep_report){0};
-    sm->agenda.has_work = false;
-    sm->agenda.retry_at = NEVER;
-
-    bool is_in_order = run_rounds(sm);
-    sm->has_tried |= !sweep_is_cancelled(sweep);
-    if (!is_in_order)
-        return false;
-
-    sweep_enter_phase(sweep, PHASE_DISCOVER);
-    poller_read_stats(sweep->poller, &after);
-    sweep->report.duration = clock_now() - began;
-    sweep->report.gets = after.gets - before.gets;
-    sweep->report.sets = after.sets - before.sets;
-    clock_gettime(CLOCK_REALTIME, &sweep->report.ended);
-    memcpy(sweep->report.cause, sm->agenda.cause, sizeof sweep->report.cause);
-    keys_guard_sm_info(sweep);
-    if (sweep_options(sweep)->dry_run)
-        dry_run_print(sweep, stdout);
-    sm->subnet_up = true;
-    sweep->is_first = false;
-    if (sm->agenda.is_full || sweep->report.sets || sweep->published->generation != generation) {
-        sm->last_sweep = sweep->report;
-        sm->sweeps++;
-        if (sm->agenda.is_full || sweep->report.sets)
-            announce(sm);
-        state_save_links_soon(sweep->state, sweep->published);
-    }
-    sm->agenda.is_full = sm->agenda.has_work = false;
-    sm->agenda.cause[0] = '\0';
-    status_publish(sm);
-    if (!sweep_options(sweep)->once)
-        routes_prepare_for_repair(sweep->published);
-    judge_adopted_routes(sm);
-    return true;
-}
-
-/* Schedules what is due, and returns when the next thing will be. */
-static int64_t follow_agenda(struct sm *sm)
-{
-    struct agenda *agenda = &sm->agenda;
-    struct sweep *sweep = &sm->sweep;
-    const struct options *options = sweep_options(sweep);
-    int64_t now = clock_now(), interval = options->sweep_interval * SECOND;
-    if (now >= agenda->retry_at) {
-        agenda->polls_sms = true;
-        sweeper_schedule(sm, "a retry");
-    }
-    if (!sweep->draft->local.node)
-        return agenda->retry_at;
-
-    if (now >= agenda->light_sweep_at) {
-        if (agenda->light_sweep_at) {
-            survey_doubt_all(sweep, options->force_heavy_sweep ? READ_ALL : READ_IF_CHANGED);
-            agenda->polls_sms = true;
-            sweeper_schedule(sm, "a light sweep");
-        }
-        agenda->light_sweep_at = interval ? now + interval : NEVER;
-        agenda->local_check_at = interval ? now + LOCAL_CHECK_INTERVAL : NEVER;
-    }
-    if (now >= agenda->local_check_at) {
-        agenda->local_check_at = now + LOCAL_CHECK_INTERVAL;
-        survey_doubt(sweep, sweep->draft->local, READ_IF_CHANGED);
-        sweeper_schedule(sm, "a look at the local port");
-    }
-    if (now >= holds_next_due(sweep->holds)) {
-        holds_release_due(sweep);
-        sweeper_schedule(sm, "the end of a hold");
-    }
-    if (keys_can_be_set_now(sweep)) {
-        sweep_touch_all(sweep);
-        sweeper_schedule(sm, "the saving of the M_Key");
-    }
-    if (now >= sweep->settle_at) {
-        sweep->settle_at = NEVER;
-        sweep->goal = MAX(sweep->goal, GOAL_SETTLE);
-        sweeper_schedule(sm, "the hold-down");
-    }
-
-    int64_t times[] = {agenda->retry_at,
-                       agenda->light_sweep_at,
-                       agenda->local_check_at,
-                       agenda->deferred_at,
-                       sweep->settle_at,
-                       holds_next_due(sweep->holds),
-                       agenda->has_suspicion ? agenda->suspicion_at : NEVER};
-    int64_t next = NEVER;
-    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-        next = MIN(next, times[i]);
-    return next;
-}
-
-/* Trees that are written now would be out of date at once, and would delay the answers. */
-static bool sa_is_busy(const struct sm *sm)
-{
-    struct pipeline_stats stats;
-    pipeline_read_stats(sm->pipeline, &stats);
-    return stats.sa_queued > BUSY_SA_QUEUE;
-}
-
-static bool schedule_reregistrations(struct sm *sm)
-{
-    struct guid_table *ports = NULL;
-    sa_take_reregistrations(sm->sweep.sa, &ports);
-    uint64_t guid, unused;
-    for (size_t cursor = 0; guid_table_next(ports, &cursor, &guid, &unused);) {
-        struct port_ref ref = map_find_port(sm->sweep.draft, guid);
-        if (!ref.node)
-            continue;
-        port_work(&sm->sweep, ref)->introduced = false;
-        sweep_touch(&sm->sweep, ref.node);
-        sweeper_schedule(sm, "new parameters of multicast groups");
-    }
-    shared_unref(ports);
-    return sm->agenda.has_work;
-}
-
-/* Writes the SA's changes with no survey, and returns when to come again. */
-static int64_t follow_registries(struct sm *sm)
-{
-    struct sweep *sweep = &sm->sweep;
-    /* A sweep that is to be repeated writes them itself. */
-    if (!sm->registries_changed || sweep->role != SM_MASTER || sweep->is_first ||
-        sweep->topology_changed || sweep->touched.count || sweep->suspects.count)
-        return NEVER;
-    if (schedule_reregistrations(sm))
-        return 0;
-    if (clock_now() < sm->agenda.registries_at)
-        return sm->agenda.registries_at;
-    if (sa_is_busy(sm) && sm->agenda.batches_put_off++ < MOST_BATCHES_PUT_OFF)
-        return sm->agenda.registries_at = clock_now() + BATCH_INTERVAL;
-    sm->agenda.batches_put_off = 0;
-    sm->registries_changed = false;
-    sweep_begin_round(sweep);
-    if (multicast_reconcile(sweep) && alias_guids_reconcile(sweep))
-        sweep_publish(sweep);
-    else
-        sweeper_schedule(sm, "a failed write of multicast tables or alias GUIDs");
-    sm->agenda.registries_at = clock_now() + BATCH_INTERVAL;
-    return 0;
-}
-
-/* Does what there is to do now, and returns when to come again. */
-static int64_t take_turn(struct sm *sm)
-{
-    struct sweep *sweep = &sm->sweep;
-    news_read(sm);
-    copying_follow_store(sm);
-    orders_carry_out(sm);
-    if (sweep->role == SM_NOT_ACTIVE || (sm->has_tried && sweep_options(sweep)->once))
-        return NEVER;
-    if (sweep->role == SM_STANDBY && sweep->draft->local.node) {
-        int64_t next = standby_turn(sm);
-        return sweep->role == SM_STANDBY ? next : 0;
-    }
-    int64_t next = follow_agenda(sm);
-    if (!sm->agenda.has_work) {
-        int64_t batch = follow_registries(sm);
-        return MIN(next, batch);
-    }
-    sweeper_converge(sm);
-    return 0;
-}
-
-void sweeper_run(void *context)
-{
-    struct sm *sm = context;
-    role_begin(sm);
-    while (!sm->has_begun && !sm->sweep.stopping)
-        wakeup_wait(&sm->wakeup, NEVER);
-    while (!sm->sweep.stopping) {
-        thread_busy("sweeping");
-        int64_t next = take_turn(sm);
-        copying_tell_peers(sm);
-        status_publish(sm);
-        thread_idle();
-        if (!sweep_is_cancelled(&sm->sweep))
-            wakeup_wait(&sm->wakeup, next);
-    }
-    orders_carry_out(sm);
+    const struct subnet *subnet = &sweeper->subnet;
+    struct sweeper_status status = {
+        sweeper->subnet_up, subnet->state->keys_are_postponed, "", "", "", "", &sweeper->meter};
+    if (!sweeper->term)
+        return status;
+    struct tables_status tables = tables_status(sweeper->term->tables);
+    const struct port *own = subnet_port(subnet, subnet->draft->local);
+    status.obstacle = own && !own->lid && own->agent_faults & AGENT_REFUSES_SETTINGS
+                          ? "the SM's own port does not take its settings"
+                          : tables.obstacle;
+    status.refusal = tables.refusal;
+    status.advice = tables.advice;
+    status.pkey_shortage = bring_up_pkey_shortage(sweeper->term->bring_up);
+    return status;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/sweep/sm.h"
+#include "core/ha/sm.h"
 #include "vendor/sim/simulation.h"
 
 struct test_sm {

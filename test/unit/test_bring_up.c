@@ -129,7 +129,8 @@ static void test_links_agree_on_mtu_and_vls(void **state)
         assert_int_equal(vl_count(field_get(info, IB_PORT_OPER_VLS_F)), 2);
         assert_int_equal(mtu_bytes(testbed_port(bed, "leaf001", number).mtu), 4096);
     }
-    assert_int_equal(sim_counters(bed->sim).link_bounces, 0);
+    /* An adapter takes new VLs only with a reset of its link, and that leaf has two. */
+    assert_int_equal(sim_counters(bed->sim).link_bounces, 2);
     testbed_free(bed);
 }
 

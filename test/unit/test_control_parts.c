@@ -4,12 +4,18 @@
 #include "core/control/dump.h"
 #include "core/control/lookup.h"
 #include "core/control/perfmgr/counters.h"
-#include "core/fabric/formats.h"
+#include "core/fabric/fabric.h"
 #include "core/map/from_fabric.h"
 #include "core/wire/field.h"
+#include "test/support/scratch.h"
 #include "test/support/unit.h"
 
 static struct error error;
+
+static struct fabric *read_dump(const char *text)
+{
+    return fabric_load(scratch_file("dump", "%s", text), NULL, &error);
+}
 
 static char *dump_text(const struct map *map, bool tables)
 {
@@ -45,7 +51,7 @@ static void a_dump_reads_back_as_the_same_fabric(void **state)
         scramble(fabric, seed);
         struct map *map = map_from_fabric(fabric, seed % 3);
         char *text = dump_text(map, seed % 2);
-        struct fabric *copy = fabric_read_json("dump", text, &error);
+        struct fabric *copy = read_dump(text);
         assert_non_null(copy);
         assert_int_equal(copy->nodes.count, fabric->nodes.count);
         assert_int_equal(copy->origin, fabric->origin);
@@ -89,7 +95,7 @@ static void a_bad_dump_is_refused_with_its_place(void **state)
          "rate"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        assert_null(fabric_read_json("dump", cases[i][0], &error));
+        assert_null(read_dump(cases[i][0]));
         assert_non_null(strstr(error.text, cases[i][1]));
     }
 }

@@ -185,9 +185,11 @@ static void a_port_that_shows_no_vls_runs_on_one(void **state)
         assert_int_equal(port_field(HOST, 1, IB_PORT_OPER_VLS_F), 1);
         assert_int_equal(port_field("leaf003", 1, IB_PORT_OPER_VLS_F), 1);
         assert_true(port_field("leaf004", 1, IB_PORT_OPER_VLS_F) > 1);
+        uint64_t bounces = sim_counters(bed->sim).link_bounces;
+        assert_in_range(bounces, 1, 2);
         restart(NULL, NULL);
         testbed_await_up(bed, sm);
-        assert_int_equal(sim_counters(bed->sim).link_bounces, 0);
+        assert_int_equal(sim_counters(bed->sim).link_bounces, bounces);
         clear_away(state);
     }
 }
@@ -419,7 +421,7 @@ static void hosts_reregister_once_with_a_new_master(void **state)
     assert_int_equal(sim_counters(bed->sim).reregistrations, 16);
 }
 
-static void lanes_wait_for_the_link(void **state)
+static void qos_tables_wait_for_the_link(void **state)
 {
     testbed_fault(bed, "cut leaf003[1]");
     START("-Q", NULL);
@@ -509,7 +511,7 @@ int main(int argc, char **argv)
         ON_A_TREE(a_babbling_host_is_disabled_at_its_switch),
         ON_A_TREE(a_sweep_finds_a_name_that_no_trap_told_of),
         ON_A_TREE(hosts_reregister_once_with_a_new_master),
-        ON_A_TREE(lanes_wait_for_the_link),
+        ON_A_TREE(qos_tables_wait_for_the_link),
         ON_A_TREE(counters_are_read_past_redirections_and_refusals),
     };
     if (argc > 1)

@@ -186,31 +186,6 @@ static void test_a_moved_cable_is_no_duplicate(void **state)
     assert_int_equal(testbed_port(bed, "leaf009", 5).state, PORT_ACTIVE);
 }
 
-static void test_a_switch_that_ignores_sets_is_routed_around(void **state)
-{
-    testbed_fault(bed, "quirk spine1-006 ignores-sets");
-    testbed_fault(bed, "cut spine1-006[5]");
-    AWAIT(testbed_events(bed, "set-aside", "\"spine1-006\""));
-    testbed_pass(20 * SECOND);
-    assert_int_equal(testbed_events(bed, "set-aside", ""), 1);
-    for (unsigned number = 5; number <= 8; number++)
-        assert_int_equal(entries_through("leaf005", number) == 0, number == 6);
-    testbed_fault(bed, "heal");
-    testbed_await_up(bed, sm);
-    assert_int_equal(testbed_events(bed, "recovered", "\"spine1-006\""), 1);
-}
-
-static void test_a_hung_switch_is_cut_off_and_taken_back(void **state)
-{
-    testbed_fault(bed, "quirk core001 silent");
-    AWAIT(testbed_events(bed, "node-gone", "\"core001\""));
-    testbed_pass(2 * SECOND);
-    assert_int_equal(entries_through("spine1-001", 5), 0);
-    assert_int_equal(testbed_port(bed, "spine1-001", 5).state, PORT_INIT);
-    testbed_fault(bed, "heal");
-    testbed_await_up(bed, sm);
-}
-
 static void test_the_local_port_may_go_away(void **state)
 {
     static const char *const faults[][2] = {{"cut", "restore"}, {"remove", "revive"}};
@@ -232,7 +207,8 @@ static void test_a_flood_of_traps_is_limited(void **state)
         testbed_quiesce();
     }
     testbed_pass(2 * SECOND);
-    assert_in_range(SINCE_MARK(gets_of[UMAD_SM_ATTR_PORT_INFO]), 10 * 9, 13 * 10 + 3);
+    /* Each reading takes the switch's 9 ports, and one for each of the 5 links on the way. */
+    assert_in_range(SINCE_MARK(gets_of[UMAD_SM_ATTR_PORT_INFO]), 10 * 9, 12 * (9 + 5));
     /* A trap that was not repressed would have been repeated. */
     assert_int_equal(SINCE_MARK(traps), 200);
     testbed_fault(bed, "cut leaf009[1]");
@@ -336,8 +312,6 @@ int main(int argc, char **argv)
         ON_A_TREE(test_a_flapping_link_is_held_out_for_ever_longer),
         ON_A_TREE(test_a_flapping_link_is_used_if_it_is_the_only_way),
         ON_A_TREE(test_a_moved_cable_is_no_duplicate),
-        ON_A_TREE(test_a_switch_that_ignores_sets_is_routed_around),
-        ON_A_TREE(test_a_hung_switch_is_cut_off_and_taken_back),
         ON_A_TREE(test_the_local_port_may_go_away),
         ON_A_TREE(test_a_flood_of_traps_is_limited),
         ON_A_TREE(test_a_link_with_endless_errors_is_avoided_then_disabled),

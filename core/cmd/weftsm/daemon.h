@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/base/clock.h"
+#include "core/ha/sm.h"
 #include "core/policy/policy.h"
 #include "core/policy/state_folder.h"
-#include "core/sweep/sm.h"
 
 struct daemon {
     const struct policy *start_policy;

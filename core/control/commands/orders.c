@@ -40,8 +40,8 @@ int command_sweep(struct request *request, struct error *error)
 
 int command_rebalance(struct request *request, struct error *error)
 {
-    return give_order(request, (struct sm_order){.kind = ORDER_REBALANCE}, json_object(),
-                      "Rebalanced the routes", "", error);
+    struct sm_order order = {.kind = ORDER_REBALANCE, .force = request_option(request, "force")};
+    return give_order(request, order, json_object(), "Rebalanced the routes", "", error);
 }
 
 int command_reload(struct request *request, struct error *error)
@@ -65,7 +65,10 @@ static int order_about_link(struct request *request, enum sm_order_kind kind, co
     if (!ref.port && node->type != NODE_SWITCH)
         return error_set(error, EINVAL, "%s is not a switch; name a switch, or a link as NODE:PORT",
                          node_name(node).text);
-    struct sm_order order = {.kind = kind, .guid = node->guid, .port = ref.port};
+    struct sm_order order = {.kind = kind,
+                             .guid = node->guid,
+                             .port = ref.port,
+                             .force = request_option(request, "force")};
     return give_order(
         request, order,
         json_pack("{so sb}", "port", json_port(request->map, ref), "drained", kind == ORDER_DRAIN),

@@ -106,6 +106,9 @@ static void check_exclusion(struct inquiry *inquiry)
         if (port && port->exclusion)
             PROBLEM("trouble", "%s: %s", port_name(inquiry->map, suspects[i]).text,
                     exclusion_text(port->exclusion));
+        if (port && port->agent_faults)
+            PROBLEM("trouble", "%s: %s", port_name(inquiry->map, suspects[i]).text,
+                    agent_fault_text(port->agent_faults));
     }
 }
 

@@ -7,7 +7,7 @@
 
 #include "core/base/vector.h"
 #include "core/control/perfmgr/counters.h"
-#include "core/sweep/sm.h"
+#include "core/ha/sm.h"
 
 struct perfmgr;
 

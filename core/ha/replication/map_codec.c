@@ -23,11 +23,9 @@ static const struct member node_members[] = {
 };
 
 static const struct member port_members[] = {
-    BYTES_MEMBER(struct port, info),
-    NUMBER_MEMBER(struct port, fdr10),
-    NUMBER_MEMBER(struct port, exclusion),
-    FLAG_MEMBER(struct port, refuses_qos),
-    {0},
+    BYTES_MEMBER(struct port, info),          NUMBER_MEMBER(struct port, fdr10),
+    NUMBER_MEMBER(struct port, exclusion),    FLAG_MEMBER(struct port, refuses_qos),
+    NUMBER_MEMBER(struct port, agent_faults), {0},
 };
 
 static const struct block_member port_blocks[] = {

@@ -1,0 +1,492 @@
+#include "core/sweep/forwarding/tables.h"
+
+#include <sys/param.h>
+
+#include "core/base/journal.h"
+#include "core/sweep/forwarding/lft_reader.h"
+#include "core/sweep/forwarding/lft_writer.h"
+#include "core/sweep/ports/port_settings.h"
+#include "core/wire/field.h"
+#include "routing/routes.h"
+
+/* For arrivals that never cease, and for switches that are slow to show their tables. */
+#define LONGEST_GROWTH_WAIT SECOND
+#define READ_PATIENCE (2 * SECOND)
+#define ROUTING_RETRY SECOND
+
+/* Why to route, the most urgent first. An update for one of the first three serves all three. */
+enum goal {
+    GOAL_REPAIR,
+    GOAL_GROWTH,
+    GOAL_CATCH_UP, /* a switch whose table was fixed can be written again */
+    GOAL_REBALANCE,
+    GOAL_SETTLE,
+    GOAL_PREPARE, /* for the next repair */
+    GOAL_NONE,
+};
+
+static const struct plan_terms terms[GOAL_NONE] = {
+    [GOAL_REPAIR] = {PRIORITY_REPAIR, 50 * MILLISECOND},
+    [GOAL_GROWTH] = {PRIORITY_BRING_UP, 2 * SECOND},
+    [GOAL_CATCH_UP] = {PRIORITY_BRING_UP, NEVER},
+    [GOAL_REBALANCE] = {PRIORITY_BACKGROUND, NEVER},
+    [GOAL_SETTLE] = {PRIORITY_BACKGROUND, NEVER},
+};
+
+/* In `links`, in place of the ticket at which the link was admitted. */
+#define WITHHELD UINT64_MAX
+
+struct tables {
+    struct subnet *subnet;
+    struct mft_blocks *mft_blocks;
+    struct lft_reader *reader;
+    struct lft_writer *writer;
+    struct routing_jobs *abandoned;
+    struct wakeup *wakeup;
+    struct client drops;
+
+    struct guid_table *links; /* by each end: those that are not in the written routes yet */
+    uint64_t ticket, written_ticket;
+    bool wants[GOAL_NONE];
+    bool forces_rebalance, has_adopted;
+    int64_t growth_since, reads_late_since; /* or 0 */
+    int64_t settle_at, retry_at;
+
+    /* What is being routed, if there is a job, or else written. */
+    enum goal goal;
+    struct routing_job *job;
+    uint64_t goal_ticket;
+    struct change change;
+    bool changes_tree, changes_sls;
+
+    struct error obstacle, refusal, advice;
+};
+
+struct tables *tables_new(struct subnet *subnet, struct mft_blocks *mft_blocks,
+                          struct routing_jobs *abandoned, struct wakeup *wakeup)
+{
+    struct tables *tables = NEW(struct tables);
+    *tables = (struct tables){
+        .subnet = subnet,
+        .mft_blocks = mft_blocks,
+        .reader = lft_reader_new(subnet),
+        .writer = lft_writer_new(subnet, mft_blocks),
+        .abandoned = abandoned,
+        .wakeup = wakeup,
+        .drops.priority = PRIORITY_REPAIR,
+        .settle_at = NEVER,
+        .goal = GOAL_NONE,
+    };
+    client_open(subnet, &tables->drops);
+    tables_note_growth(tables);
+    return tables;
+}
+
+void tables_free(struct tables *tables)
+{
+    if (!tables)
+        return;
+    routing_jobs_abandon(tables->abandoned, tables->job);
+    client_close(tables->subnet, &tables->drops);
+    lft_reader_free(tables->reader);
+    lft_writer_free(tables->writer);
+    shared_unref(tables->links);
+    free(tables);
+}
+
+void tables_note_growth(struct tables *tables)
+{
+    tables->ticket++;
+    if (!tables->wants[GOAL_GROWTH])
+        tables->growth_since = clock_now();
+    tables->wants[GOAL_GROWTH] = true;
+}
+
+void tables_note_loss(struct tables *tables)
+{
+    if (!tables->written_ticket) {
+        tables_note_growth(tables);
+        return;
+    }
+    tables->ticket++;
+    tables->wants[GOAL_REPAIR] = true;
+}
+
+/* Links. */
+
+static uint64_t link_key(struct port_ref end)
+{
+    return (uint64_t)end.node << 8 | end.port;
+}
+
+static struct port_ref link_end(uint64_t key)
+{
+    return port_ref(key >> 8, key & UINT8_MAX);
+}
+
+static bool joins_switches(const struct map *map, struct port_ref end)
+{
+    return map_is_switch(map, end.node) && map_port(map, end) &&
+           map_is_switch(map, map_port(map, end)->peer.node);
+}
+
+/* The ticket from which on the link is in the routes. */
+static uint64_t link_ticket(const struct tables *tables, struct port_ref end)
+{
+    uint64_t ticket = 0;
+    guid_table_find(tables->links, link_key(end), &ticket);
+    return ticket;
+}
+
+static void put_link(struct tables *tables, struct port_ref end, uint64_t ticket)
+{
+    guid_table_put(&tables->links, link_key(end), ticket);
+    guid_table_put(&tables->links, link_key(subnet_port(tables->subnet, end)->peer), ticket);
+}
+
+void tables_add_link(struct tables *tables, struct port_ref end)
+{
+    if (joins_switches(tables->subnet->draft, end))
+        put_link(tables, end, WITHHELD);
+}
+
+void tables_withhold_link(struct tables *tables, struct port_ref end)
+{
+    if (!joins_switches(tables->subnet->draft, end) || link_ticket(tables, end) == WITHHELD)
+        return;
+    put_link(tables, end, WITHHELD);
+    tables_note_loss(tables);
+}
+
+void tables_admit_link(struct tables *tables, struct port_ref end)
+{
+    if (link_ticket(tables, end) != WITHHELD || !joins_switches(tables->subnet->draft, end))
+        return;
+    tables_note_growth(tables);
+    put_link(tables, end, tables->ticket);
+}
+
+static void forget_written_links(struct tables *tables)
+{
+    struct guid_table *left = NULL;
+    uint64_t key, ticket;
+    for (size_t cursor = 0; guid_table_next(tables->links, &cursor, &key, &ticket);)
+        if (ticket > tables->written_ticket && joins_switches(tables->subnet->draft, link_end(key)))
+            guid_table_put(&left, key, ticket);
+    shared_unref(tables->links);
+    tables->links = left;
+}
+
+void tables_note_reset(struct tables *tables, uint32_t id)
+{
+    lft_reader_drop(tables->reader, id);
+    lft_writer_note_reset(tables->writer, id);
+    mft_blocks_note_reset(tables->mft_blocks, id);
+    FOR_EACH_PORT(number, map_node(tables->subnet->draft, id))
+        if (subnet_port(tables->subnet, port_ref(id, number))->state != PORT_ACTIVE ||
+            tables->written_ticket)
+            tables_withhold_link(tables, port_ref(id, number));
+    tables_note_growth(tables);
+}
+
+void tables_settle(struct tables *tables, int64_t delay)
+{
+    tables->settle_at = clock_now() + delay;
+}
+
+void tables_rebalance(struct tables *tables, bool force)
+{
+    tables->forces_rebalance = force || (tables->forces_rebalance && tables->wants[GOAL_REBALANCE]);
+    tables->wants[GOAL_REBALANCE] = true;
+    tables->refusal = (struct error){0};
+}
+
+/* Routing. */
+
+/* The draft as the routes are to see it. */
+static const struct map *take_snapshot(struct tables *tables)
+{
+    struct map *snapshot = draft_from(tables->subnet->draft);
+    uint64_t key, ticket;
+    for (size_t cursor = 0; guid_table_next(tables->links, &cursor, &key, &ticket);)
+        if (ticket == WITHHELD && joins_switches(snapshot, link_end(key)) &&
+            !map_port(snapshot, link_end(key))->exclusion)
+            draft_edit_port(snapshot, link_end(key))->exclusion = EXCLUDED_NOT_ADMITTED;
+    lft_writer_mark_snapshot(tables->writer, snapshot);
+    return snapshot;
+}
+
+static bool holds_any_table(const struct map *map)
+{
+    FOR_EACH_SWITCH(node, map)
+        if (node->lft && field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F))
+            return true;
+    return false;
+}
+
+static enum routing_task task_for(struct tables *tables, enum goal goal)
+{
+    const struct subnet *subnet = tables->subnet;
+    if (goal == GOAL_PREPARE)
+        return tables->has_adopted ? ROUTE_JUDGE_BALANCE : ROUTE_PREPARE;
+    if (goal >= GOAL_REBALANCE)
+        return goal == GOAL_SETTLE ? ROUTE_SETTLE : ROUTE_REBALANCE;
+    bool adopts = !subnet->draft->routes && holds_any_table(subnet->draft) &&
+                  !subnet_options(subnet)->reassign_lids;
+    tables->has_adopted |= adopts;
+    return adopts ? ROUTE_ADOPT : ROUTE_UPDATE;
+}
+
+static void start_job(struct tables *tables, enum goal goal)
+{
+    if (goal <= GOAL_CATCH_UP) {
+        tables->wants[GOAL_REPAIR] = tables->wants[GOAL_GROWTH] = false;
+        tables->wants[GOAL_CATCH_UP] = false;
+        tables->goal_ticket = tables->ticket;
+    }
+    tables->wants[goal] = false;
+    tables->goal = goal;
+    const struct map *map =
+        goal == GOAL_PREPARE ? draft_from(tables->subnet->draft) : take_snapshot(tables);
+    tables->job =
+        routing_job_start(task_for(tables, goal), map,
+                          goal == GOAL_REBALANCE && tables->forces_rebalance, tables->wakeup);
+}
+
+/* What was begun is wanted again, unless the goal that takes over serves it too. */
+static void interrupt(struct tables *tables)
+{
+    if (tables->goal == GOAL_NONE)
+        return;
+    if (tables->goal > GOAL_REPAIR)
+        tables->wants[tables->goal] = true;
+    routing_jobs_abandon(tables->abandoned, tables->job);
+    tables->job = NULL;
+    lft_writer_drop_plan(tables->writer);
+    tables->goal = GOAL_NONE;
+}
+
+static void note_failure(struct tables *tables, const struct error *error)
+{
+    if (tables->goal == GOAL_PREPARE) {
+        if (tables->has_adopted && error->text[0])
+            journal_add(LEVEL_ERROR, "unbalanced", 0, 0, "%s", (tables->advice = *error).text);
+        tables->has_adopted = false;
+    } else if (tables->goal == GOAL_REBALANCE) {
+        journal_add(LEVEL_ERROR, "routing", 0, 0, "%s", (tables->refusal = *error).text);
+    } else if (tables->goal != GOAL_SETTLE) {
+        error_set(&tables->obstacle, 0, "no routes: %s", error->text);
+        tables->wants[tables->goal] = true;
+        tables->retry_at = clock_now() + ROUTING_RETRY;
+    }
+    tables->goal = GOAL_NONE;
+}
+
+static bool trees_differ(const struct routes *before, const struct routes *after)
+{
+    if (!before || before->node_limit != after->node_limit)
+        return true;
+    for (uint32_t id = 0; id < after->node_limit; id++)
+        if (before->switches[id].tree_port != after->switches[id].tree_port)
+            return true;
+    return false;
+}
+
+static void take_routes(struct tables *tables)
+{
+    struct routing_job *job = tables->job;
+    tables->job = NULL;
+    tables->change = job->change;
+    warnings_log(&job->change.warnings);
+    if (job->routes) {
+        if (job->change.reason[0])
+            journal_add(LEVEL_INFO, "routing", 0, 0, "%s", job->change.reason);
+        if (job->change.should_settle)
+            tables_settle(tables, subnet_options(tables->subnet)->link_hold_down * MILLISECOND);
+        tables->changes_tree |=
+            tables->goal <= GOAL_CATCH_UP || trees_differ(job->request.map->routes, job->routes);
+        const struct routes *before = job->request.map->routes;
+        tables->changes_sls |= before && (before->uses_sls || job->routes->uses_sls);
+        tables->obstacle = (struct error){0};
+        lft_writer_start(tables->writer, job->plan, job->routes, job->request.map->top_lid,
+                         terms[tables->goal]);
+        job->plan = NULL;
+    } else {
+        note_failure(tables, &job->error);
+    }
+    routing_jobs_abandon(tables->abandoned, job);
+}
+
+/* The routing has shown that these links keep healthy hosts apart for as long as they are up. */
+static void drop_links(struct tables *tables)
+{
+    struct subnet *subnet = tables->subnet;
+    for (unsigned i = 0; i < tables->change.drop_count; i++) {
+        struct port_ref end = tables->change.links_to_drop[i];
+        if (!joins_switches(subnet->draft, end) || !subnet_can_send(subnet, end) ||
+            subnet_port(subnet, end)->state <= PORT_INIT)
+            continue;
+        journal_add(LEVEL_ERROR, "link-dropped", map_node(subnet->draft, end.node)->guid, end.port,
+                    "taking down the link of %s: %s", port_name(subnet->draft, end).text,
+                    tables->change.reason);
+        port_settings_write_state(subnet, &tables->drops, end, PORT_DOWN);
+    }
+}
+
+static void end_plan(struct tables *tables, struct tables_progress *progress)
+{
+    enum goal goal = tables->goal;
+    tables->goal = GOAL_NONE;
+    drop_links(tables);
+    if (tables->change.has_more) {
+        tables->wants[MAX(goal, GOAL_GROWTH)] = true;
+    } else if (goal <= GOAL_CATCH_UP) {
+        tables->written_ticket = tables->goal_ticket;
+        forget_written_links(tables);
+    } else if (goal == GOAL_REBALANCE) {
+        tables->advice = (struct error){0};
+    }
+    tables->wants[GOAL_PREPARE] = !subnet_options(tables->subnet)->once;
+    progress->has_written = true;
+    progress->has_new_tree = tables->changes_tree;
+    progress->has_new_sls = tables->changes_sls;
+    tables->changes_tree = tables->changes_sls = false;
+}
+
+/* False while growth must wait for tables that are being read. */
+static bool has_read_tables(struct tables *tables, int64_t *next)
+{
+    FOR_EACH_SWITCH(node, tables->subnet->draft)
+        if (!node->lft && node->ports[0].lid && node_endport_is_live(node, 0))
+            lft_reader_add(tables->reader, node->id);
+    lft_reader_advance(tables->reader);
+    if (lft_reader_is_waiting(tables->reader) || !lft_reader_is_busy(tables->reader)) {
+        tables->reads_late_since = 0;
+        return !lft_reader_is_busy(tables->reader);
+    }
+    if (!tables->reads_late_since)
+        tables->reads_late_since = clock_now();
+    *next = MIN(*next, tables->reads_late_since + READ_PATIENCE);
+    return clock_now() >= tables->reads_late_since + READ_PATIENCE;
+}
+
+static enum goal choose_goal(struct tables *tables, bool may_grow, int64_t *next)
+{
+    int64_t now = clock_now();
+    if (now >= tables->settle_at) {
+        tables->settle_at = NEVER;
+        tables->wants[GOAL_SETTLE] = true;
+    }
+    *next = MIN(*next, tables->settle_at);
+    enum goal goal = GOAL_REPAIR;
+    while (goal < GOAL_NONE && !tables->wants[goal])
+        goal++;
+    if (goal != GOAL_REPAIR && now < tables->retry_at) {
+        *next = MIN(*next, tables->retry_at);
+        return GOAL_NONE;
+    }
+    if (goal != GOAL_GROWTH || tables->goal <= GOAL_GROWTH)
+        return goal;
+    int64_t latest = tables->written_ticket ? tables->growth_since + LONGEST_GROWTH_WAIT : NEVER;
+    if (!may_grow && now < latest) {
+        *next = MIN(*next, latest);
+        return GOAL_NONE;
+    }
+    return has_read_tables(tables, next) ? goal : GOAL_NONE;
+}
+
+/* An update is never cancelled, since the next one would have the same work to do. */
+static bool overtakes(const struct tables *tables, enum goal goal)
+{
+    if (goal == GOAL_NONE || (tables->job && tables->goal <= GOAL_CATCH_UP))
+        return false;
+    return goal < tables->goal || goal == GOAL_REPAIR;
+}
+
+struct tables_progress tables_advance(struct tables *tables, bool may_grow)
+{
+    struct tables_progress progress = {.next = lft_reader_advance(tables->reader)};
+    if (tables->job && tables->job->is_done)
+        take_routes(tables);
+    if (lft_reader_take_progress(tables->reader) && !tables->wants[GOAL_GROWTH])
+        tables->wants[GOAL_CATCH_UP] = true;
+
+    bool is_overtaken = tables->wants[GOAL_REPAIR] && !tables->job;
+    enum plan_state state =
+        is_overtaken ? PLAN_NONE : lft_writer_advance(tables->writer, &progress.next);
+    if (state == PLAN_COMPLETE) {
+        end_plan(tables, &progress);
+    } else if (state == PLAN_STUCK) {
+        tables->wants[tables->goal] = true;
+        tables->wants[MIN(tables->goal, GOAL_GROWTH)] = true;
+        tables->goal = GOAL_NONE;
+    }
+    tables->wants[GOAL_CATCH_UP] |= lft_writer_take_recovery(tables->writer);
+
+    enum goal goal = choose_goal(tables, may_grow, &progress.next);
+    if (overtakes(tables, goal)) {
+        interrupt(tables);
+        if (!lft_writer_is_draining(tables->writer))
+            start_job(tables, goal);
+    }
+    return progress;
+}
+
+uint64_t tables_ticket(const struct tables *tables)
+{
+    return tables->ticket;
+}
+
+bool tables_have_reached(const struct tables *tables, uint64_t ticket)
+{
+    return tables->written_ticket >= ticket;
+}
+
+bool tables_cover_switch(struct tables *tables, uint32_t id)
+{
+    return lft_writer_covers(tables->writer, id);
+}
+
+bool tables_use_link(struct tables *tables, struct port_ref end)
+{
+    return link_ticket(tables, end) <= tables->written_ticket;
+}
+
+static bool is_safe_end(struct tables *tables, uint32_t id)
+{
+    return !lft_writer_has_fixed(tables->writer, id) && mft_blocks_is_clean(tables->mft_blocks, id);
+}
+
+bool tables_allow_link(struct tables *tables, struct port_ref end)
+{
+    return !joins_switches(tables->subnet->draft, end) ||
+           (tables_use_link(tables, end) && is_safe_end(tables, end.node) &&
+            is_safe_end(tables, subnet_port(tables->subnet, end)->peer.node));
+}
+
+bool tables_are_current(const struct tables *tables)
+{
+    return tables->written_ticket && !tables->wants[GOAL_REPAIR] && tables->goal > GOAL_REPAIR;
+}
+
+bool tables_are_done(struct tables *tables)
+{
+    for (enum goal goal = 0; goal < GOAL_PREPARE; goal++)
+        if (tables->wants[goal] || tables->goal == goal)
+            return false;
+    return clock_now() < tables->settle_at && !lft_reader_is_busy(tables->reader) &&
+           !lft_writer_awaits_slow_switch(tables->writer);
+}
+
+struct tables_status tables_status(const struct tables *tables)
+{
+    return (struct tables_status){
+        .is_routing = tables->job && tables->goal < GOAL_PREPARE,
+        .is_writing =
+            (!tables->job && tables->goal != GOAL_NONE) || lft_reader_is_busy(tables->reader),
+        .is_due_to_settle = clock_now() >= tables->settle_at,
+        .obstacle = tables->obstacle.text,
+        .refusal = tables->refusal.text,
+        .advice = tables->advice.text,
+    };
+}
