@@ -1,4 +1,6 @@
 /* weftctl status and weftctl sms. */
+#include "core/control/commands/status.h"
+
 #include <infiniband/umad.h>
 #include <inttypes.h>
 #include <string.h>
@@ -138,6 +140,15 @@ static void note_lost_notices(const struct request *request, json_t *list)
                                 sa.reports.lost, duration_text(age).text));
 }
 
+static void note_problems(const struct request *request, json_t *list)
+{
+    problem_list problems = control_find_problems(request->control, request->map);
+    VECTOR_FOR_EACH(problem, &problems)
+        add_attention(list, problem_kind_name(problem->kind),
+                      json_port(request->map, problem->port), json_text("%s", problem->text));
+    VECTOR_FREE(&problems);
+}
+
 static json_t *describe_attention(const struct request *request, const struct sm_status *status)
 {
     json_t *list = json_array();
@@ -148,11 +159,7 @@ static json_t *describe_attention(const struct request *request, const struct sm
     note_lost_notices(request, list);
     if (!request->view->is_standby)
         note_unmanaged_ports(request, list);
-    problem_list problems = control_find_problems(request->control, request->map);
-    VECTOR_FOR_EACH(problem, &problems)
-        add_attention(list, problem_kind_name(problem->kind),
-                      json_port(request->map, problem->port), json_text("%s", problem->text));
-    VECTOR_FREE(&problems);
+    note_problems(request, list);
     return list;
 }
 
@@ -286,9 +293,18 @@ static json_t *describe_view(const struct view *view)
     return answer;
 }
 
-int command_status(struct request *request, struct error *error)
+static json_t *describe_offline(const struct request *request)
 {
-    (void)error;
+    json_t *attention = json_array();
+    note_problems(request, attention);
+    return json_pack("{so so so}", "routing", describe_routing(request->map), "counts",
+                     describe_counts(request->map), "attention", attention);
+}
+
+json_t *status_describe(struct request *request)
+{
+    if (!request->control)
+        return describe_offline(request);
     const struct control_settings *settings = &request->control->settings;
     struct sm_status status;
     struct pipeline_stats stats;
@@ -309,7 +325,13 @@ int command_status(struct request *request, struct error *error)
         status.sweeps ? describe_sweep(&status.last_sweep) : NULL, "attention",
         describe_attention(request, &status));
     json_object_set_new(answer, "standby_view", describe_view(request->view));
-    return reply(request, answer, print_status);
+    return answer;
+}
+
+int command_status(struct request *request, struct error *error)
+{
+    (void)error;
+    return reply(request, status_describe(request), print_status);
 }
 
 static json_t *describe_sm(const struct request *request, const struct peer_sm *sm, bool is_self)
