@@ -169,7 +169,7 @@ static void find_switches(struct graph *graph, const struct survey *survey, uint
 }
 
 /* A name map may replace the description, and a topology file may lack the device id. */
-static bool is_aggregation_node(const struct node *node)
+bool node_is_aggregation(const struct node *node)
 {
     static const char description[] = "Mellanox Technologies Aggregation Node";
     if (node->port_count != 1)
@@ -186,7 +186,7 @@ static void add_endport(struct graph *graph, struct port_ref ref, uint32_t home,
     if (!port->lid)
         return;
     enum endport_kind kind = node->type == NODE_SWITCH   ? ENDPORT_SWITCH
-                             : is_aggregation_node(node) ? ENDPORT_AGGREGATION
+                             : node_is_aggregation(node) ? ENDPORT_AGGREGATION
                                                          : ENDPORT_HOST;
     if (home != NO_INDEX && graph->switches[home].is_fixed &&
         !fixed_switch_delivers(graph->switches[home].node, port, home_port)) {
@@ -380,6 +380,18 @@ void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, ui
                 order[count++] = next;
             }
         }
+}
+
+uint32_t *graph_heights(const struct graph *graph)
+{
+    uint32_t *order = NEW_ARRAY(uint32_t, graph->switch_count), count = 0;
+    uint32_t *heights = NEW_ARRAY(uint32_t, graph->switch_count);
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        if (graph->switches[at].host_count)
+            order[count++] = at;
+    graph_search(graph, order, count, heights);
+    free(order);
+    return heights;
 }
 
 unsigned graph_workers(const struct graph *graph, unsigned threads)

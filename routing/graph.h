@@ -71,6 +71,9 @@ void graph_detach(struct graph *graph);
 /* Whether two graphs have the same switches, links and endports, under the same ids. */
 bool graph_equals(const struct graph *a, const struct graph *b);
 
+/* Whether an adapter is the one inside a switch that does in-network reductions. */
+bool node_is_aggregation(const struct node *node);
+
 /* The link carries traffic to a device that the map lacks, since it does not answer. */
 static inline bool port_is_silent(const struct port *port)
 {
@@ -109,6 +112,9 @@ static inline unsigned graph_output_index(const struct graph *graph, uint32_t ch
  * `order` with all the switches, nearest first, and `hops` with the distance of each.
  */
 void graph_search(const struct graph *graph, uint32_t *order, uint32_t count, uint32_t *hops);
+
+/* By switch, for the caller to free: its distance from the nearest switch with hosts. */
+uint32_t *graph_heights(const struct graph *graph);
 
 /* How many of `threads` are worth starting for work that visits every table entry: at least 1. */
 unsigned graph_workers(const struct graph *graph, unsigned threads);

@@ -9,14 +9,9 @@ struct column column_new(struct repair *repair)
         .places = NEW_ARRAY(struct place, graph->switch_count),
         .path = NEW_ARRAY(uint32_t, graph->switch_count),
         .tree_outputs = NEW_ARRAY(uint32_t, graph->switch_count),
-        .heights = NEW_ARRAY(uint32_t, graph->switch_count),
+        .heights = graph_heights(graph),
         .tree_uplinks = NEW_ARRAY(uint8_t, graph->switch_count),
     };
-    uint32_t count = 0;
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        if (graph->switches[at].host_count)
-            column.path[count++] = at;
-    graph_search(graph, column.path, count, column.heights);
     for (uint32_t at = 0; repair->guard && at < graph->switch_count; at++) {
         if (repair->parents[at] == NO_INDEX)
             continue;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "core/base/vector.h"
+#include "core/control/host_index.h"
 #include "routing/graph.h"
 
 struct host {
@@ -20,6 +20,3 @@ struct hosts {
 struct hosts hosts_place(const struct graph *graph, const char *rail);
 /* As in node[01-04,07],login. */
 void hosts_print_ranges(FILE *out, const struct host *hosts, size_t count);
-
-/* The length of the name at the start of `text`, if a space or the end follows; else 0. */
-int plain_name_length(const char *text);
