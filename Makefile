@@ -4,6 +4,7 @@
 # make lint       checks format and style; make format rewrites the format
 # make bench      measures Weft beside OpenSM; make fuzz runs libFuzzer
 # make soak       runs two SMs under load and random faults for SOAK_MINUTES
+# make install, make deb and make rpm package it. WERROR=1 makes warnings errors, as in CI
 
 VERSION := 0.1.0
 BUILD := build$(if $(SANITIZE),/$(SANITIZE))
@@ -14,7 +15,7 @@ SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_thread := -fsanitize=thread
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DWEFT_VERSION='"$(VERSION)"' -I.
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
-	-Wno-format-truncation -Wundef -Wwrite-strings -Wpointer-arith -Wvla -Werror
+	-Wno-format-truncation -Wundef -Wwrite-strings -Wpointer-arith -Wvla $(if $(WERROR),-Werror)
 COMPILE = $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) $(LDFLAGS) -pthread
 LIBS := -libumad -libmad -lurcu-cds -lurcu-bp -lurcu-common -ljansson -lzstd -lm
@@ -25,7 +26,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 SOURCE_FOLDERS := core receivers sa vendor routing
 LIBRARY_SOURCES := $(filter-out core/cmd/% vendor/sim/preload/%,$(call sources,$(SOURCE_FOLDERS)))
 LIBRARY := $(BUILD)/libweft.a
-PROGRAMS := $(patsubst core/cmd/%/,$(BUILD)/bin/%,$(wildcard core/cmd/*/))
+PROGRAMS := $(patsubst core/cmd/%/main.c,$(BUILD)/bin/%,$(wildcard core/cmd/*/main.c))
 
 .PHONY: all clean
 .SECONDARY:

@@ -1,16 +1,18 @@
-# make install [PREFIX=/usr/local] [DESTDIR=], make uninstall, and make deb. Nothing is started.
+# make install [PREFIX=/usr/local] [DESTDIR=], make uninstall, make deb and make rpm.
+# Nothing is started.
 
 LIBS += -lsystemd
 $(BUILD)/obj/core/control/report.o: $(wildcard core/control/commands/report/page.*)
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
+FLAGSDIR ?= /etc/default
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 INSTALLED = $(DESTDIR)$(PREFIX)
 COMPLETIONS = $(INSTALLED)/share/bash-completion/completions
 PROGRAM_NAMES = $(notdir $(PROGRAMS))
 
-.PHONY: install uninstall deb lint-report
+.PHONY: install uninstall deb rpm test-packages lint-report
 
 install: all
 	install -D -m 755 -t "$(INSTALLED)/bin" $(PROGRAMS)
@@ -21,7 +23,8 @@ install: all
 	install -D -m 644 -t "$(INSTALLED)/share/doc/weft/docs" $(wildcard docs/*.md docs/*.json docs/*.png)
 	for name in $(PROGRAM_NAMES); do \
 		install -D -m 644 core/cmd/completion.bash "$(COMPLETIONS)/$$name" || exit; done
-	sed 's|@PREFIX@|$(PREFIX)|' core/cmd/weftsm/weftsm@.service.in >$(BUILD)/weftsm@.service
+	sed 's|@PREFIX@|$(PREFIX)|; s|@FLAGSDIR@|$(FLAGSDIR)|' core/cmd/weftsm/weftsm@.service.in \
+		>$(BUILD)/weftsm@.service
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(BUILD)/weftsm@.service
 	test -e "$(DESTDIR)$(SYSCONFDIR)/logrotate.d/weft" || \
 		install -D -m 644 core/cmd/weftsm/logrotate "$(DESTDIR)$(SYSCONFDIR)/logrotate.d/weft"
@@ -36,7 +39,15 @@ deb: all
 	@rm -rf $(BUILD)/deb
 	@$(MAKE) -s install PREFIX=/usr SYSCONFDIR=/etc UNITDIR=/lib/systemd/system \
 		DESTDIR=$(BUILD)/deb/debian/weft
-	@core/cmd/make-deb $(BUILD)/deb $(VERSION)
+	@core/cmd/packaging/make-deb $(BUILD)/deb $(VERSION)
+
+rpm:
+	@rm -rf $(BUILD)/rpm
+	@core/cmd/packaging/make-rpm $(BUILD)/rpm $(VERSION) $(SOURCE_FOLDERS) docs test Makefile LICENSE *.md
+
+test-packages: packages-for-packages
+	@$(MAKE) deb rpm
+	@BUILD=$(abspath $(BUILD)) test/check-packages $(VERSION)
 
 # The report's script is JavaScript with types in its comments, which TypeScript's compiler checks.
 lint-all: lint-report
