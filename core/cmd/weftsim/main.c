@@ -1,5 +1,6 @@
 /* weftsim: generates fabrics, and runs libibumad programs on emulated ones. */
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "core/base/text.h"
@@ -90,6 +91,9 @@ static int dispatch(char **argv, struct error *error)
 
 int main(int argc, char **argv)
 {
+    /* Faulting in fresh pages for each copy of a large SA table would stall the whole fabric. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     struct error error = {""};
     int status = dispatch(argv + (argc > 0), &error);
     if (fflush(stdout) || ferror(stdout)) {
