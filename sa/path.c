@@ -41,13 +41,13 @@ static uint16_t dropped_sls(const struct port *exit, unsigned row)
     return sls;
 }
 
-static struct walk start_walk(const struct map *map, struct port_ref source,
+/* In place: copying a structure that was just written field by field stalls the processor. */
+static inline void start_walk(struct walk *walk, const struct map *map, struct port_ref source,
                               struct port_ref destination, unsigned lid)
 {
     const struct port *last = map_port(map, destination);
-    struct walk walk = {source, destination, lid, .mtu = last->mtu, .rate = last->rate_code};
-    cross_port(&walk, map_port(map, source));
-    return walk;
+    *walk = (struct walk){source, destination, lid, .mtu = last->mtu, .rate = last->rate_code};
+    cross_port(walk, map_port(map, source));
 }
 
 static void end_walk(struct walk *walk, const char *failure)
@@ -217,8 +217,9 @@ const char *path_find(const struct map *map, const struct path_query *query, uns
                       unsigned destination_lid, struct path *path, struct sa_path *trace)
 {
     struct port_ref source = query->qos.source, destination = query->qos.destination;
-    struct walk out = start_walk(map, source, destination, destination_lid);
-    struct walk back = start_walk(map, destination, source, source_lid);
+    struct walk out, back;
+    start_walk(&out, map, source, destination, destination_lid);
+    start_walk(&back, map, destination, source, source_lid);
     out.trace = trace;
     walk_both_ways(map, &out, &back);
     const char *failure = out.failure;
