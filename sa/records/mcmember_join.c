@@ -215,6 +215,41 @@ static bool is_outdated(struct join *join, const struct group *group)
     return true;
 }
 
+static enum sa_status check_quota(struct join *join)
+{
+    unsigned count = registry_port_count(&join->groups->registry, join->port->guid);
+    if (count >= MAX_PORT_MEMBERSHIPS)
+        return REFUSE(join, SA_NO_RESOURCES, "it is in %d groups already", MAX_PORT_MEMBERSHIPS);
+    if (count >= FEW_MEMBERSHIPS && !request_speaks_for(join->request, join->port))
+        return REFUSE(join, SA_NO_RESOURCES, "it is a proxy for a port that is in %u groups",
+                      count);
+    return SA_OK;
+}
+
+/* The lowest free MLID is chosen, so a high one means that few are left. */
+static enum sa_status choose_mlid(struct join *join, struct group_parameters *group)
+{
+    const struct request *request = join->request;
+    struct groups *groups = join->groups;
+    group->mlid =
+        groups_choose_mlid(groups, group->mgid, request->options->consolidate_ipv6_snm_req);
+    if (!group->mlid)
+        return REFUSE(join, SA_NO_RESOURCES,
+                      "all %u MLIDs are in use; with IPv6, set consolidate_ipv6_snm_req",
+                      groups->mlid_count);
+    unsigned first_reserved =
+        FIRST_MLID + groups->mlid_count - groups->mlid_count / RESERVED_MLID_SHARE;
+    if (group->mlid < first_reserved || request->trusted ||
+        groups_user_of_mlid(groups, group->mlid))
+        return SA_OK;
+    if (request->requester != join->port ||
+        registry_port_count(&groups->registry, join->port->guid) >= FEW_MEMBERSHIPS)
+        return REFUSE(join, SA_NO_RESOURCES,
+                      "the last MLIDs are kept for the own joins of ports in fewer than %d groups",
+                      FEW_MEMBERSHIPS);
+    return SA_OK;
+}
+
 static void add_reply(const struct join *join, const struct group_parameters *group,
                       const struct sa_member *member)
 {
@@ -242,18 +277,14 @@ static enum sa_status join_locked(struct join *join)
         return status;
     if (!sa_port_is_current(request->sa, member.port_guid))
         return REFUSE(join, SA_INVALID, "it has left the subnet");
-    if (!held && registry_port_count(&groups->registry, member.port_guid) >= MAX_PORT_MEMBERSHIPS)
-        return REFUSE(join, SA_NO_RESOURCES, "it is in %d groups already", MAX_PORT_MEMBERSHIPS);
+    if (!held && (status = check_quota(join)))
+        return status;
 
     if (!group) {
         if (found)
             groups_delete(groups, found);
-        parameters.mlid =
-            groups_choose_mlid(groups, parameters.mgid, request->options->consolidate_ipv6_snm_req);
-        if (!parameters.mlid)
-            return REFUSE(join, SA_NO_RESOURCES,
-                          "all %u MLIDs are in use; with IPv6, set consolidate_ipv6_snm_req",
-                          groups->mlid_count);
+        if ((status = choose_mlid(join, &parameters)))
+            return status;
         group = groups_create(groups, &parameters);
     }
     if (held)
@@ -299,8 +330,7 @@ static enum sa_status run(struct request *request, enum sa_status (*change)(stru
     return status;
 }
 
-/* Hosts try again for ever, so only the first refusal that leaves one without IPoIB is a warning.
- */
+/* Hosts try again for ever, so only the first refusal that costs one its IPoIB is a warning. */
 static void note_refusal(const struct join *join)
 {
     static struct log_limit log_limit;

@@ -16,12 +16,23 @@ struct service *services_find(const struct services *services, const uint8_t *re
     return NULL;
 }
 
+static bool has_room(const struct services *services, uint64_t owner, uint64_t registrar)
+{
+    unsigned registered = 0;
+    if (!owner && registrar)
+        RCU_LIST_FOR_EACH(const struct service, service, registry_of_port(&services->registry, 0),
+                          link)
+            registered += service->registrar == registrar;
+    return registered < MAX_PORT_MULTICAST_SERVICES &&
+           registry_port_count(&services->registry, owner) < MAX_PORT_SERVICES;
+}
+
 const struct service *services_put(struct services *services, const uint8_t *record,
                                    uint64_t registrar)
 {
     uint64_t owner = service_owner(record + SERVICE_GID);
     struct service *old = services_find(services, record);
-    if (!old && registry_port_count(&services->registry, owner) >= MAX_PORT_SERVICES)
+    if (!old && !has_room(services, owner, registrar))
         return NULL;
     struct service *service = NEW(struct service);
     uint32_t lease = load32(record + SERVICE_LEASE);

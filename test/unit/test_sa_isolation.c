@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "core/base/random.h"
+#include "sa/limits.h"
 #include "test/support/scratch.h"
 #include "test/support/served.h"
 #include "test/support/testbed.h"
@@ -354,6 +355,44 @@ static void only_a_secret_key_changes_what_another_port_registered(void **state)
     }
 }
 
+/* Joins new groups in a port's name until one is refused, and returns how many were granted. */
+static unsigned create_groups(struct served *served, unsigned requester, unsigned host)
+{
+    static unsigned group;
+    for (unsigned count = 0;; count++) {
+        struct umad_sa_mcmember_record record = served_member(served, host, ++group, JOIN_FULL);
+        int status =
+            served_ask(served, requester, SET, MEMBER, CREATE_MASK, &record, sizeof record);
+        if (status) {
+            assert_int_equal(status, SA_NO_RESOURCES);
+            return count;
+        }
+    }
+}
+
+static void one_host_cannot_use_up_what_others_need(void **state)
+{
+    struct served *served = served_new("fattree:4,2", NULL, NULL);
+    struct map *draft = draft_from(served->map);
+    field_set(draft_edit_node(draft, served_port(served, 1)->peer.node)->switch_info,
+              IB_SW_MCAST_FDB_CAP_F, 1024);
+    served_publish(served, draft);
+    assert_int_equal(create_groups(served, 1, 2), FEW_MEMBERSHIPS);
+    assert_int_equal(served_join(served, 2, 0, JOIN_FULL), SA_OK);
+    assert_int_equal(create_groups(served, 1, 1), 1024 - 128 - FEW_MEMBERSHIPS - 1);
+    assert_int_equal(create_groups(served, 1, 3), 0);
+    assert_int_equal(create_groups(served, 3, 3), FEW_MEMBERSHIPS);
+
+    uint8_t service[SERVICE_SIZE] = {[SERVICE_GID] = 0xff};
+    for (unsigned id = 1; id <= MAX_PORT_SERVICES; id++) {
+        store64(service + SERVICE_ID, id);
+        assert_int_equal(served_ask(served, 1, SET, SERVICE, 3, service, sizeof service),
+                         id <= MAX_PORT_MULTICAST_SERVICES ? SA_OK : SA_NO_RESOURCES);
+    }
+    assert_int_equal(served_ask(served, 2, SET, SERVICE, 3, service, sizeof service), SA_OK);
+    served_free(served);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -361,6 +400,7 @@ int main(void)
         cmocka_unit_test(another_sm_sees_at_most_its_fellow_standbys),
         cmocka_unit_test(an_ip_group_belongs_to_the_partition_in_its_mgid),
         cmocka_unit_test(an_inherited_group_gives_way_only_within_its_partition),
+        cmocka_unit_test(one_host_cannot_use_up_what_others_need),
         cmocka_unit_test(only_a_secret_key_changes_what_another_port_registered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
