@@ -87,9 +87,14 @@ assert_fails 'partitions.edits is damaged: it is empty' weftsm -g $LEFT -F opens
 # With neither file nor record, the fabric stays as it is.
 OSM_CACHE_DIR=$WORK/fresh
 assert_fails 'absent.conf: No such file' weftsm -g $LEFT -P absent.conf -f stdout
-start_sm $LEFT --m_key 0x77
+start_sm $LEFT --m_key 0x77 --metrics-file weft.prom
 assert_partitions $LEFT 'Default:1 found-0005:0 found-7ffe:1'
 assert_answer true 'any(.attention[]; .kind == "partitions")' status
-stop_sms $LEFT
+
+# A killed SM leaves no metrics that say that the subnet is up.
+wait_until test -s weft.prom
+kill -KILL "${pids[$LEFT]}"
+wait "${pids[$LEFT]}" 2>/dev/null || true
+wait_until test ! -e weft.prom
 weftsm -g $LEFT --m_key 0x77 -P fresh/partitions.found --dry-run >plan.txt 2>/dev/null
 assert_contains plan.txt 'would change nothing'
