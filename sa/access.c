@@ -2,29 +2,24 @@
 
 #include <byteswap.h>
 
-uint16_t port_partition_key(const struct port *port, uint16_t pkey)
+bool endpoints_share_partition(const struct endpoint *a, const struct endpoint *b, uint16_t pkey)
 {
-    int index = port_pkey_index(port, pkey);
-    return index < 0 ? 0 : port->pkeys[index];
+    uint16_t key = endpoint_partition_key(a, pkey);
+    return key && (a->holder == b->holder || pkeys_match(key, endpoint_partition_key(b, pkey)));
 }
 
-bool ports_share_partition(const struct port *a, const struct port *b, uint16_t pkey)
-{
-    uint16_t key = port_partition_key(a, pkey);
-    return key && (a == b || pkeys_match(key, port_partition_key(b, pkey)));
-}
-
-bool port_sees_holder(const struct port *port, const uint16_t *pkeys)
+bool endpoint_sees_holder(const struct endpoint *endpoint, const uint16_t *pkeys)
 {
     for (size_t i = 0, count = shared_size(pkeys) / sizeof *pkeys; i < count; i++)
-        if (pkeys[i] & PKEY_BASE && pkeys_match(pkeys[i], port_partition_key(port, pkeys[i])))
+        if (pkeys[i] & PKEY_BASE &&
+            pkeys_match(pkeys[i], endpoint_partition_key(endpoint, pkeys[i])))
             return true;
     return false;
 }
 
-bool ports_see_each_other(const struct port *a, const struct port *b)
+bool endpoints_see_each_other(const struct endpoint *a, const struct endpoint *b)
 {
-    return a == b || port_sees_holder(b, a->pkeys);
+    return a->holder == b->holder || endpoint_sees_holder(b, a->pkeys);
 }
 
 bool sa_key_is_secret(uint64_t sa_key)

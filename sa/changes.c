@@ -19,7 +19,7 @@ void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, por
     rcu_enter();
     RCU_LIST_FOR_EACH(const struct group, group, groups_with_mlid(&sa->groups, mlid), with_mlid) {
         RCU_LIST_FOR_EACH(const struct membership, membership, &group->members, in_group) {
-            struct port_ref ref = map_find_port(map, membership->port_guid);
+            struct port_ref ref = map_find_endpoint(map, membership->port_guid).ref;
             if (ref.node)
                 VECTOR_PUSH(ports, ref);
         }

@@ -28,10 +28,10 @@ static bool differ_for_hosts(const struct group_parameters *a, const struct grou
            a->flow_label != b->flow_label || a->hop_limit != b->hop_limit;
 }
 
-static bool suits_port(const struct group_parameters *group, const struct port *port)
+static bool suits_member(const struct group_parameters *group, const struct endpoint *member)
 {
-    return port_partition_key(port, group->pkey) && port->mtu >= group->mtu &&
-           rate_code_mbps(port->rate_code) >= rate_code_mbps(group->rate);
+    return endpoint_partition_key(member, group->pkey) && member->port->mtu >= group->mtu &&
+           rate_code_mbps(member->port->rate_code) >= rate_code_mbps(group->rate);
 }
 
 static void change_group(struct update *update, struct group *group,
@@ -40,13 +40,12 @@ static void change_group(struct update *update, struct group *group,
     groups_set_parameters(update->groups, group, parameters);
     update->changed += group->member_count > 0;
     RCU_LIST_FOR_EACH(struct membership, membership, &group->members, in_group) {
-        const struct port *port =
-            map_port(update->map, map_find_port(update->map, membership->port_guid));
-        if (port)
-            guid_table_put(port->capabilities & CAP_CLIENT_REREGISTER ? &update->asked
-                                                                      : &update->unasked,
-                           port->guid, 0);
-        if (!port || !suits_port(parameters, port))
+        struct endpoint member = map_find_endpoint(update->map, membership->port_guid);
+        if (member.guid)
+            guid_table_put(member.port->capabilities & CAP_CLIENT_REREGISTER ? &update->asked
+                                                                             : &update->unasked,
+                           member.guid, 0);
+        if (!suits_member(parameters, &member))
             groups_remove_member(update->groups, membership);
     }
 }

@@ -22,14 +22,32 @@ static const struct record_type *find_type(uint16_t attribute)
     return &unknown_record;
 }
 
+/*
+ * Virtual ports may share a LID, and then only the GRH tells them apart. A GID counts only on the
+ * port that it belongs to, and from a virtual port's own LID only if it uses that LID. Where there
+ * can be no virtual ports, the LID alone decides.
+ */
+static struct endpoint find_sender(const struct request *request)
+{
+    const struct mad_address *from = &request->mad->address;
+    struct endpoint by_lid = map_find_lid_owner(request->map, from->lid);
+    if (!from->has_grh || !by_lid.guid || request->map->types[by_lid.ref.node] != NODE_CA ||
+        !(options_enable_vports(request->options) ||
+          by_lid.port->capabilities2 & CAP2_VIRTUAL_PORTS))
+        return by_lid;
+    struct endpoint by_gid = sa_find_endpoint(request->sa, request->map, gid_guid(from->gid));
+    bool belongs = gid_is_local(request->map, from->gid) && by_gid.port == by_lid.port &&
+                   (!by_lid.vport || by_gid.lid == by_lid.lid);
+    return belongs ? by_gid : (struct endpoint){0};
+}
+
 /* False if the request gets no answer at all. */
 static bool identify_requester(struct request *request)
 {
     uint64_t key = load64(request->mad->sa.sm_key);
     request->options = &request->map->policy->options;
-    request->requester =
-        map_port(request->map, map_find_lid(request->map, request->mad->address.lid));
-    if (!request->requester || (key && key != request->options->sa_key))
+    request->requester = find_sender(request);
+    if (!request->requester.guid || (key && key != request->options->sa_key))
         return false;
     request->gave_key = key != 0;
     request->trusted = sa_key_is_secret(key);

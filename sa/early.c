@@ -8,15 +8,14 @@
 static bool awaits_key(const struct request *request)
 {
     const struct map *map = request->map;
-    struct port_ref ref = map_find_lid(map, request->mad->address.lid);
     struct wanted_pkeys wanted = {0};
-    policy_wanted_pkeys(map->policy, map, ref, &wanted);
+    policy_endpoint_pkeys(map->policy, map, &request->requester, &wanted);
     bool lacks_one = false;
     VECTOR_FOR_EACH(key, &wanted.keys) {
-        uint16_t held = port_partition_key(request->requester, *key);
+        uint16_t held = endpoint_partition_key(&request->requester, *key);
         lacks_one |= !held || *key & ~held;
     }
-    bool all_fit = wanted.keys.count <= node_pkey_capacity(map_node(map, ref.node), ref.port);
+    bool all_fit = wanted.keys.count <= endpoint_pkey_capacity(map, &request->requester);
     VECTOR_FREE(&wanted.keys);
     return lacks_one && all_fit;
 }

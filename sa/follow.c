@@ -23,23 +23,23 @@ unsigned smallest_mlid_capacity(const struct map *map)
 
 /* Ends the port's memberships for one GUID (0 for all), apart from partitions that `keys` holds. */
 static void leave_groups(struct sa *sa, const struct map *map, uint64_t port_guid, uint64_t guid,
-                         const struct port *keys)
+                         const struct endpoint *keys)
 {
     registry_lock(&sa->groups.registry);
     RCU_LIST_FOR_EACH(struct membership, membership,
                       registry_of_port(&sa->groups.registry, port_guid), of_port)
         if ((!guid || membership->key.guid == guid) &&
-            !(keys && port_partition_key(keys, group_parameters(membership->key.group)->pkey)))
+            !(keys && endpoint_partition_key(keys, group_parameters(membership->key.group)->pkey)))
             groups_remove_member(&sa->groups, membership);
     report_groups_and_unlock(sa, map);
 }
 
 /* Likewise for the services of a GUID. */
-static void end_services(struct sa *sa, uint64_t guid, const struct port *keys)
+static void end_services(struct sa *sa, uint64_t guid, const struct endpoint *keys)
 {
     registry_lock(&sa->services.registry);
     RCU_LIST_FOR_EACH(struct service, service, registry_of_port(&sa->services.registry, guid), link)
-        if (!(keys && port_partition_key(keys, load16(service->record + SERVICE_PKEY))))
+        if (!(keys && endpoint_partition_key(keys, load16(service->record + SERVICE_PKEY))))
             services_remove(&sa->services, service);
     registry_unlock(&sa->services.registry);
 }
@@ -52,7 +52,7 @@ void sa_drop_guid(struct sa *sa, const struct map *map, uint64_t port_guid, uint
 
 /* Drops what the port registered outside the partitions of `keys`; with no keys, everything. */
 static void restrict_port(struct sa *sa, const struct map *map, uint64_t port_guid,
-                          const struct port *keys)
+                          const struct endpoint *keys)
 {
     leave_groups(sa, map, port_guid, 0, keys);
     end_services(sa, port_guid, keys);
@@ -77,37 +77,46 @@ static void drop_port(struct sa *sa, const struct map *map, uint64_t port_guid)
     registry_unlock(&sa->subscriptions.registry);
 }
 
-static bool is_reachable(const struct port *port)
+static bool is_reachable(const struct endpoint *endpoint)
 {
-    return port && port->lid && port->state == PORT_ACTIVE;
+    return endpoint->lid && endpoint->state == PORT_ACTIVE;
 }
 
-static void follow_old_port(struct sa *sa, const struct map *map, const struct port *old)
+/* A virtual port that has moved to another host is a new one, with nothing registered. */
+static struct endpoint counterpart(const struct map *map, const struct endpoint *endpoint)
 {
-    const struct port *port = map_port(map, map_find_port(map, old->guid));
-    bool went = is_reachable(old) && !is_reachable(port);
+    struct endpoint other = map ? map_find_endpoint(map, endpoint->guid) : (struct endpoint){0};
+    return other.guid && other.port->guid == endpoint->port->guid ? other : (struct endpoint){0};
+}
+
+static void follow_old(struct sa *sa, const struct map *map, const struct endpoint *old)
+{
+    struct endpoint now = counterpart(map, old);
+    bool went = is_reachable(old) && !is_reachable(&now);
     if (went)
-        report_port(sa, map, TRAP_PORT_WENT, old);
-    if (!port)
+        report_endpoint(sa, map, TRAP_PORT_WENT, old);
+    if (!now.guid)
         drop_port(sa, map, old->guid);
-    else if (went && port->state != PORT_ACTIVE)
+    else if (went && now.state != PORT_ACTIVE)
         leave_groups(sa, map, old->guid, 0, NULL); /* the host forgot them without a word */
-    if (port && port->pkeys && port->pkeys != old->pkeys)
-        restrict_port(sa, map, old->guid, port);
+    if (now.pkeys && now.pkeys != old->pkeys)
+        restrict_port(sa, map, old->guid, &now);
 }
 
-static void follow_new_port(struct sa *sa, const struct map *old_map, const struct map *map,
-                            const struct port *port)
+static void follow_new(struct sa *sa, const struct map *old_map, const struct map *map,
+                       const struct endpoint *now)
 {
-    const struct port *old = old_map ? map_port(old_map, map_find_port(old_map, port->guid)) : NULL;
-    if (is_reachable(port) && !is_reachable(old))
-        report_port(sa, map, TRAP_PORT_CAME, port);
-    /* After a reset the port's table is unknown again. */
-    if (port->guids || (old && !old->guids && old->state == port->state))
+    struct endpoint old = counterpart(old_map, now);
+    bool came = is_reachable(now) && !is_reachable(&old);
+    if (came)
+        report_endpoint(sa, map, TRAP_PORT_CAME, now);
+    /* After a reset a port's table is unknown again, and that of a virtual port is read again. */
+    if (now->vport ? !came
+                   : now->port->guids || (old.guid && !old.port->guids && old.state == now->state))
         return;
     registry_lock(&sa->aliases.registry);
-    if (registry_port_count(&sa->aliases.registry, port->guid))
-        aliases_touch_port(&sa->aliases, port->guid);
+    if (registry_port_count(&sa->aliases.registry, now->guid))
+        aliases_touch_port(&sa->aliases, now->guid);
     registry_unlock(&sa->aliases.registry);
 }
 
@@ -122,12 +131,14 @@ void sa_map_published(struct sa *sa, const struct map *old, const struct map *ma
             continue;
         reconfigure |= mlid_capacity(before) != mlid_capacity(after);
         if (before)
-            FOR_EACH_ENDPORT(number, before)
-                follow_old_port(sa, map, &before->ports[number]);
-        if (after)
-            FOR_EACH_ENDPORT(number, after)
-                follow_new_port(sa, old, map, &after->ports[number]);
+            FOR_EACH_ENDPOINT(endpoint, before)
+                follow_old(sa, map, &endpoint);
     }
+    /* Afterwards, so that a GUID that moves is reported to go before it comes. */
+    for (uint32_t id = 1; id < map->node_limit; id++)
+        if (map->nodes[id] && map->nodes[id] != (old ? map_node(old, id) : NULL))
+            FOR_EACH_ENDPOINT(endpoint, map->nodes[id])
+                follow_new(sa, old, map, &endpoint);
     if (reconfigure)
         sa_configure_groups(sa, map);
     if (has_new_policy)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/vector.h"
+#include "core/map/endpoint.h"
 #include "sa/sa.h"
 
 enum join_state {
@@ -21,7 +22,7 @@ struct group_parameters {
 
 struct sa_member {
     uint64_t guid;      /* that which joined: the port's own, or an alias */
-    uint64_t port_guid; /* of the physical port */
+    uint64_t port_guid; /* of the holder: a physical or a virtual port */
     uint8_t join_state; /* enum join_state bits */
     bool proxy;
     bool provisional; /* taken over from an earlier master, and not yet confirmed by the host */
@@ -104,8 +105,8 @@ struct sa_path_components {
 };
 
 /*
- * The path that the SA would give between two endports, by the same walk. It needs only a map
+ * The path that the SA would give between two endpoints, by the same walk. It needs only a map
  * with forwarding tables and a policy, so it also works offline. `components` may be NULL.
  */
-void sa_explain_path(const struct map *map, struct port_ref source, struct port_ref destination,
+void sa_explain_path(const struct map *map, struct endpoint source, struct endpoint destination,
                      const struct sa_path_components *components, struct sa_path *path);

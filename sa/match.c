@@ -42,10 +42,9 @@ struct span match_span(const struct request *request, uint64_t component, unsign
 
 bool request_selects(const struct request *request, struct port_ref ref)
 {
-    const struct port *port = map_port(request->map, ref);
-    return port && port->lid && request_sees(request, port) &&
-           (!request_has(request, BY_LID) ||
-            port_ref_equal(ref, map_find_lid(request->map, load16(request->record))));
+    struct endpoint endport = endpoint_at(request->map, ref);
+    return endport.lid && request_sees(request, &endport) &&
+           (!request_has(request, BY_LID) || endpoint_has_lid(&endport, load16(request->record)));
 }
 
 void visit_endport(struct request *request, struct port_ref ref, endport_visitor *visit)
@@ -62,9 +61,11 @@ enum sa_status visit_endports(struct request *request, endport_visitor *visit)
         return SA_OK;
     }
     answer_expect(request, map->top_lid);
-    for (unsigned lid = 1; lid <= map->top_lid && answer_continues(request); lid++)
-        if (!port_ref_equal(map_find_lid(map, lid), map_find_lid(map, lid - 1)))
+    for (unsigned lid = 1; lid <= map->top_lid && answer_continues(request); lid++) {
+        const struct port *port = map_port(map, map_find_lid(map, lid));
+        if (port && port->lid == lid)
             visit_endport(request, map_find_lid(map, lid), visit);
+    }
     return SA_OK;
 }
 

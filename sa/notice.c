@@ -31,13 +31,14 @@ bool notice_is_wanted(const struct notice *notice, const struct subscriber *subs
 }
 
 bool notice_is_allowed(const struct notice *notice, const struct subscriber *subscriber,
-                       const struct map *map, const struct port *port)
+                       const struct map *map, const struct endpoint *endpoint)
 {
     /* An inherited subscription may have been trusted for a key that everyone knows. */
     if (notice->shows_a_key &&
         !(subscriber->trusted && sa_key_is_secret(map->policy->options.sa_key)))
         return false;
     if (!notice->subject_guid)
-        return port_partition_key(port, notice->group_pkey);
-    return port->guid == notice->subject_guid || port_sees_holder(port, notice->subject_pkeys);
+        return endpoint_partition_key(endpoint, notice->group_pkey);
+    return endpoint->holder == notice->subject_guid ||
+           endpoint_sees_holder(endpoint, notice->subject_pkeys);
 }

@@ -1,7 +1,7 @@
 /* A notice that waits to be reported, and who is to get it. */
 #pragma once
 
-#include "core/map/map.h"
+#include "core/map/endpoint.h"
 #include "sa/registry/subscriptions.h"
 
 struct notice {
@@ -17,6 +17,6 @@ struct notice {
 
 /* Whether the subscription names it. */
 bool notice_is_wanted(const struct notice *notice, const struct subscriber *subscriber);
-/* Whether the partitions of the subscriber, whose port this is, and its trust let it know. */
+/* Whether the partitions of the subscriber, whose endpoint this is, and its trust let it know. */
 bool notice_is_allowed(const struct notice *notice, const struct subscriber *subscriber,
-                       const struct map *map, const struct port *port);
+                       const struct map *map, const struct endpoint *endpoint);

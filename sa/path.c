@@ -106,38 +106,37 @@ static void walk_both_ways(const struct map *map, struct walk *out, struct walk 
  * A partition that the ends share and the level allows, as the source holds it; or 0. The order is
  * by low byte and then by high byte, so that paths keep the keys that OpenSM gave them.
  */
-static uint16_t common_key(const struct port *source, const struct port *destination,
-                           const struct port *viewer, const struct qos_level *level)
+static uint16_t common_key(const struct endpoint *source, const struct endpoint *destination,
+                           const struct endpoint *viewer, const struct qos_level *level)
 {
     uint16_t best = 0;
-    for (size_t i = 0, count = port_pkey_count(source); i < count; i++) {
+    for (size_t i = 0, count = endpoint_pkey_count(source); i < count; i++) {
         uint16_t key = source->pkeys[i] & PKEY_BASE;
         if (key && (!best || bswap_16(key) < bswap_16(best)) &&
-            ports_share_partition(source, destination, key) &&
-            (!viewer || port_partition_key(viewer, key)) &&
+            endpoints_share_partition(source, destination, key) &&
+            (!viewer || endpoint_partition_key(viewer, key)) &&
             (!level || qos_level_allows_pkey(level, key)))
             best = key;
     }
-    return port_partition_key(source, best);
+    return endpoint_partition_key(source, best);
 }
 
-static const char *choose_key(const struct map *map, const struct path_query *query,
-                              const struct qos_level *level, struct path *path)
+static const char *choose_key(const struct path_query *query, const struct qos_level *level,
+                              struct path *path)
 {
-    const struct port *source = map_port(map, query->qos.source);
-    const struct port *destination = map_port(map, query->qos.destination);
+    const struct endpoint *source = query->qos.source, *destination = query->qos.destination;
     if (!query->qos.has_pkey) {
         path->pkey = common_key(source, destination, query->viewer, level);
         if (path->pkey)
             return NULL;
-        return ports_see_each_other(source, destination)
+        return endpoints_see_each_other(source, destination)
                    ? "the QoS level allows none of the partitions that the ports share"
                    : "the ports share no partition in which one of them is a full member";
     }
     path->pkey = query->qos.pkey;
-    if (!ports_share_partition(source, destination, path->pkey))
+    if (!endpoints_share_partition(source, destination, path->pkey))
         return "that partition does not hold both ports with one of them as a full member";
-    if (query->viewer && !port_partition_key(query->viewer, path->pkey))
+    if (query->viewer && !endpoint_partition_key(query->viewer, path->pkey))
         return "the requester is not in that partition";
     if (level && !qos_level_allows_pkey(level, path->pkey))
         return "the QoS level does not allow that partition";
@@ -160,16 +159,19 @@ static const char *choose_sl(const struct map *map, const struct path_query *que
         path->sl_source = path->sl ? SL_BY_PARTITION : SL_BY_DEFAULT;
     }
     if (map->routes && map->routes->uses_sls) {
+        /* A virtual port has the routes of its physical port's base LID. */
+        const struct endpoint *destination = query->qos.destination;
+        unsigned routed_lid = destination->vport ? destination->port->lid : destination_lid;
         path->sl = (path->sl & map->routes->qos_sl_bits) |
-                   routes_path_sl(map->routes, map, query->qos.source, destination_lid);
+                   routes_path_sl(map->routes, map, query->qos.source->ref, routed_lid);
         path->sl_source = SL_BY_ROUTING;
     }
     return query->has_sl && query->sl != path->sl ? "the path must use another SL" : NULL;
 }
 
-static bool is_tavor(const struct map *map, struct port_ref end)
+static bool is_tavor(const struct map *map, const struct endpoint *end)
 {
-    return field_get(map_node(map, end.node)->info, IB_NODE_DEVID_F) == TAVOR_DEVICE;
+    return field_get(map_node(map, end->ref.node)->info, IB_NODE_DEVID_F) == TAVOR_DEVICE;
 }
 
 static void apply_limits(const struct map *map, const struct path_query *query,
@@ -179,7 +181,7 @@ static void apply_limits(const struct map *map, const struct path_query *query,
         path->mtu = MIN(path->mtu, level->mtu_limit);
     if (level && level->rate_limit)
         path->rate = quantity_min(QUANTITY_RATE, path->rate, level->rate_limit);
-    if (port_ref_equal(query->qos.source, query->qos.destination))
+    if (query->qos.source->port == query->qos.destination->port)
         path->life = 0;
     else if (level && level->has_packet_life)
         path->life = level->packet_life;
@@ -197,8 +199,8 @@ static const char *apply_constraints(const struct map *map, const struct path_qu
                                      struct path *path)
 {
     const struct options *options = &map->policy->options;
-    rate_codes known = rates_known(options, map_port(map, query->qos.source)) &
-                       rates_known(options, map_port(map, query->qos.destination));
+    rate_codes known = rates_known(options, query->qos.source->port) &
+                       rates_known(options, query->qos.destination->port);
     path->rate = rate_among(known, path->rate);
     if (!constraint_fit(QUANTITY_MTU, query->mtu, &path->mtu))
         return "the path does not have the MTU asked for";
@@ -216,7 +218,7 @@ static const char *apply_constraints(const struct map *map, const struct path_qu
 const char *path_find(const struct map *map, const struct path_query *query, unsigned source_lid,
                       unsigned destination_lid, struct path *path, struct sa_path *trace)
 {
-    struct port_ref source = query->qos.source, destination = query->qos.destination;
+    struct port_ref source = query->qos.source->ref, destination = query->qos.destination->ref;
     struct walk out, back;
     start_walk(&out, map, source, destination, destination_lid);
     start_walk(&back, map, destination, source, source_lid);
@@ -227,7 +229,7 @@ const char *path_find(const struct map *map, const struct path_query *query, uns
         return failure;
     const struct qos_level *level =
         policy_qos_level(map->policy, map, &query->qos, &path->qos_rule);
-    if ((failure = choose_key(map, query, level, path)) ||
+    if ((failure = choose_key(query, level, path)) ||
         (failure = choose_sl(map, query, level, destination_lid, path)))
         return failure;
     if (out.dropped_sls >> path->sl & 1)
@@ -256,24 +258,23 @@ static void name_sl_rule(const struct map *map, const struct path *path, char *t
         snprintf(text, size, "the default");
 }
 
-void sa_explain_path(const struct map *map, struct port_ref source, struct port_ref destination,
+void sa_explain_path(const struct map *map, struct endpoint source, struct endpoint destination,
                      const struct sa_path_components *components, struct sa_path *path)
 {
-    const struct port *from = map_port(map, source), *to = map_port(map, destination);
     *path = (struct sa_path){.failure = "one of the ports has no LID"};
-    if (!from || !from->lid || !to || !to->lid)
+    if (!source.lid || !destination.lid)
         return;
     struct sa_path_components given = components ? *components : (struct sa_path_components){0};
     struct path_query query = {
-        .qos = {source, destination, given.service_id != 0, given.qos_class != 0, given.pkey != 0,
+        .qos = {&source, &destination, given.service_id != 0, given.qos_class != 0, given.pkey != 0,
                 given.service_id, given.qos_class, given.pkey},
         .mtu = UNCONSTRAINED,
         .rate = UNCONSTRAINED,
         .life = UNCONSTRAINED,
     };
     struct path found = {0};
-    path->destination_lid = to->lid;
-    path->failure = path_find(map, &query, from->lid, to->lid, &found, path);
+    path->destination_lid = destination.lid;
+    path->failure = path_find(map, &query, source.lid, destination.lid, &found, path);
     path->pkey = found.pkey;
     path->mtu = found.mtu;
     path->rate = found.rate;

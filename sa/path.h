@@ -7,8 +7,8 @@
 
 /* What is asked of a path. */
 struct path_query {
-    struct qos_query qos;      /* the ends, and the inputs to the QoS policy, P_Key included */
-    const struct port *viewer; /* NULL, or a third port whose partitions the path must keep to */
+    struct qos_query qos;          /* the ends, and the inputs to the QoS policy, P_Key included */
+    const struct endpoint *viewer; /* NULL, or a third one whose partitions the path must keep to */
     bool has_sl, must_reverse;
     uint8_t sl;
     uint8_t mtu, rate, life; /* constraints */

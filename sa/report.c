@@ -31,10 +31,11 @@ static void announce(struct sa *sa, const struct map *map, enum sa_trap trap, st
     issue(sa, map, issuer, notice);
 }
 
-void report_port(struct sa *sa, const struct map *map, enum sa_trap trap, const struct port *port)
+void report_endpoint(struct sa *sa, const struct map *map, enum sa_trap trap,
+                     const struct endpoint *subject)
 {
-    struct notice notice = {.subject_guid = port->guid, .subject_pkeys = port->pkeys};
-    gid_store(notice.wire + NOTICE_SUBJECT_GID, map->policy->options.subnet_prefix, port->guid);
+    struct notice notice = {.subject_guid = subject->guid, .subject_pkeys = subject->pkeys};
+    gid_store(notice.wire + NOTICE_SUBJECT_GID, map->policy->options.subnet_prefix, subject->guid);
     announce(sa, map, trap, &notice);
 }
 

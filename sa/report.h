@@ -3,8 +3,9 @@
 
 #include "sa/state.h"
 
-/* `port` may belong to an earlier map than `map`. */
-void report_port(struct sa *sa, const struct map *map, enum sa_trap trap, const struct port *port);
+/* `subject` may belong to an earlier map than `map`. */
+void report_endpoint(struct sa *sa, const struct map *map, enum sa_trap trap,
+                     const struct endpoint *subject);
 
 /* Reports the groups that were created or deleted under their lock, and releases it. */
 void report_groups_and_unlock(struct sa *sa, const struct map *map);

@@ -127,7 +127,7 @@ void reporter_add(struct reporter *reporter, const struct notice *notice)
 struct recipient {
     struct subscriber subscriber;
     const struct map *map;
-    const struct port *port;
+    struct endpoint endpoint;
 };
 
 /* False if the subscription has ended, or its port has left the subnet. */
@@ -141,13 +141,19 @@ static bool find_recipient(const struct feed *feed, const struct map *map, struc
     rcu_leave();
     if (!subscription || !map)
         return false;
-    struct port_ref ref = map_find_port(map, feed->port_guid);
+    struct mad_address *address = &to->subscriber.address;
     to->map = map;
-    to->port = map_port(map, ref);
+    to->endpoint = map_find_endpoint(map, feed->port_guid);
     /* The LID that it subscribed from may be another port's by now. */
-    if (to->port && !port_ref_equal(map_find_lid(map, to->subscriber.address.lid), ref))
-        to->subscriber.address.lid = to->port->lid;
-    return to->port && to->port->lid;
+    if (!endpoint_has_lid(&to->endpoint, address->lid))
+        address->lid = to->endpoint.lid;
+    /* Without a GRH, a Report to a borrowed LID would reach the lender. */
+    if (to->endpoint.vport) {
+        address->has_grh = true;
+        address->hop_limit = map->policy->options.virt_default_hop_limit;
+        gid_store(address->gid, map->policy->options.subnet_prefix, to->endpoint.guid);
+    }
+    return to->endpoint.lid;
 }
 
 /* The notice at the feed's place, if it is for this recipient. */
@@ -156,7 +162,7 @@ static const struct notice *notice_due(const struct feed *feed, const struct rec
     const struct reporter *reporter = feed->reporter;
     const struct notice *notice = &reporter->queue.items[feed->next - reporter->first];
     bool is_due = notice_is_wanted(notice, &to->subscriber) &&
-                  notice_is_allowed(notice, &to->subscriber, to->map, to->port);
+                  notice_is_allowed(notice, &to->subscriber, to->map, &to->endpoint);
     return is_due ? notice : NULL;
 }
 
@@ -309,8 +315,7 @@ static void drop_subscription(const struct feed *feed, const struct recipient *t
     reporter->subscriptions_dropped++;
     if (log_limit_allows(&reporter->log_limit))
         log_info("QP %" PRIu32 " of %s answers no Reports, so its subscription is dropped",
-                 to->subscriber.address.qp,
-                 port_name(to->map, map_find_port(to->map, feed->port_guid)).text);
+                 to->subscriber.address.qp, endpoint_name(to->map, &to->endpoint).text);
 }
 
 /* Sends the feed's next batch, or ends the feed. Returns the work that this took. */

@@ -38,7 +38,7 @@ struct request {
     const struct mad *mad;
     const struct map *map;
     const struct options *options;
-    const struct port *requester;
+    struct endpoint requester;
     bool gave_key;      /* the SA key, which shows more of its own partitions */
     bool trusted;       /* and that key is a secret */
     bool awaits_policy; /* as it was before the map was taken */
@@ -64,20 +64,34 @@ static inline bool request_has(const struct request *request, uint64_t component
     return (request->mask & components) == components;
 }
 
-static inline bool request_sees(const struct request *request, const struct port *endport)
+static inline bool request_sees(const struct request *request, const struct endpoint *endpoint)
 {
-    return ports_see_each_other(request->requester, endport);
+    return endpoint->guid && endpoints_see_each_other(&request->requester, endpoint);
+}
+
+static inline bool request_sees_port(const struct request *request, struct port_ref endport)
+{
+    struct endpoint endpoint = endpoint_at(request->map, endport);
+    return request_sees(request, &endpoint);
+}
+
+/* Whether a LID has an owner that the requester may not see. */
+static inline bool request_is_denied_lid(const struct request *request, unsigned lid)
+{
+    struct endpoint owner = map_find_lid_owner(request->map, lid);
+    return owner.guid && !request_sees(request, &owner);
 }
 
 static inline bool request_sees_partition(const struct request *request, uint16_t pkey)
 {
-    return port_partition_key(request->requester, pkey);
+    return endpoint_partition_key(&request->requester, pkey);
 }
 
-/* Whether it may change what this port has registered. */
-static inline bool request_speaks_for(const struct request *request, const struct port *endport)
+/* Whether it may change what this endpoint has registered. */
+static inline bool request_speaks_for(const struct request *request,
+                                      const struct endpoint *endpoint)
 {
-    return request->trusted || request->requester == endport;
+    return request->trusted || request->requester.holder == endpoint->holder;
 }
 
 /* For a request that is about to fail. True if it gets no answer now, and will be handled again. */

@@ -169,21 +169,29 @@ void sa_set_known_sms(struct sa *sa, const struct sa_known_sm *sms, size_t count
     rcu_retire(atomic_exchange(&sa->known_sms, copy), release_shared);
 }
 
-struct port_ref sa_find_port(const struct sa *sa, const struct map *map, uint64_t guid)
+struct endpoint sa_find_endpoint(const struct sa *sa, const struct map *map, uint64_t guid)
 {
-    struct port_ref ref = map_find_port(map, guid);
-    if (ref.node)
-        return ref;
+    struct endpoint endpoint = map_find_endpoint(map, guid);
+    if (endpoint.guid)
+        return endpoint;
     rcu_enter();
     const struct alias *alias = aliases_find(&sa->aliases, guid);
     if (alias)
-        ref = map_find_port(map, alias->slot.port_guid);
+        endpoint = endpoint_alias(map_find_endpoint(map, alias->slot.port_guid), guid);
     rcu_leave();
-    return ref;
+    return endpoint;
+}
+
+bool sa_has_alias(struct sa *sa, uint64_t guid)
+{
+    rcu_enter();
+    bool has_it = aliases_find(&sa->aliases, guid);
+    rcu_leave();
+    return has_it;
 }
 
 bool sa_port_is_current(const struct sa *sa, uint64_t port_guid)
 {
     const struct map *map = map_current(sa->maps);
-    return sa->serving && map && map_find_port(map, port_guid).node;
+    return sa->serving && map && map_find_endpoint(map, port_guid).guid;
 }

@@ -5,6 +5,8 @@
  * options. Groups, services, subscriptions and alias GUIDs live in registries beside the map.
  * The SA writes nothing to the fabric: it notes what changed and wakes the sweeper.
  *
+ * The registries file an entry under the GUID of its endpoint's holder, which they call its port.
+ *
  * Unless it says otherwise, each function here belongs to the thread that publishes maps.
  */
 #pragma once
@@ -90,6 +92,8 @@ void sa_list_mlid_ports(struct sa *sa, const struct map *map, unsigned mlid, por
 
 /* Adds the GUIDs of the ports whose aliases changed since the last call. */
 void sa_take_changed_aliases(struct sa *sa, struct guid_table **ports);
+/* Whether a GUID is in use as an alias. */
+bool sa_has_alias(struct sa *sa, uint64_t guid);
 /* Fills in the table of MAX_PORT_GUIDS entries that a port should hold. */
 void sa_read_port_guids(struct sa *sa, uint64_t port_guid, uint64_t *guids);
 

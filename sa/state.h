@@ -33,8 +33,8 @@ struct sa {
     _Atomic uint64_t joins, leaves, refused_joins, errors, over_limit, ignored;
 };
 
-/* The endport with this GUID, its own or an alias; its node is NO_NODE if there is none. */
-struct port_ref sa_find_port(const struct sa *sa, const struct map *map, uint64_t guid);
+/* The port, virtual port or alias with this GUID, or none. */
+struct endpoint sa_find_endpoint(const struct sa *sa, const struct map *map, uint64_t guid);
 
 /* Whether a GID has the subnet's prefix, or the link-local one that every port also answers to. */
 static inline bool gid_is_local(const struct map *map, const uint8_t *gid)

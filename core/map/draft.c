@@ -19,6 +19,7 @@ static void release_node(void *block)
     shared_unref(node->lft);
     shared_unref(node->mft);
     shared_unref(node->unconfirmed_lft);
+    shared_unref(node->vports);
     for (unsigned number = 0; number <= node->port_count; number++)
         port_forget_tables(&node->ports[number]);
 }
@@ -28,6 +29,7 @@ static struct node *copy_node(const struct node *node)
     shared_ref(node->lft);
     shared_ref(node->mft);
     shared_ref(node->unconfirmed_lft);
+    shared_ref(node->vports);
     for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++) {
         shared_ref(port->pkeys);
         shared_ref(port->guids);
@@ -46,6 +48,7 @@ static void release_map(void *block)
     free(map->types);
     shared_unref(map->node_guids);
     shared_unref(map->port_guids);
+    shared_unref(map->vport_guids);
     shared_unref(map->lids);
     shared_unref(map->policy);
     shared_unref(map->routes);
@@ -70,6 +73,7 @@ struct map *draft_from(const struct map *map)
         shared_ref(map->nodes[id]);
     shared_ref(map->node_guids);
     shared_ref(map->port_guids);
+    shared_ref(map->vport_guids);
     shared_ref(map->lids);
     shared_ref(map->policy);
     shared_ref(map->routes);
@@ -150,20 +154,26 @@ void draft_set_port_guid(struct map *draft, struct port_ref ref, uint64_t guid)
     uint64_t old = map_port(draft, ref)->guid;
     if (old == guid)
         return;
+    struct vport_ref rival = map_find_vport(draft, guid);
+    if (rival.port.node) {
+        draft_set_vport_guid(draft, rival, 0);
+        draft_edit_vport(draft, rival)->trouble = VPORT_DUPLICATE_GUID;
+    }
+    draft_remove_vports(draft, ref);
     draft_set_lid(draft, ref, 0, 0);
     guid_table_remove(&draft->port_guids, old);
     guid_table_put(&draft->port_guids, guid, (uint64_t)ref.node << 8 | ref.port);
     draft_edit_port(draft, ref)->guid = guid;
 }
 
-static void set_lid_owner(struct map *draft, const struct port *port, struct port_ref owner)
+static void set_lid_owner(struct map *draft, unsigned first, unsigned lmc, struct port_ref owner)
 {
-    if (!port->lid)
+    if (!first)
         return;
-    unsigned end = port->lid + (1U << port->lmc);
+    unsigned end = first + (1U << lmc);
     size_t size = MAX(shared_size(draft->lids), roundup(end, 1024) * sizeof *draft->lids);
     draft->lids = shared_edit(draft->lids, size, 0);
-    for (unsigned lid = port->lid; lid < end; lid++)
+    for (unsigned lid = first; lid < end; lid++)
         draft->lids[lid] = owner;
     draft->top_lid = MAX(draft->top_lid, end - 1);
     while (draft->top_lid && !draft->lids[draft->top_lid].node)
@@ -176,10 +186,100 @@ void draft_set_lid(struct map *draft, struct port_ref ref, uint16_t lid, uint8_t
     if (old->lid == lid && old->lmc == lmc)
         return;
     struct port *port = draft_edit_port(draft, ref);
-    set_lid_owner(draft, port, port_ref(NO_NODE, 0));
+    set_lid_owner(draft, port->lid, port->lmc, port_ref(NO_NODE, 0));
     port->lid = lid;
     port->lmc = lmc;
-    set_lid_owner(draft, port, ref);
+    set_lid_owner(draft, lid, lmc, ref);
+}
+
+static void release_vports(void *block)
+{
+    struct vport *vports = block;
+    for (size_t i = 0; i < shared_size(block) / sizeof *vports; i++)
+        vport_forget_tables(&vports[i]);
+}
+
+/* Gives the node a list of its own, with `added` zeroed entries in place of `removed` ones. */
+static void splice_vports(struct node *node, size_t position, size_t removed, size_t added)
+{
+    size_t before = node_vport_count(node), after = before - removed + added;
+    struct vport *vports = after ? shared_new(after * sizeof *vports, release_vports) : NULL;
+    for (size_t i = 0; vports && i < before; i++) {
+        if (i - position < removed)
+            continue;
+        vports[i < position ? i : i - removed + added] = node->vports[i];
+        shared_ref(node->vports[i].pkeys);
+        shared_ref(node->vports[i].guids);
+    }
+    shared_unref(node->vports);
+    node->vports = vports;
+}
+
+struct vport *node_edit_vport(struct node *node, unsigned port, unsigned index)
+{
+    if (!node_vport(node, port, index))
+        return NULL;
+    if (!shared_is_private(node->vports))
+        splice_vports(node, 0, 0, 0);
+    return &node->vports[node_vport_position(node, port, index)];
+}
+
+struct vport *draft_edit_vport(struct map *draft, struct vport_ref ref)
+{
+    return node_edit_vport(draft_edit_node(draft, ref.port.node), ref.port.port, ref.index);
+}
+
+struct vport *draft_add_vport(struct map *draft, struct vport_ref ref)
+{
+    struct node *node = draft_edit_node(draft, ref.port.node);
+    size_t position = node_vport_position(node, ref.port.port, ref.index);
+    splice_vports(node, position, 0, 1);
+    node->vports[position] = (struct vport){.port = ref.port.port, .index = ref.index};
+    return &node->vports[position];
+}
+
+static void remove_vports(struct map *draft, struct port_ref ref, unsigned first, unsigned end)
+{
+    size_t position = node_vport_position(map_node(draft, ref.node), ref.port, first);
+    size_t count = node_vport_position(map_node(draft, ref.node), ref.port, end) - position;
+    if (!count)
+        return;
+    struct node *node = draft_edit_node(draft, ref.node);
+    for (size_t i = position; i < position + count; i++)
+        draft_set_vport_guid(draft, (struct vport_ref){ref, node->vports[i].index}, 0);
+    splice_vports(node, position, count, 0);
+}
+
+void draft_remove_vport(struct map *draft, struct vport_ref ref)
+{
+    remove_vports(draft, ref.port, ref.index, ref.index + 1);
+}
+
+void draft_remove_vports(struct map *draft, struct port_ref ref)
+{
+    remove_vports(draft, ref, 0, MAX_VPORT_INDEX + 1);
+}
+
+void draft_set_vport_guid(struct map *draft, struct vport_ref ref, uint64_t guid)
+{
+    uint64_t old = map_vport(draft, ref)->guid;
+    if (old == guid)
+        return;
+    draft_set_vport_lid(draft, ref, 0);
+    guid_table_remove(&draft->vport_guids, old);
+    guid_table_put(&draft->vport_guids, guid,
+                   (uint64_t)ref.index << 32 | (uint64_t)ref.port.node << 8 | ref.port.port);
+    draft_edit_vport(draft, ref)->guid = guid;
+}
+
+void draft_set_vport_lid(struct map *draft, struct vport_ref ref, uint16_t lid)
+{
+    if (map_vport(draft, ref)->lid == lid)
+        return;
+    struct vport *vport = draft_edit_vport(draft, ref);
+    set_lid_owner(draft, vport->lid, 0, port_ref(NO_NODE, 0));
+    vport->lid = lid;
+    set_lid_owner(draft, lid, 0, ref.port);
 }
 
 void draft_link(struct map *draft, struct port_ref a, struct port_ref b)
@@ -284,6 +384,14 @@ void port_forget_qos(struct port *port)
     shared_unref(port->sl2vl);
     shared_unref(port->arbitration);
     port->sl2vl = port->arbitration = NULL;
+}
+
+void vport_forget_tables(struct vport *vport)
+{
+    shared_unref(vport->pkeys);
+    shared_unref(vport->guids);
+    vport->pkeys = NULL;
+    vport->guids = NULL;
 }
 
 void port_forget_tables(struct port *port)

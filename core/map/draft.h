@@ -22,10 +22,23 @@ void draft_remove_node(struct map *draft, uint32_t id);
 struct node *draft_edit_node(struct map *draft, uint32_t id);
 struct port *draft_edit_port(struct map *draft, struct port_ref ref);
 
-/* Makes the port an endport of the subnet; GUID 0 takes it out again, with its LID. */
+/* Makes the port an endport of the subnet; GUID 0 takes it out again, with its LID and its
+ * virtual ports. A virtual port that has the GUID loses it. */
 void draft_set_port_guid(struct map *draft, struct port_ref ref, uint64_t guid);
 /* Gives an endport 2^lmc LIDs that are free; LID 0 takes them away. */
 void draft_set_lid(struct map *draft, struct port_ref ref, uint16_t lid, uint8_t lmc);
+
+/* The node's own copy of a virtual port, or NULL. Its GUID and LID change only as below. */
+struct vport *node_edit_vport(struct node *node, unsigned port, unsigned index);
+struct vport *draft_edit_vport(struct map *draft, struct vport_ref ref);
+/* Adds one that the map lacks. Earlier pointers to the node's virtual ports go stale. */
+struct vport *draft_add_vport(struct map *draft, struct vport_ref ref);
+void draft_remove_vport(struct map *draft, struct vport_ref ref);
+void draft_remove_vports(struct map *draft, struct port_ref ref);
+/* Admits it with a GUID that is free; GUID 0 takes that back, with its LID. */
+void draft_set_vport_guid(struct map *draft, struct vport_ref ref, uint64_t guid);
+/* Gives it a LID that is free, or with 0 none. */
+void draft_set_vport_lid(struct map *draft, struct vport_ref ref, uint16_t lid);
 
 /* Records a cable, replacing any other on either port. */
 void draft_link(struct map *draft, struct port_ref a, struct port_ref b);
@@ -52,3 +65,4 @@ void port_store_info(struct node *node, unsigned number, const uint8_t *port_inf
 void port_forget_tables(struct port *port);
 /* Drops only its SL2VL and arbitration tables. */
 void port_forget_qos(struct port *port);
+void vport_forget_tables(struct vport *vport);

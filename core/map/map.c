@@ -20,6 +20,39 @@ const struct node *map_find_node(const struct map *map, uint64_t node_guid)
     return map_node(map, id);
 }
 
+struct vport_ref map_find_vport(const struct map *map, uint64_t guid)
+{
+    uint64_t packed = 0;
+    guid_table_find(map->vport_guids, guid, &packed);
+    return (struct vport_ref){port_ref((uint32_t)packed >> 8, packed & 0xff), packed >> 32};
+}
+
+size_t node_vport_position(const struct node *node, unsigned port, unsigned index)
+{
+    size_t low = 0, high = node_vport_count(node);
+    while (low < high) {
+        const struct vport *middle = &node->vports[(low + high) / 2];
+        if (middle->port < port || (middle->port == port && middle->index < index))
+            low = middle - node->vports + 1;
+        else
+            high = middle - node->vports;
+    }
+    return low;
+}
+
+const struct vport *node_vport(const struct node *node, unsigned port, unsigned index)
+{
+    size_t position = node_vport_position(node, port, index);
+    const struct vport *vport = position < node_vport_count(node) ? &node->vports[position] : NULL;
+    return vport && vport->port == port && vport->index == index ? vport : NULL;
+}
+
+const struct vport *map_vport(const struct map *map, struct vport_ref ref)
+{
+    const struct node *node = map_node(map, ref.port.node);
+    return node ? node_vport(node, ref.port.port, ref.index) : NULL;
+}
+
 unsigned node_pkey_capacity(const struct node *node, unsigned port)
 {
     if (node_endport(node, port) == port)
@@ -58,8 +91,21 @@ const char *agent_fault_text(unsigned faults)
         "it does not take its multicast table",
         "it answers Gets but does not take Sets",
         "it does not take Sets of SwitchInfo",
+        "it does not handle virtual ports as expected, so they may stay down",
     };
     return faults ? texts[__builtin_ctz(faults)] : "its management agent works";
+}
+
+const char *vport_trouble_text(enum vport_trouble trouble)
+{
+    static const char *const texts[] = {
+        [VPORT_IN_ORDER] = "no trouble",
+        [VPORT_DUPLICATE_GUID] = "another port has its GUID",
+        [VPORT_NO_GUID] = "its host has not given it a GUID",
+        [VPORT_NO_LID] = "there is no free LID for it",
+        [VPORT_DISAGREES] = "its adapter does not answer for it as expected",
+    };
+    return texts[trouble];
 }
 
 const char *exclusion_text(enum exclusion exclusion)
@@ -101,6 +147,14 @@ struct name port_name(const struct map *map, struct port_ref ref)
     return name;
 }
 
+struct name vport_name(const struct map *map, struct vport_ref ref)
+{
+    struct name name;
+    snprintf(name.text, sizeof name.text, "virtual port %u of %s", ref.index,
+             port_name(map, ref.port).text);
+    return name;
+}
+
 struct name gid_text(const uint8_t *gid)
 {
     struct name name;
@@ -115,6 +169,11 @@ struct map_counts map_count(const struct map *map)
         counts.switches += node->type == NODE_SWITCH;
         counts.cas += node->type == NODE_CA;
         counts.routers += node->type == NODE_ROUTER;
+        FOR_EACH_VPORT(vport, node) {
+            counts.vports++;
+            counts.active_vports += vport->guid && vport_state(vport) == PORT_ACTIVE;
+            counts.lids += vport->lid != 0;
+        }
         for (unsigned number = 0; number <= node->port_count; number++) {
             const struct port *port = &node->ports[number];
             counts.endports += port->guid != 0;

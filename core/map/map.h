@@ -12,6 +12,7 @@
 #include "core/base/shared.h"
 #include "core/wire/ib.h"
 #include "core/wire/rate.h"
+#include "core/wire/virtual.h"
 
 struct policy;
 struct routes;
@@ -55,6 +56,7 @@ enum agent_fault {
     AGENT_REFUSES_MFT = 1 << 3,
     AGENT_REFUSES_SETTINGS = 1 << 4,
     AGENT_KEEPS_PORT_CHANGE = 1 << 5, /* PortStateChange cannot be cleared */
+    AGENT_ODD_VPORTS = 1 << 6,        /* it does not handle virtual ports as expected */
 };
 
 enum { FDR10_SUPPORTED = 1, FDR10_ENABLED = 2, FDR10_ACTIVE = 4 };
@@ -89,6 +91,38 @@ struct port {
     uint8_t agent_faults; /* enum agent_fault */
 };
 
+/* Index 0 is the physical port, and has no entry. Those above the limit are left Down. */
+enum { MAX_VPORT_INDEX = 1023 };
+
+struct vport_ref {
+    struct port_ref port;
+    uint16_t index;
+};
+
+/* Why a virtual port is not brought up. */
+enum vport_trouble {
+    VPORT_IN_ORDER,
+    VPORT_DUPLICATE_GUID,
+    VPORT_NO_GUID,
+    VPORT_NO_LID,
+    VPORT_DISAGREES, /* the adapter does not answer for it, or take its Sets, as expected */
+};
+
+/* A virtual port that is not Down. */
+struct vport {
+    uint64_t guid; /* 0 until the GUID that it shows has been admitted */
+    uint64_t node_guid;
+    uint16_t *pkeys; /* shared blocks, as in a port */
+    uint64_t *guids;
+    uint16_t index;
+    uint16_t lid; /* 0 unless it has been granted one of its own */
+    uint16_t pkey_capacity;
+    uint8_t port;                           /* the number of its physical port */
+    uint8_t trouble;                        /* enum vport_trouble */
+    uint8_t info[VPORT_INFO_SIZE];          /* VPortInfo in wire form; all zeros until it is read */
+    char description[DESCRIPTION_SIZE + 1]; /* sanitised */
+};
+
 struct node {
     uint32_t id;
     enum node_type type;
@@ -101,13 +135,14 @@ struct node {
     /* Switches only. */
     uint8_t switch_info[SWITCH_INFO_SIZE]; /* wire form */
     bool enhanced_port0;
+    /* Its management agent cannot be relied on for now, so routes must fit the table it has. */
+    bool lft_is_fixed;
     uint8_t *lft;  /* shared: the exit for each LID, in whole blocks; NULL while unknown */
     uint16_t *mft; /* shared: node_mft_positions masks for each MLID, in whole blocks */
-    /* Its management agent cannot be relied on for now, so routes must fit the table that it has.
-     */
-    bool lft_is_fixed;
     /* Shared, or NULL: `lft` with the Sets that were never answered. Each entry may be either. */
     uint8_t *unconfirmed_lft;
+
+    struct vport *vports; /* adapters only. Shared, or NULL: by port, and then by index */
 
     struct port ports[]; /* 0 .. port_count; only a switch uses port 0 */
 };
@@ -119,8 +154,8 @@ struct map {
     struct node **nodes;   /* by id; NULL where an id is free */
     uint8_t *types; /* by id; 0 where it is free. Finds the switches without a look at each host */
 
-    struct guid_table *node_guids, *port_guids;
-    struct port_ref *lids; /* shared: the owner of each LID, up to top_lid at least */
+    struct guid_table *node_guids, *port_guids, *vport_guids;
+    struct port_ref *lids; /* shared: where each LID leads, up to top_lid at least */
     uint16_t top_lid;
 
     /* Shared blocks that belong to higher layers, or NULL. */
@@ -150,7 +185,10 @@ static inline bool port_ref_equal(struct port_ref a, struct port_ref b)
     return a.node == b.node && a.port == b.port;
 }
 
-/* The endport that owns a LID, anywhere in its LMC range; its node is NO_NODE if none does. */
+/*
+ * The endport that has a LID, anywhere in its LMC range or on one of its virtual ports. Its node is
+ * NO_NODE if none does.
+ */
 static inline struct port_ref map_find_lid(const struct map *map, unsigned lid)
 {
     return map->lids && lid <= map->top_lid ? map->lids[lid] : port_ref(NO_NODE, 0);
@@ -169,6 +207,36 @@ static inline struct port_ref map_endport(const struct map *map, struct port_ref
 
 struct port_ref map_find_port(const struct map *map, uint64_t port_guid);
 const struct node *map_find_node(const struct map *map, uint64_t node_guid);
+
+/* The node of its port is NO_NODE if no virtual port has been admitted with this GUID. */
+struct vport_ref map_find_vport(const struct map *map, uint64_t guid);
+
+static inline size_t node_vport_count(const struct node *node)
+{
+    return node->vports ? shared_size(node->vports) / sizeof *node->vports : 0;
+}
+
+/* Where in node->vports that virtual port is, or would go. */
+size_t node_vport_position(const struct node *node, unsigned port, unsigned index);
+/* These two give NULL if there is none. */
+const struct vport *node_vport(const struct node *node, unsigned port, unsigned index);
+const struct vport *map_vport(const struct map *map, struct vport_ref ref);
+
+static inline enum port_state vport_state(const struct vport *vport)
+{
+    unsigned state = vport->info[VPORT_STATE_AND_FLAGS] >> 4;
+    return state >= PORT_DOWN && state <= PORT_ACTIVE ? state : PORT_DOWN;
+}
+
+static inline bool vport_needs_lid(const struct vport *vport)
+{
+    return vport->info[VPORT_STATE_AND_FLAGS] & VPORT_NEEDS_LID;
+}
+
+static inline uint64_t vport_shown_guid(const struct vport *vport)
+{
+    return load64(vport->info + VPORT_GUID);
+}
 
 /* The number of the port that holds a port's LID, keys and capabilities. */
 static inline unsigned node_endport(const struct node *node, unsigned port)
@@ -200,18 +268,23 @@ static inline size_t port_pkey_count(const struct port *port)
     return shared_size(port->pkeys) / sizeof *port->pkeys;
 }
 
-/* Where a port keeps its key for a partition, preferring full membership; or -1. */
-static inline int port_pkey_index(const struct port *port, uint16_t pkey)
+/* Where a shared table has its key for a partition, preferring full membership; or -1. */
+static inline int pkey_table_index(const uint16_t *pkeys, uint16_t pkey)
 {
-    int found = -1, count = pkey & PKEY_BASE ? (int)port_pkey_count(port) : 0;
+    int found = -1, count = pkey & PKEY_BASE ? (int)(shared_size(pkeys) / sizeof *pkeys) : 0;
     for (int index = 0; index < count; index++) {
-        if ((port->pkeys[index] ^ pkey) & PKEY_BASE)
+        if ((pkeys[index] ^ pkey) & PKEY_BASE)
             continue;
-        if (port->pkeys[index] & PKEY_FULL)
+        if (pkeys[index] & PKEY_FULL)
             return index;
         found = found < 0 ? index : found;
     }
     return found;
+}
+
+static inline int port_pkey_index(const struct port *port, uint16_t pkey)
+{
+    return pkey_table_index(port->pkeys, pkey);
 }
 
 /* Whether this end of a link is up and is not excluded. */
@@ -231,15 +304,17 @@ bool map_link_is_usable(const struct map *map, struct port_ref end);
 const char *exclusion_text(enum exclusion exclusion);
 /* The same for the gravest of some agent faults. */
 const char *agent_fault_text(unsigned faults);
+const char *vport_trouble_text(enum vport_trouble trouble);
 
 /* Names for messages, returned by value: printf("%s", port_name(map, ref).text). */
 struct name {
-    char text[DESCRIPTION_SIZE + 40];
+    char text[DESCRIPTION_SIZE + 64];
 };
 
 /* As in: "leaf01" (0x0002c90300000020), and the same followed by: port 5 */
 struct name node_name(const struct node *node);
 struct name port_name(const struct map *map, struct port_ref ref);
+struct name vport_name(const struct map *map, struct vport_ref ref);
 struct name gid_text(const uint8_t *gid);
 
 struct map_counts {
@@ -247,6 +322,7 @@ struct map_counts {
     unsigned endports, lids;
     unsigned links, active_links;
     unsigned excluded_ports;
+    unsigned vports, active_vports;
 };
 
 struct map_counts map_count(const struct map *map);
@@ -266,6 +342,10 @@ struct map_counts map_count(const struct map *map);
 #define FOR_EACH_ENDPORT(number, node)                                                             \
     for (unsigned number = node_next_endport(node, 0); number <= MAX_PORTS;                        \
          number = node_next_endport(node, number + 1))
+/* A const pointer to each virtual port of the node, admitted or not. */
+#define FOR_EACH_VPORT(vport_, node)                                                               \
+    for (const struct vport *vport_ = (node)->vports;                                              \
+         vport_ && vport_ < (node)->vports + node_vport_count(node); vport_++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct node *map_next_node(const struct map *map, uint32_t after);

@@ -42,9 +42,9 @@ static void load(struct memberships *memberships, const uint16_t *keys, size_t c
 }
 
 static void load_wanted(struct survey *survey, struct memberships *memberships,
-                        const struct partitions *partitions, struct port_ref endport)
+                        const struct partitions *partitions, const struct endpoint *endpoint)
 {
-    partitions_wanted_pkeys(partitions, survey->map, endport, &survey->keys);
+    partitions_wanted_pkeys(partitions, survey->map, endpoint, &survey->keys);
     load(memberships, survey->keys.keys.items, survey->keys.keys.count);
 }
 
@@ -84,15 +84,16 @@ static void drop_what_is_blocked(struct memberships *held, const struct membersh
  * of a device that has just been reset say nothing. Neither does a link that comes up later, since
  * its host may bring keys from elsewhere, and its switch port may have served another host.
  */
-static bool load_held(struct survey *survey, struct port_ref endport)
+static bool load_held(struct survey *survey, const struct endpoint *endpoint)
 {
-    const struct node *node = map_node(survey->map, endport.node);
-    const struct port *port = &node->ports[endport.port];
-    const struct port *enforcer = enforcing_port(survey->map, port);
-    bool is_live = has_active_link(node, endport.port);
-    if (!is_live && !survey->is_first)
+    const struct node *node = map_node(survey->map, endpoint->ref.node);
+    const struct port *enforcer = enforcing_port(survey->map, endpoint->port);
+    bool is_live = endpoint->vport ? endpoint->state == PORT_ACTIVE
+                                   : has_active_link(node, endpoint->ref.port);
+    /* A virtual port that is not up may hold the keys of the last tenant of its function. */
+    if (!is_live && (!survey->is_first || endpoint->vport))
         return false;
-    load(&survey->held, port->pkeys, port_pkey_count(port));
+    load(&survey->held, endpoint->pkeys, endpoint_pkey_count(endpoint));
     if (is_live || has_other_than_default(&survey->held)) {
         if (enforcer) {
             load(&survey->enforced, enforcer->pkeys, port_pkey_count(enforcer));
@@ -101,7 +102,8 @@ static bool load_held(struct survey *survey, struct port_ref endport)
         return true;
     }
     /* The host was reset while no SM ran. What is known of its GUID outranks its cable. */
-    if (!enforcer || guid_table_find(survey->earlier->first_grants, port->guid, NULL))
+    if (!enforcer || guid_table_find(survey->earlier->first_grants, endpoint->guid, NULL) ||
+        options_enable_vports(&survey->policy->options)) /* it held its guests' keys too */
         return false;
     load(&survey->held, enforcer->pkeys, port_pkey_count(enforcer));
     return true;
@@ -130,12 +132,13 @@ static bool held_differs(const struct survey *survey)
 }
 
 /* What the edits explain is not found, or undoing them would leave it in place. */
-static void grant(struct survey *survey, struct port_ref endport, uint16_t pkey, bool is_shown)
+static void grant(struct survey *survey, const struct endpoint *endpoint, uint16_t pkey,
+                  bool is_shown)
 {
     bool is_news = is_shown && differs_in(survey, pkey);
     const struct memberships *source = is_news ? &survey->held : &survey->recorded;
     struct grant grant = {
-        .guid = map_port(survey->map, endport)->guid,
+        .guid = endpoint->guid,
         .pkey = pkey,
         .membership = source->of[pkey],
         .pinned = pkey != DEFAULT_PKEY && source->at_index_0 == pkey,
@@ -143,23 +146,23 @@ static void grant(struct survey *survey, struct port_ref endport, uint16_t pkey,
     if (pkey == DEFAULT_PKEY && !grant.membership)
         grant.membership = MEMBER_LIMITED;
     survey->has_limited_host |= pkey == DEFAULT_PKEY && grant.membership == MEMBER_LIMITED &&
-                                map_node(survey->map, endport.node)->type != NODE_SWITCH;
+                                !map_is_switch(survey->map, endpoint->ref.node);
     if (grant.membership)
         VECTOR_PUSH(&survey->grants, grant);
 }
 
-static void grant_all_to(struct survey *survey, struct port_ref endport, bool is_shown)
+static void grant_all_to(struct survey *survey, const struct endpoint *endpoint, bool is_shown)
 {
-    load_wanted(survey, &survey->recorded, survey->earlier, endport);
+    load_wanted(survey, &survey->recorded, survey->earlier, endpoint);
     if (is_shown) {
-        load_held(survey, endport);
-        load_wanted(survey, &survey->wanted, survey->policy->partitions, endport);
+        load_held(survey, endpoint);
+        load_wanted(survey, &survey->wanted, survey->policy->partitions, endpoint);
         VECTOR_FOR_EACH(pkey, &survey->held.partitions)
             if (!survey->recorded.of[*pkey])
-                grant(survey, endport, *pkey, true);
+                grant(survey, endpoint, *pkey, true);
     }
     VECTOR_FOR_EACH(pkey, &survey->recorded.partitions)
-        grant(survey, endport, *pkey, is_shown);
+        grant(survey, endpoint, *pkey, is_shown);
 }
 
 /* Ports that were surveyed before keep what they have, and so do the absent ones. */
@@ -167,12 +170,12 @@ static void collect_grants(struct survey *survey, const struct guid_table *surve
 {
     struct guid_table *covered = NULL;
     FOR_EACH_NODE(node, survey->map) {
-        FOR_EACH_ENDPORT(number, node) {
-            uint64_t guid = node->ports[number].guid;
+        FOR_EACH_ENDPOINT(each, node) {
+            uint64_t guid = each.guid;
             bool is_shown = guid_table_find(survey->shown, guid, NULL);
             if (!is_shown && !guid_table_find(surveyed, guid, NULL))
                 continue;
-            grant_all_to(survey, port_ref(node->id, number), is_shown);
+            grant_all_to(survey, &each, is_shown);
             guid_table_put(&covered, guid, 0);
         }
     }
@@ -258,12 +261,11 @@ static void survey_free(struct survey *survey)
 
 /* NULL if no port is new. */
 static struct survey *survey_new(const struct found_partitions *found, const struct policy *policy,
-                                 const struct map *map, const struct port_ref *endports,
+                                 const struct map *map, const struct endpoint *endpoints,
                                  size_t count)
 {
     size_t known = 0;
-    while (known < count &&
-           guid_table_find(found->surveyed, map_port(map, endports[known])->guid, NULL))
+    while (known < count && guid_table_find(found->surveyed, endpoints[known].guid, NULL))
         known++;
     if (known == count)
         return NULL;
@@ -277,27 +279,27 @@ static struct survey *survey_new(const struct found_partitions *found, const str
 }
 
 bool found_partitions_survey(struct found_partitions *found, const struct policy *policy,
-                             const struct map *map, const struct port_ref *endports, size_t count)
+                             const struct map *map, const struct endpoint *endpoints, size_t count)
 {
     struct survey *survey =
-        policy_has_partition_file(policy) ? NULL : survey_new(found, policy, map, endports, count);
+        policy_has_partition_file(policy) ? NULL : survey_new(found, policy, map, endpoints, count);
     if (!survey)
         return false;
     bool has_changed = false;
     for (size_t i = 0; i < count; i++) {
-        const struct port *port = map_port(map, endports[i]);
+        const struct endpoint *port = &endpoints[i];
         if (!port->pkeys || guid_table_find(found->surveyed, port->guid, NULL) ||
-            !load_held(survey, endports[i]))
+            !load_held(survey, port))
             continue;
         guid_table_put(&survey->shown, port->guid, 0);
-        load_wanted(survey, &survey->wanted, survey->policy->partitions, endports[i]);
+        load_wanted(survey, &survey->wanted, survey->policy->partitions, port);
         has_changed |= held_differs(survey);
     }
     if (has_changed)
         rewrite(found, survey);
     for (size_t i = 0; i < count; i++)
-        if (map_port(map, endports[i])->pkeys)
-            guid_table_put(&found->surveyed, map_port(map, endports[i])->guid, 0);
+        if (endpoints[i].pkeys)
+            guid_table_put(&found->surveyed, endpoints[i].guid, 0);
     survey_free(survey);
     return has_changed;
 }

@@ -16,11 +16,11 @@ struct found_partitions {
 };
 
 /*
- * Call with endports whose P_Key tables, and those of their switch ports, have been read and are
- * about to be written. The first call should have every endport. Returns whether the text changed.
+ * Call with endpoints whose P_Key tables, and those of their switch ports, have been read and are
+ * about to be written. The first call should have every endpoint. Returns whether the text changed.
  */
 bool found_partitions_survey(struct found_partitions *found, const struct policy *policy,
-                             const struct map *map, const struct port_ref *endports, size_t count);
+                             const struct map *map, const struct endpoint *endpoints, size_t count);
 /* A policy with the text in it, or NULL if `policy` needs no change. */
 const struct policy *found_partitions_apply(const struct found_partitions *found,
                                             const struct policy *policy);

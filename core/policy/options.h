@@ -115,6 +115,7 @@ struct options {
     unsigned lmc;
     bool lmc_esp0, reassign_lids, honor_guid2lid_file, no_clients_rereg;
     unsigned sm_sl, subnet_timeout, packet_life_time;
+    unsigned virt_enabled, virt_default_hop_limit;
     unsigned vl_stall_count, leaf_vl_stall_count;
     unsigned head_of_queue_lifetime, leaf_head_of_queue_lifetime;
     unsigned max_op_vls; /* a code: 1 to 5 */
@@ -181,3 +182,8 @@ struct options {
     unsigned perfmgr_sweep_time_s, perfmgr_max_outstanding_queries, perfmgr_xmit_wait_threshold;
     const char *event_db_dump_file;
 };
+
+static inline bool options_enable_vports(const struct options *options)
+{
+    return options->virt_enabled == 2;
+}

@@ -160,14 +160,15 @@ static const struct grant *next_grant(struct grant_runs *all)
 }
 
 void partitions_wanted_pkeys(const struct partitions *partitions, const struct map *map,
-                             struct port_ref endport, struct wanted_pkeys *wanted)
+                             const struct endpoint *endpoint, struct wanted_pkeys *wanted)
 {
-    const struct node *node = map_node(map, endport.node);
-    const grant_list *by_type = &partitions->grants[node->type];
+    const grant_list *by_type =
+        &partitions
+             ->grants[endpoint->vport ? GRANT_TO_VIRTUAL_PORTS : map->types[endpoint->ref.node]];
     const grant_list *to_self = &partitions->grants[GRANT_TO_SELF];
-    bool is_self = port_ref_equal(endport, map->local);
+    bool is_self = !endpoint->vport && port_ref_equal(endpoint->ref, map->local);
     struct grant_runs runs = {{
-        guid_run(partitions, node->ports[endport.port].guid),
+        guid_run(partitions, endpoint->holder),
         {by_type->items, by_type->count},
         {to_self->items, is_self ? to_self->count : 0},
     }};
@@ -198,8 +199,16 @@ void partitions_wanted_pkeys(const struct partitions *partitions, const struct m
     keys[0] = first;
 }
 
+void policy_endpoint_pkeys(const struct policy *policy, const struct map *map,
+                           const struct endpoint *endpoint, struct wanted_pkeys *wanted)
+{
+    partitions_wanted_pkeys(policy->partitions, map, endpoint, wanted);
+}
+
 void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
                          struct port_ref endport, struct wanted_pkeys *wanted)
 {
-    partitions_wanted_pkeys(policy->partitions, map, endport, wanted);
+    struct endpoint endpoint = endpoint_at(map, endport);
+    endpoint.ref = endport; /* one that is not in the subnet has the keys of its kind */
+    policy_endpoint_pkeys(policy, map, &endpoint, wanted);
 }

@@ -13,7 +13,7 @@
 enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL, MEMBER_BOTH };
 
 /* Whom a grant is for. Those between are the values of enum node_type. */
-enum { GRANT_TO_GUID = 0, GRANT_TO_SELF = NODE_ROUTER + 1, GRANT_TO_VIRTUAL_PORTS, GRANTEE_COUNT };
+enum { GRANT_TO_GUID = 0, GRANT_TO_VIRTUAL_PORTS = NODE_ROUTER + 1, GRANT_TO_SELF, GRANTEE_COUNT };
 
 struct grant {
     uint64_t guid;
@@ -59,9 +59,9 @@ void partitions_index(struct partitions *partitions);
 /* What the rules that name this GUID give it, whatever ALL and the like do. */
 enum membership partitions_named_membership(const struct partitions *partitions, uint64_t guid,
                                             uint16_t pkey);
-/* What policy_wanted_pkeys does. */
+/* What policy_endpoint_pkeys does. */
 void partitions_wanted_pkeys(const struct partitions *partitions, const struct map *map,
-                             struct port_ref endport, struct wanted_pkeys *wanted);
+                             const struct endpoint *endpoint, struct wanted_pkeys *wanted);
 
 /* "none", "limited", "full" and "both". */
 extern const char *const membership_names[MEMBER_BOTH + 1];

@@ -176,7 +176,7 @@ static void add_member(struct parser *parser, const struct rule *rule,
         const char *name;
         unsigned first, last;
     } classes[] = {
-        {"ALL", NODE_CA, NODE_ROUTER},
+        {"ALL", NODE_CA, GRANT_TO_VIRTUAL_PORTS},
         {"ALL_CAS", NODE_CA, NODE_CA},
         {"ALL_SWITCHES", NODE_SWITCH, NODE_SWITCH},
         {"ALL_ROUTERS", NODE_ROUTER, NODE_ROUTER},

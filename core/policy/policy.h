@@ -8,7 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/vector.h"
-#include "core/map/map.h"
+#include "core/map/endpoint.h"
 #include "core/policy/options.h"
 
 struct policy {
@@ -89,7 +89,10 @@ struct wanted_pkeys {
     bool first_is_pinned;  /* indx0: keys[0] belongs at index 0, whatever is there now */
 };
 
-/* The keys that an endport should hold. There is always one of the default partition. */
+/* The keys that an endpoint should hold. There is always one of the default partition. */
+void policy_endpoint_pkeys(const struct policy *policy, const struct map *map,
+                           const struct endpoint *endpoint, struct wanted_pkeys *wanted);
+/* The same for a physical endport. */
 void policy_wanted_pkeys(const struct policy *policy, const struct map *map,
                          struct port_ref endport, struct wanted_pkeys *wanted);
 
@@ -108,7 +111,7 @@ struct qos_level {
 };
 
 struct qos_query {
-    struct port_ref source, destination; /* endports */
+    const struct endpoint *source, *destination;
     bool has_service_id, has_qos_class, has_pkey;
     uint64_t service_id;
     uint16_t qos_class, pkey;

@@ -129,23 +129,25 @@ static bool names_hold(const name_list *names, const char *name)
     return names->count && bsearch(&name, names->items, names->count, sizeof name, compare_names);
 }
 
-static bool has_port_name(const struct port_group *group, const struct node *node, unsigned port)
+static bool has_port_name(const struct port_group *group, const struct node *node,
+                          const struct endpoint *endpoint)
 {
     if (!group->port_names.count)
         return false;
     char name[DESCRIPTION_SIZE + 16];
-    snprintf(name, sizeof name, "%.*s/P%u", DESCRIPTION_SIZE, (const char *)node->raw_description,
-             port);
+    snprintf(name, sizeof name, "%.*s/P%u", DESCRIPTION_SIZE,
+             endpoint->vport ? endpoint->vport->description : (const char *)node->raw_description,
+             (unsigned)endpoint->ref.port);
     return names_hold(&group->port_names, name);
 }
 
 static bool shares_partition(const struct policy *policy, const struct port_group *group,
-                             const struct port *port)
+                             const struct endpoint *endpoint)
 {
     if (!group->pkeys.count && !group->partitions.count)
         return false;
-    for (size_t i = 0; i < port_pkey_count(port); i++) {
-        const struct partition *partition = policy_find_partition(policy, port->pkeys[i]);
+    for (size_t i = 0; i < endpoint_pkey_count(endpoint); i++) {
+        const struct partition *partition = policy_find_partition(policy, endpoint->pkeys[i]);
         if (partition && (ranges_hold(&group->pkeys, partition->pkey) ||
                           names_hold(&group->partitions, partition->name)))
             return true;
@@ -154,18 +156,17 @@ static bool shares_partition(const struct policy *policy, const struct port_grou
 }
 
 static bool is_in_groups(const struct policy *policy, const struct map *map,
-                         const group_list *groups, struct port_ref ref)
+                         const group_list *groups, const struct endpoint *endpoint)
 {
-    const struct port *port = map_port(map, ref);
-    if (!port)
+    if (!endpoint || !endpoint->guid)
         return false;
-    const struct node *node = map_node(map, ref.node);
+    const struct node *node = map_node(map, endpoint->ref.node);
     VECTOR_FOR_EACH(entry, groups) {
         const struct port_group *group = *entry;
         if ((group->node_types >> node->type & 1) ||
-            (group->has_self && port_ref_equal(ref, map->local)) ||
-            ranges_hold(&group->guids, port->guid) || has_port_name(group, node, ref.port) ||
-            shares_partition(policy, group, port))
+            (group->has_self && !endpoint->vport && port_ref_equal(endpoint->ref, map->local)) ||
+            ranges_hold(&group->guids, endpoint->holder) || has_port_name(group, node, endpoint) ||
+            shares_partition(policy, group, endpoint))
             return true;
     }
     return false;

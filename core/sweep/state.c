@@ -144,9 +144,9 @@ void state_save_links_soon(struct state *state, const struct map *map)
 
 const struct policy *state_keep_found_partitions(struct state *state, const struct policy *policy,
                                                  const struct map *map,
-                                                 const struct port_ref *endports, size_t count)
+                                                 const struct endpoint *endpoints, size_t count)
 {
-    if (found_partitions_survey(&state->found, policy, map, endports, count)) {
+    if (found_partitions_survey(&state->found, policy, map, endpoints, count)) {
         state_writer_save(state->found_writer, state->found.text);
         journal_add(LEVEL_ERROR, "partitions-kept", 0, 0,
                     "there is no partition file, so the partitions found on the fabric are kept");

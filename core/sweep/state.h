@@ -41,7 +41,7 @@ void state_save_links_soon(struct state *state, const struct map *map);
  */
 const struct policy *state_keep_found_partitions(struct state *state, const struct policy *policy,
                                                  const struct map *map,
-                                                 const struct port_ref *endports, size_t count);
+                                                 const struct endpoint *endpoints, size_t count);
 
 /* Whether the keys that were last handed over are on disk, or nothing is kept. */
 bool state_keys_are_saved(const struct state *state);

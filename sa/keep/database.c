@@ -170,11 +170,11 @@ static void write_subscriber(FILE *out, const struct subscriber *subscriber, uin
 static void write_aliases(FILE *out, const struct alias_slot *slots, size_t count,
                           const struct map *map)
 {
-    const struct port *port = map_port(map, map_find_port(map, slots->port_guid));
+    uint16_t lid = map_find_endpoint(map, slots->port_guid).lid;
     for (unsigned block = 0; block <= UINT8_MAX / GUID_BLOCK_SIZE; block++) {
         uint8_t values[VALUES_SIZE] = {[GUID_RECORD_BLOCK] = block};
         bool is_used = false;
-        store16(values, port ? port->lid : 0);
+        store16(values, lid);
         store64(values + ALIAS_PORT, slots->port_guid);
         store64(values + GUID_RECORD_GUIDS, block ? 0 : slots->port_guid);
         for (const struct alias_slot *slot = slots; slot < slots + count; slot++) {

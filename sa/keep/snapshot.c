@@ -73,9 +73,10 @@ void snapshot_add_aliases(struct snapshot *snapshot, uint64_t port_guid, const u
 
 static void restore_alias(struct sa *sa, const struct map *map, struct alias_slot slot)
 {
-    const struct port *port = map_port(map, map_find_port(map, slot.port_guid));
-    if (port && slot.index < field_get(port->info, IB_PORT_GUID_CAP_F) &&
-        !sa_find_port(sa, map, slot.guid).node && !aliases_at(&sa->aliases, port->guid, slot.index))
+    struct endpoint holder = map_find_endpoint(map, slot.port_guid);
+    if (holder.guid && slot.index < endpoint_guid_capacity(&holder) &&
+        !sa_find_endpoint(sa, map, slot.guid).guid &&
+        !aliases_at(&sa->aliases, holder.guid, slot.index))
         aliases_add(&sa->aliases, slot, true);
 }
 
@@ -97,21 +98,21 @@ static void restore_member(struct sa *sa, const struct map *map,
     struct group *group = restore_group(&sa->groups, &parameters);
     struct sa_member member = member_from_record(record);
     member.provisional = true;
-    const struct port *port = map_port(map, sa_find_port(sa, map, member.guid));
+    struct endpoint endpoint = sa_find_endpoint(sa, map, member.guid);
     /* A port that is not Active has forgotten its groups. */
-    if (!group || !member.join_state || !port || port->state != PORT_ACTIVE ||
-        !port_partition_key(port, group_parameters(group)->pkey) ||
-        registry_port_count(&sa->groups.registry, port->guid) >= MAX_PORT_MEMBERSHIPS)
+    if (!group || !member.join_state || endpoint.state != PORT_ACTIVE ||
+        !endpoint_partition_key(&endpoint, group_parameters(group)->pkey) ||
+        registry_port_count(&sa->groups.registry, endpoint.holder) >= MAX_PORT_MEMBERSHIPS)
         return;
-    member.port_guid = port->guid;
+    member.port_guid = endpoint.holder;
     groups_set_member(&sa->groups, group, &member);
 }
 
 static void restore_service(struct sa *sa, const struct map *map, const uint8_t *record)
 {
-    const struct port *port = map_port(map, sa_find_port(sa, map, gid_guid(record + SERVICE_GID)));
+    struct endpoint owner = sa_find_endpoint(sa, map, gid_guid(record + SERVICE_GID));
     if (gid_is_multicast(record + SERVICE_GID) ||
-        (port && port_partition_key(port, load16(record + SERVICE_PKEY))))
+        endpoint_partition_key(&owner, load16(record + SERVICE_PKEY)))
         services_put(&sa->services, record, 0);
 }
 
@@ -122,7 +123,7 @@ static void restore_subscriber(struct sa *sa, const struct map *map, struct subs
         subscriber.address = sa_default_address(map, 0);
         subscriber.address.qp = qp;
     }
-    if (map_find_port(map, subscriber.port_guid).node ||
+    if (map_find_endpoint(map, subscriber.port_guid).guid ||
         !map->policy->options.drop_event_subscriptions)
         subscriptions_put(&sa->subscriptions, &subscriber);
 }
@@ -157,7 +158,7 @@ void snapshot_restore(const struct snapshot *snapshot, struct sa *sa, const stru
 /* Only a host that was told to register again, and did, has shown which groups it still wants. */
 static bool has_registered_again(const struct map *map, const struct port_entries *entries)
 {
-    const struct port *port = map_port(map, map_find_port(map, entries->guid));
+    const struct port *port = map_find_endpoint(map, entries->guid).port;
     if (!port || !(port->capabilities & CAP_CLIENT_REREGISTER) ||
         map->policy->options.no_clients_rereg)
         return false;

@@ -7,12 +7,7 @@
 
 enum { BY_BLOCK = BIT(1), BY_FIRST_GUID = BIT(4) };
 
-static unsigned guid_capacity(const struct port *port)
-{
-    return MAX(field_get(port->info, IB_PORT_GUID_CAP_F), 1);
-}
-
-static void fill_block(const struct port *port, const uint64_t *guids, unsigned block,
+static void fill_block(const struct endpoint *port, const uint64_t *guids, unsigned block,
                        uint8_t *record)
 {
     store16(record, port->lid);
@@ -21,18 +16,39 @@ static void fill_block(const struct port *port, const uint64_t *guids, unsigned 
         store64(record + GUID_RECORD_GUIDS + entry * 8, guids[block * GUID_BLOCK_SIZE + entry]);
 }
 
-static void offer(struct request *request, const struct node *node, unsigned endport)
+static void offer_blocks(struct request *request, const struct endpoint *port)
 {
-    const struct port *port = &node->ports[endport];
     uint64_t guids[MAX_PORT_GUIDS];
-    sa_read_port_guids(request->sa, port->guid, guids);
+    sa_read_port_guids(request->sa, port->holder, guids);
     struct span blocks = match_span(request, BY_BLOCK, request->record[GUID_RECORD_BLOCK],
-                                    howmany(guid_capacity(port), GUID_BLOCK_SIZE));
+                                    howmany(endpoint_guid_capacity(port), GUID_BLOCK_SIZE));
     for (unsigned block = blocks.first; block < blocks.end; block++) {
         uint8_t record[GUID_RECORD_SIZE] = {0};
         fill_block(port, guids, block, record);
         answer_offer(request, record);
     }
+}
+
+static void offer(struct request *request, const struct node *node, unsigned number)
+{
+    struct endpoint endport = endpoint_of_port(node, number);
+    offer_blocks(request, &endport);
+}
+
+/* A virtual port that borrows a LID means itself by it. */
+static struct endpoint named_by_lid(const struct request *request)
+{
+    unsigned lid = load16(request->record);
+    return endpoint_has_lid(&request->requester, lid) ? request->requester
+                                                      : map_find_lid_owner(request->map, lid);
+}
+
+static enum sa_status offer_one(struct request *request, struct endpoint port)
+{
+    if (port.lid && request_sees(request, &port) &&
+        (!request_has(request, BY_LID) || endpoint_has_lid(&port, load16(request->record))))
+        offer_blocks(request, &port);
+    return SA_OK;
 }
 
 static bool names_entry(const struct request *request, unsigned entry)
@@ -49,12 +65,11 @@ static enum sa_status query(struct request *request)
 {
     for (unsigned entry = 0; entry < GUID_BLOCK_SIZE; entry++) {
         uint64_t guid = entry_guid(request, entry);
-        if (names_entry(request, entry) && guid) {
-            visit_endport(request, sa_find_port(request->sa, request->map, guid), offer);
-            return SA_OK;
-        }
+        if (names_entry(request, entry) && guid)
+            return offer_one(request, sa_find_endpoint(request->sa, request->map, guid));
     }
-    return visit_endports(request, offer);
+    return request_has(request, BY_LID) ? offer_one(request, named_by_lid(request))
+                                        : visit_endports(request, offer);
 }
 
 static bool is_in_a_group(const struct sa *sa, const struct alias *alias)
@@ -72,7 +87,7 @@ static uint64_t invent_guid(const struct request *request, uint64_t port_guid, u
     uint64_t vendor = (uint64_t)UMAD_OPENIB_OUI << 40 |
                       (uint64_t)(request->options->sm_assigned_guid & 0xff) << 32;
     uint32_t serial = hash64(hash64(port_guid) + index);
-    while (sa_find_port(request->sa, request->map, vendor | serial).node)
+    while (sa_find_endpoint(request->sa, request->map, vendor | serial).guid)
         serial++;
     return vendor | serial;
 }
@@ -101,31 +116,31 @@ static void assign(struct request *request, struct alias_slot slot, alias_slots 
     struct alias *rival = aliases_find(aliases, slot.guid);
     bool gives_way = rival && rival->provisional &&
                      (request->trusted || rival->slot.port_guid == slot.port_guid);
-    if ((rival && !gives_way) || map_find_port(request->map, slot.guid).node)
+    if ((rival && !gives_way) || map_find_endpoint(request->map, slot.guid).guid)
         return;
     release(aliases, rival, released);
     release(aliases, present, released);
     aliases_add(aliases, slot, false);
 }
 
-static enum sa_status change_entries(struct request *request, const struct port *port,
+static enum sa_status change_entries(struct request *request, const struct endpoint *port,
                                      alias_slots *released)
 {
     struct aliases *aliases = &request->sa->aliases;
     bool deletes = request->method == UMAD_SA_METHOD_DELETE;
     unsigned first = request->record[GUID_RECORD_BLOCK] * GUID_BLOCK_SIZE;
-    unsigned count = MIN(guid_capacity(port) - first, GUID_BLOCK_SIZE);
-    if (!sa_port_is_current(request->sa, port->guid))
+    unsigned count = MIN(endpoint_guid_capacity(port) - first, GUID_BLOCK_SIZE);
+    if (!sa_port_is_current(request->sa, port->holder))
         return SA_NO_RECORDS;
     for (unsigned entry = 0; deletes && entry < count; entry++) {
-        const struct alias *alias = aliases_at(aliases, port->guid, first + entry);
+        const struct alias *alias = aliases_at(aliases, port->holder, first + entry);
         if (names_entry(request, entry) && alias && is_in_a_group(request->sa, alias))
             return SA_DENIED;
     }
     for (unsigned entry = 0; entry < count; entry++) {
-        struct alias_slot slot = {entry_guid(request, entry), port->guid, first + entry};
+        struct alias_slot slot = {entry_guid(request, entry), port->holder, first + entry};
         if (names_entry(request, entry) && deletes)
-            release(aliases, aliases_at(aliases, port->guid, slot.index), released);
+            release(aliases, aliases_at(aliases, port->holder, slot.index), released);
         else if (names_entry(request, entry))
             assign(request, slot, released);
     }
@@ -138,9 +153,8 @@ static enum sa_status change(struct request *request)
     if (!request_has(request, BY_LID | BY_BLOCK))
         return SA_INSUFFICIENT_COMPONENTS;
     unsigned block = request->record[GUID_RECORD_BLOCK];
-    const struct port *port =
-        map_port(request->map, map_find_lid(request->map, load16(request->record)));
-    if (!port || !request_sees(request, port) || block * GUID_BLOCK_SIZE >= guid_capacity(port))
+    const struct endpoint named = named_by_lid(request), *port = &named;
+    if (!request_sees(request, port) || block * GUID_BLOCK_SIZE >= endpoint_guid_capacity(port))
         return SA_NO_RECORDS;
     if (!request_speaks_for(request, port))
         return SA_DENIED;
@@ -151,7 +165,7 @@ static enum sa_status change(struct request *request)
     uint64_t guids[MAX_PORT_GUIDS];
     registry_lock(&sa->aliases.registry);
     enum sa_status status = change_entries(request, port, &released);
-    sa_read_port_guids(sa, port->guid, guids);
+    sa_read_port_guids(sa, port->holder, guids);
     registry_unlock(&sa->aliases.registry);
     fill_block(port, guids, block, answer_add(request));
     VECTOR_FOR_EACH(slot, &released)

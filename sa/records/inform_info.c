@@ -8,16 +8,13 @@ static bool sees_issuers(const struct request *request)
     const struct map *map = request->map;
     const uint8_t *inform = request->record;
     if (!gid_is_zero(inform + INFORM_GID)) {
-        const struct port *port =
-            map_port(map, sa_find_port(request->sa, map, gid_guid(inform + INFORM_GID)));
-        return port && request_sees(request, port);
+        struct endpoint issuer = sa_find_endpoint(request->sa, map, gid_guid(inform + INFORM_GID));
+        return request_sees(request, &issuer);
     }
     unsigned first = load16(inform + INFORM_FIRST_LID), last = load16(inform + INFORM_LAST_LID);
-    for (unsigned lid = first; lid <= MIN(last ? last : first, map->top_lid); lid++) {
-        const struct port *port = map_port(map, map_find_lid(map, lid));
-        if (port && !request_sees(request, port))
+    for (unsigned lid = first; lid <= MIN(last ? last : first, map->top_lid); lid++)
+        if (request_is_denied_lid(request, lid))
             return false;
-    }
     return true;
 }
 
@@ -40,7 +37,7 @@ static enum sa_status set(struct request *request)
         (inform[INFORM_IS_GENERIC] && trap_shows_a_key(load16(inform + INFORM_TRAP)) &&
          !request->trusted))
         return SA_INVALID;
-    struct subscriber subscriber = {.port_guid = request->requester->guid,
+    struct subscriber subscriber = {.port_guid = request->requester.holder,
                                     .address = request->mad->address,
                                     .trusted = request->trusted};
     memcpy(subscriber.inform, inform, INFORM_SIZE);

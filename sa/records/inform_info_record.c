@@ -5,12 +5,11 @@ enum { BY_SUBSCRIBER = BIT(0) };
 
 static bool sees_issuer(const struct request *request, const uint8_t *inform)
 {
-    const struct map *map = request->map;
-    const struct port *issuer =
-        map_port(map, gid_is_zero(inform + INFORM_GID)
-                          ? map_find_lid(map, load16(inform + INFORM_FIRST_LID))
-                          : sa_find_port(request->sa, map, gid_guid(inform + INFORM_GID)));
-    return issuer ? request_sees(request, issuer) : gid_is_zero(inform + INFORM_GID);
+    if (gid_is_zero(inform + INFORM_GID))
+        return !request_is_denied_lid(request, load16(inform + INFORM_FIRST_LID));
+    struct endpoint issuer =
+        sa_find_endpoint(request->sa, request->map, gid_guid(inform + INFORM_GID));
+    return request_sees(request, &issuer);
 }
 
 static void offer(struct request *request, const struct subscription *subscription)
@@ -19,10 +18,9 @@ static void offer(struct request *request, const struct subscription *subscripti
     answer_count_work(request);
     if (!answer_wants_more(request))
         return;
-    const struct port *port =
-        map_port(request->map, map_find_port(request->map, subscriber->port_guid));
-    if (!port || !request_sees(request, port) ||
-        !(request_speaks_for(request, port) || sees_issuer(request, subscriber->inform)))
+    struct endpoint endpoint = map_find_endpoint(request->map, subscriber->port_guid);
+    if (!request_sees(request, &endpoint) ||
+        !(request_speaks_for(request, &endpoint) || sees_issuer(request, subscriber->inform)))
         return;
     uint8_t record[INFORM_RECORD_SIZE] = {0};
     gid_store(record, request->options->subnet_prefix, subscriber->port_guid);

@@ -15,11 +15,9 @@ struct block_mask {
 static void hide_unseen(const struct request *request, unsigned block, uint8_t *entries)
 {
     struct block_mask *mask = (struct block_mask *)request->scratch + block;
-    for (unsigned i = 0; !mask->is_known && i < LFT_BLOCK_SIZE; i++) {
-        const struct port *port =
-            map_port(request->map, map_find_lid(request->map, block * LFT_BLOCK_SIZE + i));
-        mask->entries[i] = port && !request_sees(request, port) ? NO_ROUTE : 0;
-    }
+    for (unsigned i = 0; !mask->is_known && i < LFT_BLOCK_SIZE; i++)
+        mask->entries[i] =
+            request_is_denied_lid(request, block * LFT_BLOCK_SIZE + i) ? NO_ROUTE : 0;
     mask->is_known = true;
     for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
         entries[i] |= mask->entries[i];

@@ -14,11 +14,11 @@ static void offer_link(struct request *request, struct port_ref from, struct por
     const struct map *map = request->map;
     const struct port *source = map_port(map, endport_of(map, from));
     const struct port *target = map_port(map, endport_of(map, to));
-    if (!source->lid || !target->lid || !request_sees(request, source) ||
-        !request_sees(request, target))
+    if (!source->lid || !target->lid || !request_sees_port(request, endport_of(map, from)) ||
+        !request_sees_port(request, endport_of(map, to)))
         return;
     if (request_has(request, BY_TO_LID) &&
-        target != map_port(map, map_find_lid(map, load16(request->record + TO_LID))))
+        target->guid != map_find_lid_owner(map, load16(request->record + TO_LID)).guid)
         return;
     uint8_t record[SIZE] = {[FROM_PORT] = from.port, [TO_PORT] = to.port};
     store16(record, source->lid);

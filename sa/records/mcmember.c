@@ -38,9 +38,8 @@ static bool member_matches(const struct request *request, const struct member_re
         (request_has(request, MEMBER_BY_JOIN_STATE) && wanted->join_state & ~member->join_state) ||
         (request_has(request, MEMBER_BY_PROXY) && wanted->proxy != member->proxy))
         return false;
-    const struct port *port =
-        map_port(request->map, map_find_port(request->map, member->port_guid));
-    return port && request_sees(request, port);
+    struct endpoint endpoint = map_find_endpoint(request->map, member->port_guid);
+    return request_sees(request, &endpoint);
 }
 
 static void add_group(struct request *request, const struct group_parameters *group)
@@ -87,10 +86,9 @@ static void offer_group(struct request *request, const struct member_request *wa
 static void offer_groups_of_port(struct request *request, const struct member_request *wanted)
 {
     uint64_t guid = gid_guid(wanted->port_gid);
-    const struct port *port = map_port(request->map, sa_find_port(request->sa, request->map, guid));
+    uint64_t holder = sa_find_endpoint(request->sa, request->map, guid).holder;
     RCU_LIST_FOR_EACH(const struct membership, membership,
-                      registry_of_port(&request->sa->groups.registry, port ? port->guid : 0),
-                      of_port)
+                      registry_of_port(&request->sa->groups.registry, holder), of_port)
         if (membership->key.guid == guid)
             offer_group(request, wanted, membership->key.group);
 }

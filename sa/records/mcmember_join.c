@@ -18,7 +18,7 @@ struct join {
     struct request *request;
     struct groups *groups;
     struct member_request wanted;
-    const struct port *port; /* that joins or leaves */
+    struct endpoint member; /* that joins or leaves */
     struct error reason;
 };
 
@@ -36,11 +36,9 @@ static enum sa_status find_port(struct join *join)
         return REFUSE(join, SA_INSUFFICIENT_COMPONENTS, "it named no MGID, PortGID or JoinState");
     if (!gid_is_local(request->map, join->wanted.port_gid))
         return REFUSE(join, SA_INVALID_GID, "its PortGID has the prefix of another subnet");
-    const struct port *port = map_port(
-        request->map, sa_find_port(request->sa, request->map, gid_guid(join->wanted.port_gid)));
-    if (!port || !request_sees(request, port))
+    join->member = sa_find_endpoint(request->sa, request->map, gid_guid(join->wanted.port_gid));
+    if (!request_sees(request, &join->member))
         return REFUSE(join, SA_INVALID, "its PortGID names no port in its partitions");
-    join->port = port;
     return join->wanted.join_state ? SA_OK : REFUSE(join, SA_INVALID, "its JoinState was 0");
 }
 
@@ -84,8 +82,8 @@ static enum sa_status check_constraints(struct join *join, const struct group_pa
 
 static enum sa_status check_port(struct join *join, const struct group_parameters *group)
 {
-    const struct port *port = join->port;
-    if (!port_partition_key(port, group->pkey))
+    const struct port *port = join->member.port;
+    if (!endpoint_partition_key(&join->member, group->pkey))
         return REFUSE(join, SA_INVALID, "it is not in the group's partition, P_Key 0x%04x",
                       group->pkey & PKEY_BASE);
     if (port->mtu < group->mtu)
@@ -100,10 +98,10 @@ static enum sa_status check_port(struct join *join, const struct group_parameter
 static enum sa_status check_authority(struct join *join, const struct group_parameters *group,
                                       const struct membership *membership)
 {
-    const struct port *requester = join->request->requester;
-    if (requester == join->port)
+    const struct endpoint *requester = &join->request->requester;
+    if (requester->holder == join->member.holder)
         return SA_OK;
-    if (!port_partition_key(requester, group->pkey))
+    if (!endpoint_partition_key(requester, group->pkey))
         return REFUSE(join, SA_INVALID, "its proxy is not in the group's partition");
     if (membership && !membership->proxy)
         return REFUSE(join, SA_INVALID, "a proxy may not change what the port itself joined");
@@ -126,16 +124,16 @@ static enum sa_status follow_broadcast_group(struct join *join, struct group_par
 
 static enum sa_status follow_port(struct join *join, struct group_parameters *group)
 {
-    rate_codes known = rates_known(join->request->options, join->port);
-    group->mtu = join->port->mtu;
-    group->rate = rate_among(known, join->port->rate_code);
+    rate_codes known = rates_known(join->request->options, join->member.port);
+    group->mtu = join->member.port->mtu;
+    group->rate = rate_among(known, join->member.port->rate_code);
     if (!constraint_fit(QUANTITY_MTU, join->wanted.mtu, &group->mtu))
         return REFUSE(join, SA_INVALID,
                       "its link, with an MTU of %u, cannot have the one asked for",
-                      mtu_bytes(join->port->mtu));
+                      mtu_bytes(join->member.port->mtu));
     if (!constraint_fit(QUANTITY_RATE, join->wanted.rate, &group->rate))
         return REFUSE(join, SA_INVALID, "its link, at %g Gb/s, cannot have the rate asked for",
-                      gbps(join->port->rate_code));
+                      gbps(join->member.port->rate_code));
     if (constraint_selector(join->wanted.rate) == UMAD_SA_SELECTOR_LESS_THAN)
         group->rate = rate_among(known, group->rate);
     return SA_OK;
@@ -217,10 +215,10 @@ static bool is_outdated(struct join *join, const struct group *group)
 
 static enum sa_status check_quota(struct join *join)
 {
-    unsigned count = registry_port_count(&join->groups->registry, join->port->guid);
+    unsigned count = registry_port_count(&join->groups->registry, join->member.holder);
     if (count >= MAX_PORT_MEMBERSHIPS)
         return REFUSE(join, SA_NO_RESOURCES, "it is in %d groups already", MAX_PORT_MEMBERSHIPS);
-    if (count >= FEW_MEMBERSHIPS && !request_speaks_for(join->request, join->port))
+    if (count >= FEW_MEMBERSHIPS && !request_speaks_for(join->request, &join->member))
         return REFUSE(join, SA_NO_RESOURCES, "it is a proxy for a port that is in %u groups",
                       count);
     return SA_OK;
@@ -242,8 +240,8 @@ static enum sa_status choose_mlid(struct join *join, struct group_parameters *gr
     if (group->mlid < first_reserved || request->trusted ||
         groups_user_of_mlid(groups, group->mlid))
         return SA_OK;
-    if (request->requester != join->port ||
-        registry_port_count(&groups->registry, join->port->guid) >= FEW_MEMBERSHIPS)
+    if (request->requester.holder != join->member.holder ||
+        registry_port_count(&groups->registry, join->member.holder) >= FEW_MEMBERSHIPS)
         return REFUSE(join, SA_NO_RESOURCES,
                       "the last MLIDs are kept for the own joins of ports in fewer than %d groups",
                       FEW_MEMBERSHIPS);
@@ -263,9 +261,9 @@ static enum sa_status join_locked(struct join *join)
     const struct request *request = join->request;
     struct groups *groups = join->groups;
     struct sa_member member = {.guid = gid_guid(join->wanted.port_gid),
-                               .port_guid = join->port->guid,
+                               .port_guid = join->member.holder,
                                .join_state = join->wanted.join_state,
-                               .proxy = request->requester != join->port};
+                               .proxy = request->requester.holder != join->member.holder};
     struct group *found = groups_find(groups, join->wanted.group.mgid);
     struct group *group = is_outdated(join, found) ? NULL : found;
     const struct membership *held = group ? groups_find_member(groups, group, member.guid) : NULL;
@@ -320,7 +318,6 @@ static enum sa_status run(struct request *request, enum sa_status (*change)(stru
     join->request = request;
     join->groups = &request->sa->groups;
     join->wanted = member_request_read(request);
-    join->port = request->requester;
     enum sa_status status = find_port(join);
     if (status)
         return status;
@@ -337,16 +334,17 @@ static void note_refusal(const struct join *join)
     const struct request *request = join->request;
     const uint8_t *mgid = join->wanted.group.mgid;
     /* What a proxy gets wrong says nothing about the port that it names. */
-    uint64_t guid = request->requester->guid;
-    struct port_ref ref = map_find_port(request->map, guid);
+    uint64_t guid = request->requester.holder;
+    struct port_ref ref = request->requester.ref;
     request->sa->refused_joins++;
     bool is_new = refusals_note(&request->sa->refusals, guid, mgid, join->reason.text);
     if (is_new && mgid_is_broadcast(mgid) && log_limit_allows(&log_limit))
         journal_add(LEVEL_ERROR, "ipoib-refused", map_node(request->map, ref.node)->guid, ref.port,
-                    "%s has no IPoIB in partition 0x%04x: %s", port_name(request->map, ref).text,
+                    "%s has no IPoIB in partition 0x%04x: %s",
+                    endpoint_name(request->map, &request->requester).text,
                     load16(mgid + MGID_PKEY) & PKEY_BASE, join->reason.text);
     else
-        log_verbose("%s may not join %s: %s", port_name(request->map, ref).text,
+        log_verbose("%s may not join %s: %s", endpoint_name(request->map, &request->requester).text,
                     gid_text(mgid).text, join->reason.text);
 }
 
@@ -356,7 +354,7 @@ enum sa_status join_group(struct request *request)
     enum sa_status status = run(request, join_locked, &join);
     if (!status) {
         request->sa->joins++;
-        refusals_note_join(&request->sa->refusals, join.port->guid, join.wanted.group.mgid);
+        refusals_note_join(&request->sa->refusals, join.member.holder, join.wanted.group.mgid);
     } else if (!request_hold_if_early(request)) {
         note_refusal(&join);
     }

@@ -23,7 +23,7 @@ static uint16_t ports_shown(const struct request *request, const struct node *no
         const struct port *port =
             map_port(request->map, port_ref(node->id, position * MFT_POSITION_PORTS + bit));
         const struct port *peer = port ? map_port(request->map, port->peer) : NULL;
-        if (peer && peer->guid && !request_sees(request, peer))
+        if (peer && peer->guid && !request_sees_port(request, port->peer))
             shown &= ~(1U << bit);
     }
     return shown;

@@ -46,7 +46,7 @@ static enum sa_status get_multi(struct request *request)
     struct path_end ends[2 * UINT8_MAX];
     for (unsigned i = 0; i < sources + destinations; i++) {
         ends[i] = path_end_by_gid(request, request->record + GIDS + i * GID_SIZE, i >= sources);
-        if (!ends[i].ref.node)
+        if (!ends[i].endpoint.guid)
             return SA_INVALID_GID;
     }
     /* Each round pairs every source with another destination, so early paths share no end. */

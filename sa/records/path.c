@@ -52,30 +52,27 @@ enum sa_status path_order_read(const uint8_t *record, uint64_t mask, struct path
                : SA_INVALID;
 }
 
-static struct path_end end_at(const struct request *request, struct port_ref ref)
+static struct path_end end_at(const struct request *request, struct endpoint endpoint)
 {
-    const struct port *port = map_port(request->map, ref);
-    if (!port || !port->lid || !request_sees(request, port))
+    if (!endpoint.lid || !request_sees(request, &endpoint))
         return (struct path_end){0};
-    return (struct path_end){.ref = ref,
+    return (struct path_end){.endpoint = endpoint,
                              .prefix = request->options->subnet_prefix,
-                             .guid = port->guid,
-                             .first_lid = port->lid,
-                             .lid_count = 1U << port->lmc};
+                             .guid = endpoint.guid,
+                             .first_lid = endpoint.lid,
+                             .lid_count = 1U << endpoint.lmc};
 }
 
 struct path_end path_end_by_gid(const struct request *request, const uint8_t *gid,
                                 bool is_destination)
 {
     const struct map *map = request->map;
-    if (gid_is_local(map, gid)) {
-        struct path_end end = end_at(request, sa_find_port(request->sa, map, gid_guid(gid)));
-        end.guid = gid_guid(gid);
-        return end;
-    }
+    if (gid_is_local(map, gid))
+        return end_at(request, sa_find_endpoint(request->sa, map, gid_guid(gid)));
     if (!is_destination || gid_is_multicast(gid) || !gid_prefix(gid))
         return (struct path_end){0};
-    struct path_end end = end_at(request, policy_find_router(map->policy, map, gid_prefix(gid)));
+    struct path_end end =
+        end_at(request, endpoint_at(map, policy_find_router(map->policy, map, gid_prefix(gid))));
     end.prefix = gid_prefix(gid);
     end.guid = gid_guid(gid);
     end.is_router = true;
@@ -90,6 +87,16 @@ static void store_path(uint8_t *record, const struct path *path)
     record[PATH_MTU] = exactly(path->mtu);
     record[PATH_RATE] = exactly(path->rate);
     record[PATH_LIFE] = exactly(path->life);
+}
+
+/* Linux sends a GRH, without which a virtual port may not be reached, if this is above 1. */
+static uint8_t hop_limit(const struct request *request, const struct path_end *source,
+                         const struct path_end *destination)
+{
+    if (destination->is_router)
+        return ROUTED_HOP_LIMIT;
+    bool is_virtual = source->endpoint.vport || destination->endpoint.vport;
+    return is_virtual ? request->options->virt_default_hop_limit : 0;
 }
 
 static bool add_path(struct request *request, const struct path_order *order,
@@ -107,7 +114,7 @@ static bool add_path(struct request *request, const struct path_order *order,
     gid_store(record + PATH_SGID, source->prefix, source->guid);
     store16(record + PATH_DLID, destination_lid);
     store16(record + PATH_SLID, source_lid);
-    record[PATH_FLOW_AND_HOPS + 3] = destination->is_router ? ROUTED_HOP_LIMIT : 0;
+    record[PATH_FLOW_AND_HOPS + 3] = hop_limit(request, source, destination);
     record[PATH_PREFERENCE] = source_offset == destination_offset ? 0 : OVERLAPPING_PREFERENCE;
     store_path(record, &path);
     return true;
@@ -116,10 +123,10 @@ static bool add_path(struct request *request, const struct path_order *order,
 void path_add_between(struct request *request, struct path_order *order,
                       const struct path_end *source, const struct path_end *destination)
 {
-    order->query.qos.source = source->ref;
-    order->query.qos.destination = destination->ref;
-    bool is_own = request_speaks_for(request, map_port(request->map, source->ref));
-    order->query.viewer = is_own ? NULL : request->requester;
+    order->query.qos.source = &source->endpoint;
+    order->query.qos.destination = &destination->endpoint;
+    bool is_own = request_speaks_for(request, &source->endpoint);
+    order->query.viewer = is_own ? NULL : &request->requester;
     /* LIDs of equal offset come first: no two such pairs share a LID. */
     unsigned left = order->limit;
     for (unsigned at = 0; left && at < MIN(source->lid_count, destination->lid_count); at++)
@@ -151,14 +158,37 @@ static enum sa_status read_end(const struct request *request, const struct end_f
     if (!request_has(request, fields->by_lid))
         return SA_OK;
     unsigned lid = load16(request->record + fields->lid);
-    struct path_end by_lid = end_at(request, map_find_lid(request->map, lid));
-    if (!request_has(request, fields->by_gid) || !by_lid.ref.node)
+    if (!endpoint_has_lid(&end->endpoint, lid)) {
+        /* A virtual port that borrows a LID means itself by it, and not the lender. */
+        bool is_own = fields == &source_fields && endpoint_borrows_lid(&request->requester) &&
+                      request->requester.lid == lid;
+        struct path_end by_lid =
+            end_at(request, is_own ? request->requester : map_find_lid_owner(request->map, lid));
+        if (by_lid.guid && request_has(request, fields->by_gid))
+            return end->endpoint.guid ? SA_INVALID : SA_OK;
         *end = by_lid;
-    if (!end->ref.node)
-        return SA_OK;
+    }
     end->first_lid = lid;
-    end->lid_count = 1;
-    return port_ref_equal(end->ref, by_lid.ref) ? SA_OK : SA_INVALID;
+    end->lid_count = end->endpoint.guid != 0;
+    return SA_OK;
+}
+
+/* Adds the endpoint with its aliases, if it could be an end. Returns how many LIDs they have. */
+static uint64_t list_gids(const struct request *request, const struct path_order *order,
+                          struct endpoint endpoint, path_ends *ends)
+{
+    struct path_end end = end_at(request, endpoint);
+    if (!end.guid ||
+        (order->query.qos.has_pkey && !endpoint_partition_key(&endpoint, order->query.qos.pkey)))
+        return 0;
+    size_t before = ends->count;
+    VECTOR_PUSH(ends, end);
+    rcu_enter();
+    RCU_LIST_FOR_EACH(const struct alias, alias,
+                      registry_of_port(&request->sa->aliases.registry, endpoint.guid), link)
+        VECTOR_PUSH(ends, end_at(request, endpoint_alias(endpoint, alias->slot.guid)));
+    rcu_leave();
+    return (ends->count - before) * end.lid_count;
 }
 
 /* The named end, or else every GID that could be one. Returns how many LIDs they have. */
@@ -166,27 +196,19 @@ static uint64_t list_ends(const struct request *request, const struct path_order
                           const struct path_end *named, path_ends *ends)
 {
     if (named) {
-        if (named->ref.node)
+        if (named->endpoint.guid)
             VECTOR_PUSH(ends, *named);
         return named->lid_count;
     }
     uint64_t lids = 0;
     for (unsigned lid = 1; lid <= request->map->top_lid; lid++) {
-        struct path_end end = end_at(request, map_find_lid(request->map, lid));
-        if (end.first_lid != lid ||
-            (order->query.qos.has_pkey &&
-             !port_partition_key(map_port(request->map, end.ref), order->query.qos.pkey)))
+        struct endpoint endport = endpoint_at(request->map, map_find_lid(request->map, lid));
+        if (endport.lid != lid)
             continue;
-        size_t before = ends->count;
-        VECTOR_PUSH(ends, end);
-        rcu_enter();
-        RCU_LIST_FOR_EACH(const struct alias, alias,
-                          registry_of_port(&request->sa->aliases.registry, end.guid), link) {
-            end.guid = alias->slot.guid;
-            VECTOR_PUSH(ends, end);
-        }
-        rcu_leave();
-        lids += (ends->count - before) * end.lid_count;
+        const struct node *node = map_node(request->map, endport.ref.node);
+        FOR_EACH_ENDPOINT(endpoint, node)
+            if (endpoint.port == endport.port)
+                lids += list_gids(request, order, endpoint, ends);
     }
     return lids;
 }
@@ -196,7 +218,7 @@ static enum sa_status add_many(struct request *request, struct path_order *order
                                const struct path_end *source, const struct path_end *destination)
 {
     path_ends sources = {0}, destinations = {0};
-    answer_expect(request, request->map->top_lid);
+    answer_expect(request, request->map->top_lid + guid_table_count(request->map->vport_guids));
     if (!answer_wants_more(request))
         return SA_OK;
     uint64_t lid_pairs = list_ends(request, order, source, &sources) *
@@ -262,7 +284,7 @@ static enum sa_status query(struct request *request)
     if (request_has(request, PATH_BY_DGID) && gid_is_multicast(request->record + PATH_DGID)) {
         rcu_enter();
         const struct group *group = groups_find(&request->sa->groups, request->record + PATH_DGID);
-        if (group && (!has_source || source.ref.node))
+        if (group && (!has_source || source.endpoint.guid))
             add_group_path(request, &order, group, has_source ? &source : NULL);
         rcu_leave();
         return SA_OK;
@@ -272,7 +294,7 @@ static enum sa_status query(struct request *request)
     if (!has_source || !has_destination)
         return add_many(request, &order, has_source ? &source : NULL,
                         has_destination ? &destination : NULL);
-    if (source.ref.node && destination.ref.node)
+    if (source.endpoint.guid && destination.endpoint.guid)
         path_add_between(request, &order, &source, &destination);
     if (!request->count)
         request_hold_if_early(request);

@@ -54,7 +54,7 @@ struct path_order {
 };
 
 struct path_end {
-    struct port_ref ref; /* no node if the request names a port that does not exist */
+    struct endpoint endpoint; /* none if the request names one that does not exist */
     uint64_t prefix, guid;
     unsigned first_lid, lid_count;
     bool is_router; /* it stands for a GID in another subnet */

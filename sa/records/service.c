@@ -11,17 +11,16 @@ static void hide_key(const struct request *request, uint8_t *record)
 }
 
 /* The port of its GID; for a multicast GID, the one that registered it if that is known. */
-static const struct port *owner_of(const struct request *request, const struct service *service)
+static struct endpoint owner_of(const struct request *request, const struct service *service)
 {
     uint64_t guid = service_owner(service->record + SERVICE_GID);
-    return map_port(request->map,
-                    sa_find_port(request->sa, request->map, guid ? guid : service->registrar));
+    return sa_find_endpoint(request->sa, request->map, guid ? guid : service->registrar);
 }
 
 static bool may_change(const struct request *request, const struct service *service)
 {
-    const struct port *owner = owner_of(request, service);
-    return !owner || request_speaks_for(request, owner);
+    struct endpoint owner = owner_of(request, service);
+    return !owner.guid || request_speaks_for(request, &owner);
 }
 
 static bool may_see(const struct request *request, const struct service *service)
@@ -30,8 +29,8 @@ static bool may_see(const struct request *request, const struct service *service
         return false;
     if (request->trusted || gid_is_multicast(service->record + SERVICE_GID))
         return true;
-    const struct port *owner = owner_of(request, service);
-    return owner && request_sees(request, owner);
+    struct endpoint owner = owner_of(request, service);
+    return request_sees(request, &owner);
 }
 
 static bool matches(const struct request *request, const struct service *service, int64_t now)
@@ -96,21 +95,20 @@ static enum sa_status set(struct request *request)
         store32(record + SERVICE_LEASE, ENDLESS_LEASE);
 
     uint16_t pkey = load16(record + SERVICE_PKEY);
-    const struct port *port = request->requester;
+    struct endpoint owner = request->requester;
     if (!gid_is_multicast(record + SERVICE_GID))
-        port =
-            map_port(request->map, sa_find_port(sa, request->map, gid_guid(record + SERVICE_GID)));
-    if (!port || !port_partition_key(port, pkey) || !request_sees_partition(request, pkey) ||
-        !(request->trusted || request_sees(request, port))) {
+        owner = sa_find_endpoint(sa, request->map, gid_guid(record + SERVICE_GID));
+    if (!endpoint_partition_key(&owner, pkey) || !request_sees_partition(request, pkey) ||
+        !(request->trusted || request_sees(request, &owner))) {
         request_hold_if_early(request);
         return SA_INVALID;
     }
 
     registry_lock(&sa->services.registry);
     const struct service *old = services_find(&sa->services, record), *service = NULL;
-    bool is_allowed = request_speaks_for(request, port) && (!old || may_change(request, old));
-    if (is_allowed && sa_port_is_current(sa, port->guid))
-        service = services_put(&sa->services, record, port->guid);
+    bool is_allowed = request_speaks_for(request, &owner) && (!old || may_change(request, old));
+    if (is_allowed && sa_port_is_current(sa, owner.holder))
+        service = services_put(&sa->services, record, owner.holder);
     int64_t expires = service ? service->expires : NEVER;
     registry_unlock(&sa->services.registry);
     if (expires != NEVER)

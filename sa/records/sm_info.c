@@ -30,7 +30,7 @@ static enum sa_status query(struct request *request)
     size_t count = shared_size(sms) / sizeof *sms;
     bool to_standby = false;
     for (size_t i = 0; i < count; i++)
-        to_standby |= sms[i].port_guid == request->requester->guid && is_verified_standby(&sms[i]);
+        to_standby |= sms[i].port_guid == request->requester.holder && is_verified_standby(&sms[i]);
     for (size_t i = 0; i < count; i++)
         offer(request, &sms[i], to_standby);
     rcu_leave();

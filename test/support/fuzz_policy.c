@@ -30,7 +30,8 @@ static void ask_everything(const struct policy *policy)
     FOR_EACH_NODE(node, map) {
         struct port_ref port = port_ref(node->id, node_endport(node, 1));
         check_keys(policy, map, port);
-        struct qos_query query = {map->local, port, true, true, true, 0x10000, node->id, 0xffff};
+        struct endpoint own = endpoint_at(map, map->local), other = endpoint_at(map, port);
+        struct qos_query query = {&own, &other, true, true, true, 0x10000, node->id, 0xffff};
         const char *rule = NULL;
         const struct qos_level *level = policy_qos_level(policy, map, &query, &rule);
         assert(!policy->qos_policy || (level->sl < SL_COUNT && rule));

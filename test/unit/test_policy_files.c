@@ -261,21 +261,23 @@ static void the_first_matching_rule_chooses_the_level(void **state)
         " end-qos-match-rule\nend-qos-match-rules",
         map_node(map, hosts[1].node)->description);
     const struct policy *policy = must_load(FLAGS("-Q", "-Y", path));
+    const struct endpoint ends[] = {endpoint_at(map, hosts[0]), endpoint_at(map, hosts[1]),
+                                    endpoint_at(map, hosts[2]), endpoint_at(map, a_switch)};
     const struct {
         struct qos_query query;
         unsigned sl;
         const char *rule;
     } cases[] = {
-        {{hosts[0], hosts[1], .has_qos_class = true, .qos_class = 11}, 1, "'backups' at "},
-        {{hosts[0], hosts[1], .qos_class = 11}, 0, "qos-level 'DEFAULT'"},
-        {{hosts[1], hosts[0], .has_qos_class = true, .qos_class = 11}, 0, "DEFAULT"},
-        {{hosts[1], a_switch}, 1, "qos.conf:42"},
-        {{hosts[0], a_switch}, 0, "DEFAULT"},
-        {{hosts[0], hosts[1], .has_service_id = true, .service_id = 0x10014}, 4, "qos.conf:3"},
-        {{hosts[0], hosts[2], .has_service_id = true, .service_id = 0x10648ca}, 5, "'rds'"},
-        {{hosts[0], hosts[1], .has_pkey = true, .pkey = 0xffff}, 6, "'ipoib'"},
-        {{hosts[2], hosts[1]}, 7, "qos.conf:6"},
-        {{hosts[1], hosts[2]}, 7, "qos.conf:6"},
+        {{&ends[0], &ends[1], .has_qos_class = true, .qos_class = 11}, 1, "'backups' at "},
+        {{&ends[0], &ends[1], .qos_class = 11}, 0, "qos-level 'DEFAULT'"},
+        {{&ends[1], &ends[0], .has_qos_class = true, .qos_class = 11}, 0, "DEFAULT"},
+        {{&ends[1], &ends[3]}, 1, "qos.conf:42"},
+        {{&ends[0], &ends[3]}, 0, "DEFAULT"},
+        {{&ends[0], &ends[1], .has_service_id = true, .service_id = 0x10014}, 4, "qos.conf:3"},
+        {{&ends[0], &ends[2], .has_service_id = true, .service_id = 0x10648ca}, 5, "'rds'"},
+        {{&ends[0], &ends[1], .has_pkey = true, .pkey = 0xffff}, 6, "'ipoib'"},
+        {{&ends[2], &ends[1]}, 7, "qos.conf:6"},
+        {{&ends[1], &ends[2]}, 7, "qos.conf:6"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         const char *rule;

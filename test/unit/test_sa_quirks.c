@@ -20,7 +20,8 @@ static struct sa_path path_with(const char *flag, unsigned device)
     }
     served_publish(served, draft);
     struct sa_path path;
-    sa_explain_path(served->map, from, to, NULL, &path);
+    sa_explain_path(served->map, endpoint_at(served->map, from), endpoint_at(served->map, to), NULL,
+                    &path);
     assert_null(path.failure);
     served_free(served);
     return path;

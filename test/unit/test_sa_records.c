@@ -270,7 +270,8 @@ static void linux_queries_are_answered(void **state)
 static struct sa_path explain(const struct served *served, unsigned from, unsigned to)
 {
     struct sa_path path;
-    sa_explain_path(served->map, served_host(served, from), served_host(served, to), NULL, &path);
+    sa_explain_path(served->map, endpoint_at(served->map, served_host(served, from)),
+                    endpoint_at(served->map, served_host(served, to)), NULL, &path);
     return path;
 }
 

@@ -83,7 +83,8 @@ int command_path(struct request *request, struct error *error)
         return error_set(error, EAGAIN, "this SM has not routed the subnet; ask the master");
 
     struct sa_path path;
-    sa_explain_path(map, source, destination, &components, &path);
+    sa_explain_path(map, endpoint_at(map, source), endpoint_at(map, destination), &components,
+                    &path);
     json_t *answer = json_pack("{so so ss? so}", "source", describe_end(map, source), "destination",
                                describe_end(map, destination), "failure", path.failure, "hops",
                                describe_hops(map, &path));

@@ -82,16 +82,20 @@ static enum verdict read_pkeys(struct cohort *cohort, struct port_ref ref)
 static bool keep_found_partitions(struct cohort *cohort)
 {
     struct subnet *subnet = subnet_of(cohort);
-    port_list endports = {0};
+    VECTOR(struct endpoint) endpoints = {0};
+    if (policy_has_partition_file(subnet->policy))
+        return true;
     VECTOR_FOR_EACH(ref, &cohort->ports)
         if (cohort_has(cohort, *ref) && port_of(cohort, *ref)->guid)
-            VECTOR_PUSH(&endports, *ref);
+            FOR_EACH_ENDPOINT(endpoint, map_node(subnet->draft, ref->node))
+                if (endpoint.ref.port == ref->port)
+                    VECTOR_PUSH(&endpoints, endpoint);
     const struct policy *policy = state_keep_found_partitions(
-        subnet->state, subnet->policy, subnet->draft, endports.items, endports.count);
+        subnet->state, subnet->policy, subnet->draft, endpoints.items, endpoints.count);
     if (policy)
         subnet_set_policy(subnet, policy);
     shared_unref(policy);
-    VECTOR_FREE(&endports);
+    VECTOR_FREE(&endpoints);
     return true;
 }
 
