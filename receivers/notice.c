@@ -130,12 +130,17 @@ static void receive_trap(void *context, const struct mad *mad)
             traps,
             (struct event){kind->event, source.lid, port, .guid = load64(notice + DETAILS + 6)},
             repeats);
+    /* A link that never stops is told of again, or it would seem to have recovered. */
+    bool is_news = repeats == 1 || (is_link_error && repeats % REPEATS_OF_A_BABBLER == 0);
+    if (kind && kind->warning && is_news && log_limit_allows(&traps->log_limit))
+        journal_record(&(struct journal_entry){.level = LEVEL_ERROR,
+                                               .kind = "trap",
+                                               .at = {source.node_guid, .port = port},
+                                               .trap = number},
+                       "%s reports %s (trap %u)", source.name.text, kind->warning, number);
     if (repeats > REPEATS_HEEDED)
         return;
     log_verbose("trap %u from %s", number, source.name.text);
-    if (kind && kind->warning && repeats == 1 && log_limit_allows(&traps->log_limit))
-        journal_add(LEVEL_ERROR, "trap", source.node_guid, port, "%s reports %s (trap %u)",
-                    source.name.text, kind->warning, number);
     if (!is_link_error)
         traps->forward(traps->context, notice, source.lid);
 }

@@ -8,6 +8,9 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <syslog.h>
+#include <systemd/sd-daemon.h>
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,12 +19,13 @@
 #include "core/base/text.h"
 #include "core/base/thread.h"
 
-enum { BUFFER_LIMIT = 8 << 20, LINE_LIMIT = 2048, BURST = 20 };
+enum { BUFFER_LIMIT = 8 << 20, LINE_LIMIT = 2048, BURST = 20, MOST_FIELDS = 12 };
 
 struct line {
     STAILQ_ENTRY(line) link;
     struct timespec time;
     enum log_level level;
+    const char *fields; /* they follow the text */
     char text[];
 };
 
@@ -35,13 +39,13 @@ static struct line_list waiting = STAILQ_HEAD_INITIALIZER(waiting);
 static size_t waiting_bytes, dropped;
 
 static struct log_settings current;
-static FILE *out;
+static FILE *out; /* NULL if the log is syslog */
 static struct wakeup wakeup;
 static struct thread *writer;
 
 static bool is_file(void)
 {
-    return out != stdout && out != stderr;
+    return out && out != stdout && out != stderr;
 }
 
 static FILE *open_path(const char *path, bool truncate)
@@ -64,8 +68,46 @@ static void replace_file(bool truncate)
     }
 }
 
+static int priority_of(const struct line *line)
+{
+    if (line->level == LEVEL_ERROR)
+        return text_starts_with(line->text, "error: ") ? LOG_ERR : LOG_WARNING;
+    return line->level == LEVEL_SYSTEM ? LOG_NOTICE
+           : line->level == LEVEL_INFO ? LOG_INFO
+                                       : LOG_DEBUG;
+}
+
+static void send_to_syslog(const struct line *line)
+{
+    syslog(LOG_DAEMON | priority_of(line), "%s%s%s", current.prefix, *current.prefix ? ": " : "",
+           line->text);
+}
+
+static void send_to_journald(const struct line *line)
+{
+    char *text = xasprintf("MESSAGE=%s%s%s\nPRIORITY=%d\nSYSLOG_FACILITY=%d\n%s", current.prefix,
+                           *current.prefix ? ": " : "", line->text, priority_of(line),
+                           LOG_FAC(LOG_DAEMON), line->fields);
+    struct iovec fields[MOST_FIELDS];
+    int count = 0;
+    for (char *at = text; *at && count < MOST_FIELDS; at += strspn(at, "\n")) {
+        fields[count] = (struct iovec){at, strcspn(at, "\n")};
+        at += fields[count++].iov_len;
+    }
+    sd_journal_sendv(fields, count);
+    free(text);
+}
+
 static void print_line(const struct line *line)
 {
+    bool is_for_journald = current.use_journald && line->level == LEVEL_ERROR;
+    if (is_for_journald)
+        send_to_journald(line);
+    /* Where journald runs, syslog leads there too, and so may the standard streams. */
+    if (!out && !(is_for_journald && sd_booted() > 0))
+        send_to_syslog(line);
+    if (!out || (is_for_journald && !is_file() && !current.use_terminal))
+        return;
     char stamp[32];
     struct tm local;
     strftime(stamp, sizeof stamp, "%F %T", localtime_r(&line->time.tv_sec, &local));
@@ -78,7 +120,7 @@ static void print_line(const struct line *line)
         fflush(stdout);
     }
     if (current.use_syslog)
-        syslog(LOG_NOTICE, "%s%s%s", current.prefix, *current.prefix ? ": " : "", line->text);
+        send_to_syslog(line);
 }
 
 static void write_waiting_lines(void)
@@ -93,7 +135,7 @@ static void write_waiting_lines(void)
     struct stat status;
     if (atomic_exchange(&reopen_wanted, false))
         replace_file(false);
-    if (current.size_limit && fstat(fileno(out), &status) == 0 &&
+    if (out && current.size_limit && fstat(fileno(out), &status) == 0 &&
         (uint64_t)status.st_size > current.size_limit)
         replace_file(true);
     for (struct line *line = STAILQ_FIRST(&lines), *next; line; line = next) {
@@ -101,7 +143,8 @@ static void write_waiting_lines(void)
         print_line(line);
         free(line);
     }
-    fflush(out);
+    if (out)
+        fflush(out);
     if (lost)
         log_warning("the log could not keep up, and %zu lines were dropped", lost);
 }
@@ -120,8 +163,9 @@ static void run_writer(void *unused)
 
 int log_open(const struct log_settings *settings, struct error *error)
 {
-    out = open_path(settings->path, settings->truncate);
-    if (!out)
+    bool is_syslog = strcmp(settings->path, "syslog") == 0;
+    out = is_syslog ? NULL : open_path(settings->path, settings->truncate);
+    if (!out && !is_syslog)
         return error_set(error, errno,
                          "cannot open the log %s: %s; name another with -f, or use -f stdout",
                          settings->path, strerror(errno));
@@ -164,13 +208,13 @@ unsigned log_levels(void)
     return atomic_load_explicit(&enabled_levels, memory_order_relaxed);
 }
 
-static void enqueue(enum log_level level, const char *text)
+static void enqueue(enum log_level level, const char *text, const char *fields)
 {
-    size_t size = sizeof(struct line) + strlen(text) + 1;
+    size_t size = sizeof(struct line) + strlen(text) + 1 + strlen(fields) + 1;
     struct line *line = xmalloc(size);
     clock_gettime(CLOCK_REALTIME, &line->time);
     line->level = level;
-    strcpy(line->text, text);
+    line->fields = strcpy(stpcpy(line->text, text) + 1, fields);
 
     pthread_mutex_lock(&lock);
     bool fits = waiting_bytes < BUFFER_LIMIT;
@@ -185,6 +229,15 @@ static void enqueue(enum log_level level, const char *text)
     wakeup_signal(&wakeup);
 }
 
+static void deliver(enum log_level level, char text[LINE_LIMIT], const char *fields)
+{
+    text_sanitize(text, text, LINE_LIMIT - 1);
+    if (is_open)
+        enqueue(level, text, fields);
+    else if (level == LEVEL_ERROR)
+        fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+}
+
 void log_write(enum log_level level, const char *label, const char *format, ...)
 {
     char text[LINE_LIMIT];
@@ -193,19 +246,23 @@ void log_write(enum log_level level, const char *label, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof text - (message - text), format, arguments);
     va_end(arguments);
-    text_sanitize(text, text, sizeof text - 1);
+    deliver(level, text, "");
+}
 
-    if (is_open)
-        enqueue(level, text);
-    else if (level == LEVEL_ERROR)
-        fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+void log_warning_with_fields(const char *fields, const char *text)
+{
+    char line[LINE_LIMIT];
+    snprintf(line, sizeof line, "warning: %s", text);
+    if (log_enabled(LEVEL_ERROR))
+        deliver(LEVEL_ERROR, line, fields);
 }
 
 void log_fatal(const char *message)
 {
     if (is_open)
         log_write(LEVEL_ERROR, "error: ", "%s", message);
-    bool log_shows_it = is_open && !is_file() && isatty(fileno(out)) && isatty(STDERR_FILENO);
+    bool log_shows_it =
+        is_open && out && !is_file() && isatty(fileno(out)) && isatty(STDERR_FILENO);
     if (!log_shows_it)
         fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }

@@ -22,11 +22,12 @@ enum log_level {
 };
 
 struct log_settings {
-    const char *path;              /* or "stdout" or "stderr" */
+    const char *path;              /* or "stdout", "stderr" or "syslog" */
     const char *prefix;            /* for lines sent to syslog; may be NULL */
     bool truncate;                 /* start with an empty file */
     uint64_t size_limit;           /* in bytes; past it the file starts again. 0 for none */
     bool use_syslog, use_terminal; /* for copies of the lines at LEVEL_SYSTEM */
+    bool use_journald;             /* for copies of warnings and errors */
 };
 
 int log_open(const struct log_settings *settings, struct error *error);
@@ -54,6 +55,9 @@ void log_write(enum log_level level, const char *label, const char *format, ...)
 #define log_info(...) LOG_AT(LEVEL_INFO, "", __VA_ARGS__)
 #define log_verbose(...) LOG_AT(LEVEL_VERBOSE, "", __VA_ARGS__)
 #define log_debug(...) LOG_AT(LEVEL_DEBUG, "", __VA_ARGS__)
+
+/* `fields` are for journald: lines of NAME=VALUE. */
+void log_warning_with_fields(const char *fields, const char *text);
 
 /* An error that ends the program: it goes to stderr as well as to the log. */
 void log_fatal(const char *message);

@@ -19,15 +19,16 @@ static void find_lost_cables(const struct map *map, problem_list *problems)
     time_t now = time(NULL);
     for (size_t at = journal_read(0, entries, JOURNAL_CAPACITY); at--;) {
         const struct journal_entry *entry = &entries[at];
-        const struct node *node = map_find_node(map, entry->guid);
+        const struct node *node = map_find_node(map, entry->at.guid);
         if (entry->time.tv_sec < now - LOST_CABLE_MEMORY_S)
             break;
-        if (!node || strcmp(entry->kind, "link-down") != 0 || !entry->port ||
-            entry->port > node->port_count || node->ports[entry->port].state > PORT_DOWN)
+        if (!node || strcmp(entry->kind, "link-down") != 0 || !entry->at.port ||
+            entry->at.port > node->port_count || node->ports[entry->at.port].state > PORT_DOWN)
             continue;
-        uint64_t key = (uint64_t)node->id << 8 | entry->port;
+        uint64_t key = (uint64_t)node->id << 8 | entry->at.port;
         if (!guid_table_find(seen, key, NULL))
-            problem_add(problems, PROBLEM_LOST, port_ref(node->id, entry->port), "%s", entry->text);
+            problem_add(problems, PROBLEM_LOST, port_ref(node->id, entry->at.port), "%s",
+                        entry->text);
         guid_table_put(&seen, key, 1);
     }
     shared_unref(seen);

@@ -80,7 +80,7 @@ static const struct option_row process[] = {
 };
 
 static const struct option_row logging[] = {
-    PATH(log_file, "/var/log/opensm.log", "The log; stdout and stderr name the terminal.",
+    PATH(log_file, "/var/log/opensm.log", "The log: a file, or stdout, stderr or syslog.",
          .letter = 'f', .traits = SITE_DEFAULT | PROCESS),
     FIELD("log_flags", mask, log_flags, "0x03", 0, 0xff,
           "What to log, as a sum: 0x01 errors, 0x02 events, 0x04 detail, 0x08 debugging, "

@@ -37,7 +37,8 @@ static int open_log(const struct options *options, struct error *error)
                                            .truncate = !options->accum_log_file,
                                            .size_limit = (uint64_t)options->log_max_size << 20,
                                            .use_terminal = !use_syslog || !is_stdout_the_journal(),
-                                           .use_syslog = use_syslog},
+                                           .use_syslog = use_syslog,
+                                           .use_journald = use_syslog},
                     error);
 }
 

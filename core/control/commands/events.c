@@ -12,8 +12,8 @@ static json_t *describe_event(const struct journal_entry *entry)
 {
     return json_pack("{sI so ss so? si ss}", "number", (json_int_t)entry->number, "time",
                      json_time(entry->time), "kind", entry->kind, "guid",
-                     entry->guid ? json_guid(entry->guid) : NULL, "port", entry->port, "text",
-                     entry->text);
+                     entry->at.guid ? json_guid(entry->at.guid) : NULL, "port", entry->at.port,
+                     "text", entry->text);
 }
 
 /* Prints the events numbered above *after: into the listing if there is one, or else as lines. */

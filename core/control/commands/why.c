@@ -245,7 +245,8 @@ static void check_events(struct inquiry *inquiry)
     unsigned shown = 0;
     for (size_t at = inquiry->event_count; at-- && shown < EVENTS_SHOWN;) {
         const struct journal_entry *event = &inquiry->events[at];
-        bool is_its_own = event->guid == inquiry->node->guid && event->port == inquiry->ref.port;
+        bool is_its_own =
+            event->at.guid == inquiry->node->guid && event->at.port == inquiry->ref.port;
         if (!is_its_own && !(inquiry->ref.port && names_port(event->text, &name)))
             continue;
         json_t *time = json_time(event->time);

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "core/base/journal.h"
+#include "core/sweep/places.h"
 
 /* One fault takes many links, so its repair waits for the rest of them, but only this long. */
 #define LONGEST_UNSETTLED (250 * MILLISECOND)
@@ -142,6 +142,15 @@ static bool has_no_name_yet(struct discovery *discovery, struct port_ref ref)
     return !device_at(discovery, ref)->is_read && subnet_reaches(discovery->subnet, ref);
 }
 
+static void report_link(const struct map *map, enum log_level level, const char *kind,
+                        const char *change, struct port_ref near, struct port_ref far)
+{
+    struct journal_entry entry = {
+        .level = level, .kind = kind, .at = place_of(map, near), .peer = place_of(map, far)};
+    journal_record(&entry, "link %s: %s to %s", change, port_name(map, near).text,
+                   port_name(map, far).text);
+}
+
 static void report_links(struct discovery *discovery)
 {
     struct subnet *subnet = discovery->subnet;
@@ -154,10 +163,8 @@ static void report_links(struct discovery *discovery)
         }
         bool swap = !is_staying_switch(subnet, change->a) && is_staying_switch(subnet, change->b);
         struct port_ref near = swap ? change->b : change->a, far = swap ? change->a : change->b;
-        journal_add(LEVEL_INFO, change->came_up ? "link-up" : "link-down",
-                    map_node(subnet->draft, near.node)->guid, near.port, "link %s: %s to %s",
-                    change->came_up ? "up" : "down", port_name(subnet->draft, near).text,
-                    port_name(subnet->draft, far).text);
+        report_link(subnet->draft, LEVEL_INFO, change->came_up ? "link-up" : "link-down",
+                    change->came_up ? "up" : "down", near, far);
         if (!change->came_up && is_staying_switch(subnet, near) && is_staying_switch(subnet, far))
             VECTOR_PUSH(&discovery->changes.flaps, *change);
     }
@@ -178,6 +185,8 @@ static void cut_off_switch(struct discovery *discovery, uint32_t id)
         struct port_ref peer = subnet_port(subnet, port_ref(id, number))->peer;
         if (!peer.node)
             continue;
+        report_link(subnet->draft, LEVEL_DEBUG, "link-cut-off", "cut off", port_ref(id, number),
+                    peer);
         draft_unlink(subnet->draft, peer);
         VECTOR_PUSH(&discovery->cut_off, peer);
         if (is_staying_switch(subnet, peer))
@@ -196,10 +205,12 @@ static void remove_if_out_of_reach(struct discovery *discovery, struct port_ref 
     if (subnet_reaches(subnet, endport))
         return;
     const struct node *node = map_node(subnet->draft, endport.node);
+    struct journal_entry entry = {.level = node->type == NODE_SWITCH ? LEVEL_INFO : LEVEL_VERBOSE,
+                                  .kind = "node-gone",
+                                  .at = place_of(subnet->draft, endport)};
     if (device_at(discovery, endport)->is_read)
-        journal_add(node->type == NODE_SWITCH ? LEVEL_INFO : LEVEL_VERBOSE, "node-gone", node->guid,
-                    endport.port, "%s %s has left the subnet", node_type_name(node->type),
-                    port_name(subnet->draft, endport).text);
+        journal_record(&entry, "%s %s has left the subnet", node_type_name(node->type),
+                       port_name(subnet->draft, endport).text);
     if (node->type == NODE_SWITCH)
         cut_off_switch(discovery, node->id);
     else
