@@ -1,244 +1,207 @@
-/*
- * jansson encodes one node at a time, so a dump needs no memory that grows with the fabric.
- * Making and freeing values would cost more than encoding them, so the objects for the ports are
- * made once and filled in again for each node. A port that is simply Down is left out.
- */
+/* A dump is printed as it is made, so it needs no memory that grows with the number of ports. */
 #include "core/control/dump.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/control/commands/tiers.h"
 #include "core/control/health.h"
-#include "core/control/output.h"
+#include "core/control/json_writer.h"
+#include "core/control/perfmgr/perfmgr.h"
+#include "core/control/values.h"
+#include "core/ha/store/kinds.h"
+#include "core/ha/store/store.h"
 #include "core/wire/field.h"
 
-enum { MAX_LANES = 12, BUFFER_SIZE = 1 << 15 };
-
-/* The object for a switch port that has nothing unusual to tell, and the members that vary. */
-struct plain_port {
-    json_t *object, *peer, *peer_port;
-    const json_t *rate;
-};
-
-struct dumper {
-    const struct map *map;
-    bool tables;
-    FILE *out;
-    struct plain_port plain_ports[MAX_PORTS + 1];
-    json_t *rates[MAX_LANES + 1][SPEED_COUNT];
-    size_t used;
-    char buffer[BUFFER_SIZE];
-};
-
-static void flush(struct dumper *dumper)
+/* Most counters of most ports are 0, and are left out. */
+static void write_counters(struct json_writer *writer, struct perfmgr *perfmgr, uint64_t guid,
+                           unsigned number)
 {
-    fwrite(dumper->buffer, 1, dumper->used, dumper->out);
-    dumper->used = 0;
+    struct port_counters counters;
+    if (!perfmgr_read_port(perfmgr, guid, number, &counters))
+        return;
+    write_begin(writer, "counters", '{');
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        if (counters.totals[counter])
+            write_number(writer, counter_name(counter), counters.totals[counter] & INT64_MAX);
+    write_end(writer, '}');
 }
 
-/* jansson hands over a few bytes at a time, too few for a call into stdio each. */
-static int append(const char *bytes, size_t size, void *context)
+static void write_port_tables(struct json_writer *writer, const struct port *port)
 {
-    struct dumper *dumper = context;
-    for (size_t at = 0; at < size; at++) {
-        if (dumper->used == BUFFER_SIZE)
-            flush(dumper);
-        dumper->buffer[dumper->used++] = bytes[at];
+    if (port->state >= PORT_INIT) {
+        write_number(writer, "mtu", mtu_bytes(port->mtu));
+        write_number(writer, "vls", vl_count(port->vls));
     }
-    return 0;
+    if (port->pkeys)
+        write_value(writer, "pkeys", json_pkeys(port));
+    if (port->sl2vl)
+        write_hex(writer, "sl2vl", port->sl2vl, shared_size(port->sl2vl));
 }
 
-static void append_text(struct dumper *dumper, const char *text)
-{
-    append(text, strlen(text), dumper);
-}
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(object, key, value);
-}
-
-static json_t *json_hex(const uint8_t *bytes, size_t size)
-{
-    char *text = xmalloc(2 * size + 1);
-    for (size_t at = 0; at < 2 * size; at++)
-        text[at] = "0123456789abcdef"[bytes[at / 2] >> (at % 2 ? 0 : 4) & 15];
-    json_t *string = json_stringn_nocheck(text, 2 * size);
-    free(text);
-    return string;
-}
-
-/* Borrowed. */
-static json_t *json_rate(struct dumper *dumper, struct link_rate rate)
-{
-    json_t **known = &dumper->rates[rate.lanes][rate.speed];
-    if (!*known)
-        *known = json_string_nocheck(rate_text(rate).text);
-    return *known;
-}
-
-static json_t *describe_port(struct dumper *dumper, const struct node *node, unsigned number)
+static void write_port(struct json_writer *writer, const struct dump *dump, const struct node *node,
+                       unsigned number)
 {
     const struct port *port = &node->ports[number];
-    const struct node *peer = map_node(dumper->map, port->peer.node);
-    json_t *object = json_object();
-    set(object, "port", json_integer(number));
+    const struct node *peer = map_node(dump->map, port->peer.node);
+    write_begin(writer, NULL, '{');
+    write_number(writer, "port", number);
     if (port->guid) {
-        set(object, "guid", json_guid(port->guid));
-        set(object, "lid", json_integer(port->lid));
+        write_guid(writer, "guid", port->guid);
+        write_number(writer, "lid", port->lid);
     }
     if (port->lmc)
-        set(object, "lmc", json_integer(port->lmc));
-    set(object, "state", json_string_nocheck(port_state_name(port->state)));
-    if (number && port->state >= PORT_INIT && port->rate.lanes)
-        set(object, "rate", json_incref(json_rate(dumper, port->rate)));
+        write_number(writer, "lmc", port->lmc);
+    write_string(writer, "state", port_state_name(port->state));
+    if (number && port->state >= PORT_INIT && port->rate.lanes) {
+        write_rate(writer, "rate", port->rate);
+        if (peer)
+            write_rate(writer, "capability",
+                       link_capability(dump->map, port_ref(node->id, number)));
+    }
     if (peer) {
-        set(object, "peer", json_guid(peer->guid));
-        set(object, "peer_port", json_integer(port->peer.port));
+        write_guid(writer, "peer", peer->guid);
+        write_number(writer, "peer_port", port->peer.port);
     }
     if (port_is_disabled(port))
-        set(object, "disabled", json_true());
+        write_true(writer, "disabled");
     if (port->exclusion)
-        set(object, "trouble", json_string_nocheck(exclusion_text(port->exclusion)));
-    if (dumper->tables && port->state >= PORT_INIT) {
-        set(object, "mtu", json_integer(mtu_bytes(port->mtu)));
-        set(object, "vls", json_integer(vl_count(port->vls)));
-    }
-    if (dumper->tables && port->pkeys)
-        set(object, "pkeys", json_pkeys(port));
-    if (dumper->tables && port->sl2vl)
-        set(object, "sl2vl", json_hex(port->sl2vl, shared_size(port->sl2vl)));
-    return object;
+        write_string(writer, "trouble", exclusion_text(port->exclusion));
+    if (port->exclusion == EXCLUDED_DRAINED)
+        write_true(writer, "drained");
+    if (dump->counters)
+        write_counters(writer, dump->counters, node->guid, number);
+    if (dump->tables)
+        write_port_tables(writer, port);
+    write_end(writer, '}');
 }
 
-static json_t *describe_port_quickly(struct dumper *dumper, const struct node *node,
-                                     unsigned number)
+static void write_mft(struct json_writer *writer, const struct node *node)
 {
-    const struct port *port = &node->ports[number];
-    const struct node *peer = map_node(dumper->map, port->peer.node);
-    if (dumper->tables || !peer || port->guid || port->exclusion || port->state != PORT_ACTIVE ||
-        !port->rate.lanes)
-        return describe_port(dumper, node, number);
-
-    struct plain_port *plain = &dumper->plain_ports[number];
-    if (plain->rate != json_rate(dumper, port->rate)) {
-        json_decref(plain->object);
-        plain->object = describe_port(dumper, node, number);
-        plain->rate = json_object_get(plain->object, "rate");
-        plain->peer = json_object_get(plain->object, "peer");
-        plain->peer_port = json_object_get(plain->object, "peer_port");
-    }
-    char guid[GUID_TEXT_SIZE];
-    format_guid(guid, peer->guid);
-    json_string_setn_nocheck(plain->peer, guid, sizeof guid - 1);
-    json_integer_set(plain->peer_port, port->peer.port);
-    return json_incref(plain->object);
-}
-
-static json_t *describe_mft(const struct node *node)
-{
-    json_t *table = json_object();
     unsigned positions = node_mft_positions(node);
     size_t mlid_count = shared_size(node->mft) / sizeof *node->mft / positions;
+    write_begin(writer, "mft", '{');
     for (size_t index = 0; index < mlid_count; index++) {
         const uint16_t *masks = &node->mft[index * positions];
-        json_t *exits = json_array();
-        for (unsigned number = 0; number <= node->port_count; number++)
-            if (masks[number / MFT_POSITION_PORTS] >> number % MFT_POSITION_PORTS & 1)
-                json_array_append_new(exits, json_integer(number));
-        char mlid[24];
-        snprintf(mlid, sizeof mlid, "0x%04zx", FIRST_MLID + index);
-        if (json_array_size(exits))
-            json_object_set_nocheck(table, mlid, exits);
-        json_decref(exits);
+        char mlid[24] = "";
+        for (unsigned number = 0; number <= node->port_count; number++) {
+            if (!(masks[number / MFT_POSITION_PORTS] >> number % MFT_POSITION_PORTS & 1))
+                continue;
+            if (!*mlid) {
+                snprintf(mlid, sizeof mlid, "0x%04zx", FIRST_MLID + index);
+                write_begin(writer, mlid, '[');
+            }
+            write_number(writer, NULL, number);
+        }
+        if (*mlid)
+            write_end(writer, ']');
     }
-    return table;
+    write_end(writer, '}');
 }
 
-static json_t *describe_node(struct dumper *dumper, const struct node *node)
+static void write_node(struct json_writer *writer, const struct dump *dump, const struct node *node,
+                       unsigned tier)
 {
-    json_t *object = json_object(), *ports = json_array();
     uint64_t system_guid = field_get64(node->info, IB_NODE_SYSTEM_GUID_F);
-    set(object, "guid", json_guid(node->guid));
-    set(object, "type", json_string_nocheck(node_type_name(node->type)));
-    set(object, "description", json_string_nocheck(node->description));
+    write_line_break(writer);
+    write_begin(writer, NULL, '{');
+    write_guid(writer, "guid", node->guid);
+    write_string(writer, "type", node_type_name(node->type));
+    write_string(writer, "description", node->description);
     if (system_guid != node->guid)
-        set(object, "system_guid", json_guid(system_guid));
-    set(object, "vendor", json_integer(field_get(node->info, IB_NODE_VENDORID_F)));
-    set(object, "device", json_integer(field_get(node->info, IB_NODE_DEVID_F)));
-    set(object, "port_count", json_integer(node->port_count));
+        write_guid(writer, "system_guid", system_guid);
+    write_number(writer, "vendor", field_get(node->info, IB_NODE_VENDORID_F));
+    write_number(writer, "device", field_get(node->info, IB_NODE_DEVID_F));
+    write_number(writer, "port_count", node->port_count);
     if (node->enhanced_port0)
-        set(object, "enhanced_port0", json_true());
+        write_true(writer, "enhanced_port0");
+    if (tier)
+        write_number(writer, "tier", tier);
+    write_begin(writer, "ports", '[');
     for (unsigned number = 0; number <= node->port_count; number++) {
         const struct port *port = &node->ports[number];
         if (port->guid || port->peer.node || port->exclusion || port->state >= PORT_INIT ||
             port_is_disabled(port))
-            json_array_append_new(ports, describe_port_quickly(dumper, node, number));
+            write_port(writer, dump, node, number);
     }
-    set(object, "ports", ports);
-    if (dumper->tables && node->lft) {
-        size_t size = shared_size(node->lft), used = dumper->map->top_lid + 1;
-        set(object, "lft", json_hex(node->lft, size < used ? size : used));
+    write_end(writer, ']');
+    if (dump->tables && node->lft) {
+        size_t size = shared_size(node->lft), used = dump->map->top_lid + 1;
+        write_hex(writer, "lft", node->lft, size < used ? size : used);
     }
-    if (dumper->tables && node->mft)
-        set(object, "mft", describe_mft(node));
-    return object;
+    if (dump->tables && node->mft)
+        write_mft(writer, node);
+    write_end(writer, '}');
 }
 
-static void encode(struct dumper *dumper, json_t *value, size_t flags)
+/* A drain outlasts its switch, so the map alone does not show them all. */
+static void write_drains(struct json_writer *writer, struct store *store)
 {
-    json_dump_callback(value, append, dumper, JSON_COMPACT | flags);
-    json_decref(value);
+    const struct order_book *book = store_hold(store, NULL);
+    drain_list drains = book_drains(book);
+    write_begin(writer, "drains", '[');
+    VECTOR_FOR_EACH(drain, &drains)
+        write_value(writer, NULL,
+                    json_pack("{so so si}", "node", json_text("%s", drain->name), "guid",
+                              json_guid(drain->guid), "port", drain->port));
+    write_end(writer, ']');
+    VECTOR_FREE(&drains);
+    shared_unref(book);
 }
 
-void dump_write(const struct map *map, bool tables, FILE *out)
+static json_t *json_time_ago(int64_t age)
 {
-    struct dumper *dumper = NEW(struct dumper);
-    dumper->map = map;
-    dumper->tables = tables;
-    dumper->out = out;
-    append_text(dumper, "{");
-    encode(dumper,
-           json_pack("{si sI so}", "format", 1, "generation", (json_int_t)map->generation, "origin",
-                     json_port(map, map->local)),
-           JSON_EMBED);
-    append_text(dumper, ",\"nodes\":[");
-    const char *separator = "\n";
-    FOR_EACH_NODE(node, map) {
-        if (ferror(out))
-            break;
-        append_text(dumper, separator);
-        encode(dumper, describe_node(dumper, node), 0);
-        separator = ",\n";
-    }
-    append_text(dumper, "\n]}\n");
-    flush(dumper);
-
-    for (size_t number = 0; number <= MAX_PORTS; number++)
-        json_decref(dumper->plain_ports[number].object);
-    for (size_t lanes = 0; lanes <= MAX_LANES; lanes++)
-        for (size_t speed = 0; speed < SPEED_COUNT; speed++)
-            json_decref(dumper->rates[lanes][speed]);
-    free(dumper);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t then = now.tv_sec * SECOND + now.tv_nsec - age;
+    return json_time((struct timespec){then / SECOND, then % SECOND});
 }
 
-static void write_without_tables(FILE *out, const void *map)
+void dump_write(const struct dump *dump, FILE *out)
 {
-    dump_write(map, false, out);
+    const struct map *map = dump->map;
+    struct json_writer *writer = writer_open(out, false);
+    write_begin(writer, NULL, '{');
+    write_number(writer, "format", 1);
+    write_number(writer, "generation", map->generation);
+    write_value(writer, "time", json_time_ago(dump->age));
+    if (dump->counters)
+        write_value(writer, "counters_time",
+                    json_time_ago(clock_now() - perfmgr_read_summary(dump->counters).ended));
+    write_value(writer, "origin", json_port(map, map->local));
+    if (dump->drains)
+        write_drains(writer, dump->drains);
+    write_begin(writer, "nodes", '[');
+    uint8_t *tiers = find_node_tiers(map);
+    FOR_EACH_NODE(node, map)
+        if (!ferror(out))
+            write_node(writer, dump, node, tiers[node->id]);
+    free(tiers);
+    write_line_break(writer);
+    write_end(writer, ']');
+    write_end(writer, '}');
+    writer_close(writer);
+    putc('\n', out);
 }
 
-int dump_to_file(const struct map *map, const char *path, struct error *error)
+static void write_file(FILE *out, const void *dump)
+{
+    dump_write(dump, out);
+}
+
+int dump_to_file(const struct dump *dump, const char *path, struct error *error)
 {
     bool is_stdout = strcmp(path, "-") == 0;
     struct stat status;
     if (!is_stdout && (lstat(path, &status) || S_ISREG(status.st_mode)))
-        return file_replace(path, 0644, write_without_tables, map, error);
+        return file_replace(path, 0644, write_file, dump, error);
 
     /* A device, a pipe or a link such as /dev/stdout must be written to, not replaced. */
     FILE *out = is_stdout ? stdout : fopen(path, "we");
     if (out)
-        dump_write(map, false, out);
+        dump_write(dump, out);
     int code = !out || fflush(out) || ferror(out) ? (errno ? errno : EIO) : 0;
     if (out && !is_stdout)
         fclose(out);

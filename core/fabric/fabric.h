@@ -16,7 +16,8 @@ enum { FABRIC_MAX_NODES = 65536, FABRIC_MAX_SWITCHES = 16384 };
 struct fabric_port {
     uint32_t peer; /* an index into nodes, or FABRIC_NO_NODE with no cable */
     uint8_t peer_port;
-    struct link_rate rate; /* of the cable, the same at both ends */
+    struct link_rate rate;       /* of the cable, the same at both ends */
+    struct link_rate capability; /* the best that both ends support; no lanes if it is not known */
     /* Endports only: port 0 of a switch, and the ports of other nodes. */
     uint64_t guid;
     uint16_t lid; /* as the file recorded it, or 0 */

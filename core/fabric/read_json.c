@@ -1,7 +1,6 @@
 /* Reads Weft's JSON dump as a fabric. Members that it has no use for are ignored. */
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -16,7 +15,7 @@
 struct cable {
     uint32_t node;
     uint8_t port, peer_port;
-    struct link_rate rate;
+    struct link_rate rate, capability;
     uint64_t peer;
 };
 
@@ -27,6 +26,8 @@ struct reader {
     VECTOR(struct cable) cables;
     size_t at; /* the node being read */
     unsigned switch_count;
+    char rate_text[16];
+    struct link_rate rate; /* the last one read, and its text */
     struct error *error;
 };
 
@@ -43,49 +44,54 @@ __attribute__((format(printf, 2, 3))) static int refuse(const struct reader *rea
 }
 
 /* Leaves `guid` alone if the member is absent. */
-static int read_guid(const struct reader *reader, const json_t *object, const char *key,
+static int read_guid(const struct reader *reader, const struct dump_value *object, const char *key,
                      uint64_t *guid)
 {
-    const json_t *value = json_object_get(object, key);
-    if (value &&
-        (!json_is_string(value) || !text_number(json_string_value(value), UINT64_MAX, guid)))
+    const struct dump_value *value = dump_member(object, key);
+    if (value && (value->type != DUMP_STRING || !text_number(value->text, UINT64_MAX, guid)))
         return refuse(reader, "\"%s\" must be a GUID such as \"0x0002c90300000100\"", key);
     return 0;
 }
 
 /* An absent member counts as 0. */
-static int read_number(const struct reader *reader, const json_t *object, const char *key,
-                       unsigned lowest, unsigned highest, unsigned *number)
+static int read_number(const struct reader *reader, const struct dump_value *object,
+                       const char *key, unsigned lowest, unsigned highest, unsigned *number)
 {
-    const json_t *value = json_object_get(object, key);
-    json_int_t found = json_integer_value(value);
+    const struct dump_value *value = dump_member(object, key);
+    int64_t found = !value ? 0 : value->type == DUMP_INTEGER ? value->integer : -1;
     *number = found;
-    if ((value && !json_is_integer(value)) || found < lowest || found > highest)
+    if (found < lowest || found > highest)
         return refuse(reader, "\"%s\" must be a number from %u to %u", key, lowest, highest);
     return 0;
 }
 
-static int read_rate(const struct reader *reader, const json_t *port, struct link_rate *rate)
+/* Leaves `rate` alone if the member is absent. Most rates are the same as the one before. */
+static int read_rate(struct reader *reader, const struct dump_value *port, const char *key,
+                     struct link_rate *rate)
 {
-    const json_t *value = json_object_get(port, "rate");
-    char text[16] = "", *rest = text;
-    if (json_is_string(value))
-        snprintf(text, sizeof text, "%s", json_string_value(value));
-    *rate = DEFAULT_RATE;
-    if (value && (!scan_rate(&rest, rate) || *rest))
-        return refuse(reader, "\"rate\" must be a width and a speed, such as \"4xHDR\"");
+    const struct dump_value *value = dump_member(port, key);
+    if (!value)
+        return 0;
+    const char *text = value->type == DUMP_STRING ? value->text : "";
+    if (!*text || strcmp(text, reader->rate_text) != 0) {
+        char *rest = reader->rate_text;
+        snprintf(rest, sizeof reader->rate_text, "%s", text);
+        if (!scan_rate(&rest, &reader->rate) || *rest)
+            return refuse(reader, "\"%s\" must be a width and a speed, such as \"4xHDR\"", key);
+    }
+    *rate = reader->rate;
     return 0;
 }
 
-static int read_endport(struct reader *reader, struct fabric_node *node, const json_t *object)
+static int read_endport(struct reader *reader, struct fabric_node *node, unsigned number,
+                        const struct dump_value *object)
 {
-    unsigned number, lid, lmc;
-    if (read_number(reader, object, "port", node->type != NODE_SWITCH, node->port_count, &number) ||
-        read_number(reader, object, "lid", 0, MAX_UNICAST_LID, &lid) ||
-        read_number(reader, object, "lmc", 0, 7, &lmc))
-        return EINVAL;
+    unsigned lid, lmc;
     if (node->type == NODE_SWITCH && number)
         return 0;
+    if (read_number(reader, object, "lid", 0, MAX_UNICAST_LID, &lid) ||
+        read_number(reader, object, "lmc", 0, 7, &lmc))
+        return EINVAL;
     struct fabric_port *port = &node->ports[number];
     port->lid = lid;
     port->lmc = lmc;
@@ -97,33 +103,33 @@ static int read_endport(struct reader *reader, struct fabric_node *node, const j
     return 0;
 }
 
-static int read_cable(struct reader *reader, const json_t *object)
+static int read_cable(struct reader *reader, unsigned number, const struct dump_value *object)
 {
-    struct cable cable = {.node = reader->at,
-                          .port = json_integer_value(json_object_get(object, "port"))};
+    struct cable cable = {.node = reader->at, .port = number, .rate = DEFAULT_RATE};
     unsigned far;
     if (read_guid(reader, object, "peer", &cable.peer))
         return EINVAL;
     if (!cable.peer)
         return 0;
     if (read_number(reader, object, "peer_port", 1, MAX_PORTS, &far) ||
-        read_rate(reader, object, &cable.rate))
+        read_rate(reader, object, "rate", &cable.rate) ||
+        read_rate(reader, object, "capability", &cable.capability))
         return EINVAL;
     cable.peer_port = far;
     VECTOR_PUSH(&reader->cables, cable);
     return 0;
 }
 
-static int read_node(struct reader *reader, const json_t *object)
+static int read_node(struct reader *reader, const struct dump_value *object)
 {
-    const char *type_name = json_string_value(json_object_get(object, "type"));
-    const char *description = json_string_value(json_object_get(object, "description"));
-    const json_t *ports = json_object_get(object, "ports");
+    const char *type_name = dump_member_text(object, "type");
+    const char *description = dump_member_text(object, "description");
+    const struct dump_value *ports = dump_member(object, "ports");
     enum node_type type = NODE_CA;
     while (!type_name || strcmp(type_name, node_type_name(type)) != 0)
         if (++type > NODE_ROUTER)
             return refuse(reader, "\"type\" must be \"switch\", \"ca\" or \"router\"");
-    if (!description || !json_is_array(ports))
+    if (!description || !ports || ports->type != DUMP_ARRAY)
         return refuse(reader, "a node needs a \"description\" and a list of \"ports\"");
 
     uint64_t guid = 0;
@@ -145,13 +151,16 @@ static int read_node(struct reader *reader, const json_t *object)
     struct fabric_node *node = &reader->fabric->nodes.items[index];
     node->vendor_id = vendor;
     node->device_id = device;
-    node->enhanced_port0 = json_is_true(json_object_get(object, "enhanced_port0"));
-    if (json_array_size(ports) > port_count + 1)
-        return refuse(reader, "it lists more ports than its \"port_count\"");
-    for (size_t i = 0; i < json_array_size(ports); i++)
-        if (read_endport(reader, node, json_array_get(ports, i)) ||
-            read_cable(reader, json_array_get(ports, i)))
+    const struct dump_value *enhanced = dump_member(object, "enhanced_port0");
+    node->enhanced_port0 = enhanced && enhanced->type == DUMP_TRUE;
+    unsigned listed = 0, number;
+    FOR_EACH_DUMP_VALUE(port, ports) {
+        if (listed++ > port_count)
+            return refuse(reader, "it lists more ports than its \"port_count\"");
+        if (read_number(reader, port, "port", type != NODE_SWITCH, port_count, &number) ||
+            read_endport(reader, node, number, port) || read_cable(reader, number, port))
             return EINVAL;
+    }
     return read_guid(reader, object, "system_guid", &node->system_guid);
 }
 
@@ -174,10 +183,11 @@ static int connect_cable(struct reader *reader, const struct cable *cable)
         !is_free_or_joins(&nodes[index].ports[far], reader->at, near))
         return refuse(reader, "the cable on port %u is impossible, or contradicts another", near);
     fabric_connect(reader->fabric, reader->at, near, index, far, cable->rate);
+    nodes[reader->at].ports[near].capability = cable->capability;
     return 0;
 }
 
-static int take_node(void *context, const json_t *node, struct error *error)
+static int take_node(void *context, const struct dump_value *node, struct error *error)
 {
     (void)error;
     struct reader *reader = context;
@@ -185,34 +195,32 @@ static int take_node(void *context, const json_t *node, struct error *error)
     return read_node(reader, node);
 }
 
-static int finish(struct reader *reader, const json_t *members)
+static int finish(struct reader *reader, struct dump_header header)
 {
-    if (json_integer_value(json_object_get(members, "format")) != 1 || !reader->fabric->nodes.count)
+    if (header.format != 1 || !reader->fabric->nodes.count)
         return error_set(reader->error, EINVAL,
                          "%s: not a Weft dump: it needs \"format\": 1 and some \"nodes\"",
                          reader->path);
     VECTOR_FOR_EACH(cable, &reader->cables)
         if (connect_cable(reader, cable))
             return EINVAL;
-    const char *origin =
-        json_string_value(json_object_get(json_object_get(members, "origin"), "guid"));
-    uint32_t index = origin ? fabric_find_node(reader->fabric, origin) : FABRIC_NO_NODE;
-    reader->fabric->origin = index == FABRIC_NO_NODE ? 0 : index;
+    uint64_t origin = 0;
+    guid_table_find(reader->indices, header.origin_guid, &origin);
+    reader->fabric->origin = origin;
     return 0;
 }
 
 struct fabric *fabric_read_json(const char *path, const char *head, FILE *in, struct error *error)
 {
     struct reader reader = {.path = path, .fabric = fabric_new(), .error = error};
-    json_t *members;
-    if (dump_stream_read(path, head, in, take_node, &reader, &members, error) ||
-        finish(&reader, members)) {
+    struct dump_header header;
+    if (dump_stream_read(path, head, in, take_node, &reader, &header, error) ||
+        finish(&reader, header)) {
         fabric_free(reader.fabric);
         reader.fabric = NULL;
     }
     shared_unref(reader.indices);
     shared_unref(reader.port_guids);
     VECTOR_FREE(&reader.cables);
-    json_decref(members);
     return reader.fabric;
 }

@@ -16,7 +16,7 @@ enum {
     PORT_CAPABILITIES2 = CAP2_WIDTH_2X | CAP2_HDR | CAP2_NDR | CAP2_EXTENDED_SPEEDS2 | CAP2_XDR,
 };
 
-static void store_rate(uint8_t *info, struct link_rate rate)
+static void store_rates(uint8_t *info, struct link_rate active, struct link_rate supported)
 {
     static const enum MAD_FIELDS fields[][3] = {
         {IB_PORT_LINK_WIDTH_ACTIVE_F, IB_PORT_LINK_SPEED_ACTIVE_F, IB_PORT_LINK_SPEED_EXT_ACTIVE_F},
@@ -26,13 +26,16 @@ static void store_rate(uint8_t *info, struct link_rate rate)
          IB_PORT_LINK_SPEED_EXT_SUPPORTED_F},
     };
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        struct link_rate rate = i ? supported : active;
         field_set(info, fields[i][0], width_bit(rate.lanes));
         field_set(info, fields[i][1], 1U << MIN(rate.speed, SPEED_QDR));
         if (rate.speed >= SPEED_FDR)
             field_set(info, fields[i][2], 1U << (MIN(rate.speed, SPEED_NDR) - SPEED_FDR));
     }
-    if (rate.speed == SPEED_XDR)
-        info[SPEED_EXT2_BYTE] = XDR_ACTIVE | XDR_SUPPORTED | XDR_ENABLED;
+    if (supported.speed == SPEED_XDR)
+        info[SPEED_EXT2_BYTE] = XDR_SUPPORTED | XDR_ENABLED;
+    if (active.speed == SPEED_XDR)
+        info[SPEED_EXT2_BYTE] |= XDR_ACTIVE;
 }
 
 static void add_port(struct node *node, unsigned number, const struct fabric_port *source)
@@ -46,13 +49,16 @@ static void add_port(struct node *node, unsigned number, const struct fabric_por
     field_set(info, IB_PORT_NEIGHBOR_MTU_F, MTU_4096);
     field_set(info, IB_PORT_VL_CAP_F, VLS_8);
     field_set(info, IB_PORT_OPER_VLS_F, VLS_8);
-    store_rate(info, source->rate);
+    struct link_rate supported = source->capability.lanes ? source->capability : source->rate;
+    store_rates(info, source->rate, supported);
     if (node_endport(node, number) == number) {
         field_set64(info, IB_PORT_GID_PREFIX_F, DEFAULT_GID_PREFIX);
         field_set(info, IB_PORT_CAPMASK_F, PORT_CAPABILITIES);
         field_set(info, IB_PORT_CAPMASK2_F, PORT_CAPABILITIES2);
         field_set(info, IB_PORT_GUID_CAP_F, 1);
     }
+    if (supported.speed == SPEED_FDR10)
+        node->ports[number].fdr10 = FDR10_SUPPORTED | FDR10_ENABLED;
     if (source->rate.speed == SPEED_FDR10)
         node->ports[number].fdr10 = FDR10_SUPPORTED | FDR10_ENABLED | FDR10_ACTIVE;
     port_store_info(node, number, info);

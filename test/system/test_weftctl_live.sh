@@ -83,6 +83,13 @@ uses_of_spine() {
 weftctl drain spine003
 assert_equal "$(uses_of_spine)" 0 "routes through the drained spine"
 assert_answer spine003 '.attention[] | select(.kind == "drained").port.node' status
+weftctl dump --counters >drained.json
+assert_schema drained.json
+assert_equal "$(jq -c '[.drains[].node, (.nodes[] | select(.ports[0].drained) | .description, .tier),
+    (.nodes[] | select(.description == "leaf003") | .tier, .ports[4].counters.symbol_errors),
+    (.time, .counters_time | now - (.[:19] + "Z" | fromdate) | . >= 0 and . < 600)]' drained.json)" \
+    '["spine003","spine003",2,1,65535,true,true]' "the drains, tiers, counters and times of a dump"
+assert_answer '[["node00009 HCA-1","4xHDR"]]' 'map([.to.node, .capability])' links --slow drained.json
 weftctl undrain spine003
 weftctl rebalance
 (($(uses_of_spine) > 0)) || fail "spine003 is not in use again"

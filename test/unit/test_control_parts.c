@@ -22,7 +22,7 @@ static char *dump_text(const struct map *map, bool tables)
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    dump_write(map, tables, out);
+    dump_write(&(struct dump){map, .tables = tables}, out);
     fclose(out);
     return text;
 }
@@ -87,6 +87,12 @@ static void a_bad_dump_is_refused_with_its_place(void **state)
         {"{\n\"format\":", "dump:2:"},
         {"{\"format\":2,\"nodes\":[" NODE("0x1", "") "]}", "not a Weft dump"},
         {DUMP(NODE("0x1", "") "," NODE("0x1", "")), "nodes[1]: the node has no GUID of its own"},
+        {DUMP("{\"type\":1,\"type\":2}"), "a new member"},
+        {DUMP("{\"a\":01}"), "dump:1: invalid token"},
+        {DUMP("{\"a\":\"\\x\"}"), "dump:1: invalid escape"},
+        {DUMP("{\"a\":\"\xff\"}"), "dump:1: unable to decode"},
+        {DUMP("[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["), "past the limit"},
+        {DUMP(NODE("0x1", "")) "x", "nothing after"},
         {DUMP(NODE("one", "")), "\"guid\" must be a GUID"},
         {DUMP(NODE("0x1", "{\"port\":3}")), "\"port\" must be a number from 0 to 2"},
         {DUMP(NODE("0x1", "{\"port\":1,\"peer\":\"0x2\",\"peer_port\":1}")), "not listed"},

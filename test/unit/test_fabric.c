@@ -292,8 +292,7 @@ static void bad_files_name_the_line(void **state)
         {"Ca \"a\"\n", ":1: expected the number of ports"},
         {"include \"no/such.net\"\n", ":1: cannot include no/such.net"},
         {"[1, 2]", ":1: expected a Weft dump"},
-        {"{\"format\": 1,\n\"nodes\": [{\"guid\"",
-         ":2: expected the rest of a value; is the file cut"},
+        {"{\"format\": 1,\n\"nodes\": [{\"guid\"", ":2: expected ':'; is the file cut"},
         {"{\"nodes\": [], \"nodes\": []}", ":1: expected the name of a new member"},
         {"{\"nodes\": []} x", ":1: expected nothing after"},
     };

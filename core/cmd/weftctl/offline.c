@@ -31,6 +31,15 @@ static void infer_capabilities(struct node *node)
             field_set(node->ports[number].info, fields[i], field_get(best->info, fields[i]));
 }
 
+static bool tells_capabilities(const struct fabric *fabric)
+{
+    VECTOR_FOR_EACH(node, &fabric->nodes)
+        FOR_EACH_PORT(number, node)
+            if (node->ports[number].capability.lanes)
+                return true;
+    return false;
+}
+
 static int route(struct map *map, struct error *error)
 {
     const struct policy *policy = policy_from_flags((const char *[]){NULL}, error);
@@ -78,9 +87,10 @@ int offline_prepare(struct request *request, const char *source, struct error *e
     if (!fabric)
         return EINVAL;
     struct map *map = map_from_fabric(fabric, 0);
+    if (!tells_capabilities(fabric))
+        FOR_EACH_SWITCH(node, map)
+            infer_capabilities(draft_edit_node(map, node->id));
     fabric_free(fabric);
-    FOR_EACH_SWITCH(node, map)
-        infer_capabilities(draft_edit_node(map, node->id));
     request->map = map;
     bool needs_routes = request->command->flags & NEEDS_ROUTES || request_option(request, "tables");
     return needs_routes ? route(map, error) : 0;

@@ -88,15 +88,16 @@ struct table_reader {
     size_t count;
 };
 
-static int take_table(void *context, const json_t *node, struct error *error)
+static int take_table(void *context, const struct dump_value *node, struct error *error)
 {
     (void)error;
     struct table_reader *reader = context;
     const struct graph *graph = reader->graph;
-    uint32_t at = switch_with_guid(graph, strtoull(member_text(node, "guid"), NULL, 16));
-    reader->count += at != NO_INDEX &&
-                     read_hex_table(member_text(node, "lft"),
-                                    routes_at(reader->routes, graph, at)->lft, graph->lid_limit);
+    const char *guid = dump_member_text(node, "guid"), *lft = dump_member_text(node, "lft");
+    uint32_t at = guid && lft ? switch_with_guid(graph, strtoull(guid, NULL, 16)) : NO_INDEX;
+    reader->count +=
+        at != NO_INDEX &&
+        read_hex_table(lft, routes_at(reader->routes, graph, at)->lft, graph->lid_limit);
     return 0;
 }
 
@@ -104,13 +105,12 @@ static int read_json_tables(const char *path, const struct graph *graph, struct 
                             struct error *error)
 {
     struct table_reader reader = {.graph = graph, .routes = routes};
-    json_t *members = NULL;
+    struct dump_header header;
     FILE *in = fopen(path, "re");
     if (in) {
-        dump_stream_read(path, "", in, take_table, &reader, &members, error);
+        dump_stream_read(path, "", in, take_table, &reader, &header, error);
         fclose(in);
     }
-    json_decref(members);
     if (reader.count == graph->switch_count)
         return 0;
     return error_set(error, EINVAL,

@@ -56,7 +56,8 @@ static int write_dumps(struct daemon *daemon, struct error *error)
         daemon->dumped_generation = map->generation;
         thread_busy("writing dump files");
         if (map->policy->options.dump_json)
-            code = dump_to_file(map, map->policy->options.dump_json, error);
+            code = dump_to_file(&(struct dump){map, .drains = sm_store(daemon->sm)},
+                                map->policy->options.dump_json, error);
         if (!code)
             code = write_route_dumps(daemon, map, error);
     }

@@ -7,6 +7,9 @@
 #include "core/control/health.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
+#include "core/control/perfmgr/perfmgr.h"
+#include "core/control/state.h"
+#include "core/control/view.h"
 
 static json_t *describe_node(const struct node *node)
 {
@@ -87,7 +90,19 @@ int command_links(struct request *request, struct error *error)
 
 int command_dump(struct request *request, struct error *error)
 {
-    (void)error;
-    dump_write(request->map, request_option(request, "tables"), request->out);
+    struct control *control = request->control;
+    struct dump dump = {request->map, .tables = request_option(request, "tables")};
+    if (control) {
+        dump.drains = sm_store(control->settings.sm);
+        dump.age = request->view->is_standby ? view_age(request->view) : 0;
+    }
+    if (request_option(request, "counters")) {
+        if (!control)
+            return error_set(error, EINVAL, "a FABRIC has no counters; ask a running weftsm");
+        dump.counters = control->perfmgr;
+        if (!perfmgr_read_summary(control->perfmgr).passes && perfmgr_pass(control->perfmgr, error))
+            return EAGAIN;
+    }
+    dump_write(&dump, request->out);
     return 0;
 }
