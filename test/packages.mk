@@ -7,6 +7,8 @@ PACKAGES_test := $(PACKAGES_build) libcmocka-dev ibsim-utils libumad2sim0 infini
 	opensm ibutils jq time python3-jsonschema
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck node-typescript
 PACKAGES_packages := $(PACKAGES_build) dpkg-dev lintian rpm cpio
+PACKAGES_kernel := $(PACKAGES_build) dpkg-dev qemu-system-x86 mmdebstrap libarchive-tools kmod \
+	xz-utils libelf1 tshark
 PACKAGES_fuzz := $(PACKAGES_build) libcmocka-dev clang libclang-rt-dev
 
 .PHONY: demo
