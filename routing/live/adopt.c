@@ -16,6 +16,7 @@
 #include "routing/live/cold.h"
 #include "routing/live/local.h"
 #include "routing/live/request.h"
+#include "routing/live/steer.h"
 #include "routing/live/unblock.h"
 #include "routing/live/upkeep.h"
 #include "routing/table_scan.h"
@@ -127,7 +128,7 @@ const struct routes *adopt_tables(const struct reroute_request *request,
     if (graph->switch_count && !scan_tables(request, graph, held))
         hosts = judge(request, graph, held, true);
     bool is_kept = is_worth_keeping(graph, &hosts);
-    upkeep_attach(held, graph);
+    upkeep_attach(held, graph)->steering = steering_adopt(request->jobs);
     struct local_repair order = {request, held, .is_patient = true, .seeks_tree = !origin};
     const struct routes *routes = is_kept ? local_repair_run(&order, change) : NULL;
     shared_unref(held);

@@ -1,7 +1,8 @@
 /*
- * Routes on a running fabric. To reroute is to make one of four calls: update follows a change in
- * the map, adopt takes over the tables of the switches, settle regains balance, and rebalance goes
- * to the routes of a cold start. plan.h turns the result into safely ordered writes.
+ * Routes on a running fabric. To reroute is to make one of five calls: update follows a change in
+ * the map, adopt takes over the tables of the switches, settle regains balance, rebalance goes
+ * to the routes of a cold start, and steer gives the flows of jobs links of their own. plan.h turns
+ * the result into safely ordered writes.
  *
  * These are pure functions: they log nothing, and any number may run at once on the same map. Each
  * returns a shared block for the caller to drop with shared_unref, in which tables that did not
@@ -16,11 +17,14 @@
 #include "core/base/warnings.h"
 #include "core/map/map.h"
 
+struct jobs;
+
 struct reroute_request {
     /* map->routes are the previous routes, or NULL. node->lft is what the switches hold. */
     const struct map *map;
     const atomic_bool *cancel; /* may be NULL. Once set it must stay set until the call ends */
     bool force;                /* the administrator accepts interruptions */
+    const struct jobs *jobs;   /* that are running; NULL for none */
 };
 
 enum change_scope {
@@ -78,6 +82,18 @@ const struct routes *routes_settle(const struct reroute_request *request, struct
 /* The routes of a cold start. Without `force` it fails if they would interrupt traffic. */
 const struct routes *routes_rebalance(const struct reroute_request *request, struct change *change,
                                       struct error *error);
+
+/*
+ * Routes on which the flows of request->jobs share as few links as can be, and in which nothing is
+ * left of jobs that have ended. It interrupts no route. Updates take no notice of jobs, so call
+ * this after each. Settling and rebalancing keep the jobs' paths by themselves.
+ */
+const struct routes *routes_steer(const struct reroute_request *request, struct change *change,
+                                  struct error *error);
+/* Whether routes_steer has anything to do for these routes, which may be NULL. */
+bool routes_need_steering(const struct routes *routes, const struct jobs *jobs);
+/* Whether the routes are of a kind that can be steered: safe on one VL. */
+bool routes_can_be_steered(const struct routes *routes);
 
 /* For a map with a new EXCLUDED_DRAINED: whether all the steps of routes_update will be lossless.
  */

@@ -225,6 +225,7 @@ static const struct upkeep *remember(struct attempt *attempt, struct graph *grap
         upkeep->baseline = shared_ref(old->baseline ? old->baseline : order->from);
     upkeep->unreachable = repair->unreachable + count_cut_off(graph);
     upkeep->is_stand_in = old->is_stand_in;
+    upkeep->steering = order->model ? NULL : shared_ref(old->steering);
     upkeep->blocked = repair->blocked;
     upkeep->stays_blocked = old->stays_blocked && upkeep->blocked <= old->blocked;
     return upkeep;

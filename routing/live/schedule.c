@@ -118,7 +118,8 @@ static struct schedule *record(const struct reroute_request *request, const stru
     struct routes *between =
         apply_writes(schedule, request->map->routes, 0, schedule->writes.count);
     struct map *map = rehearsal_map_holding(request->map, between);
-    record_plan(schedule, &(struct reroute_request){map, request->cancel, request->force}, false);
+    record_plan(schedule, &(struct reroute_request){map, request->cancel, .force = request->force},
+                false);
     shared_unref(map);
     shared_unref(between);
     return schedule;
@@ -158,7 +159,9 @@ static const struct routes *take_step(const struct reroute_request *request, str
     struct upkeep *upkeep = upkeep_attach(routes, graph);
     upkeep->loads = xmemdup(loads, graph->channel_count * sizeof *loads);
     upkeep->order = proof.order;
-    upkeep->baseline = shared_ref(schedule->goal);
+    const struct upkeep *goal = schedule->goal->upkeep;
+    upkeep->baseline = shared_ref(goal->is_steered ? goal->baseline : schedule->goal);
+    upkeep->steering = shared_ref(goal->steering);
     upkeep->schedule = shared_ref(schedule);
     upkeep->writes_done = end;
     change->unreachable = upkeep->unreachable = schedule->goal->upkeep->unreachable;
@@ -242,7 +245,8 @@ static bool may_go_on(const struct schedule *schedule, const struct reroute_requ
 {
     return schedule && schedule->policy == request->map->policy &&
            (request->force || !schedule->interrupted) &&
-           (purpose == FOR_SETTLING || schedule->purpose == FOR_REBALANCING);
+           (purpose == schedule->purpose ||
+            (purpose == FOR_SETTLING && schedule->purpose == FOR_REBALANCING));
 }
 
 bool schedule_has_work(const struct reroute_request *request, enum purpose purpose,

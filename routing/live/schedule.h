@@ -6,7 +6,7 @@
 
 #include "routing/live/live.h"
 
-enum purpose { FOR_SETTLING, FOR_REBALANCING };
+enum purpose { FOR_SETTLING, FOR_REBALANCING, FOR_STEERING };
 
 /*
  * Rehearses the way from map->routes, which the switches must hold, to `goal`, and returns the

@@ -11,7 +11,7 @@
 #include "routing/live/cold.h"
 #include "routing/live/local.h"
 #include "routing/live/request.h"
-#include "routing/live/schedule.h"
+#include "routing/live/steer.h"
 #include "routing/live/upkeep.h"
 #include "routing/quality.h"
 
@@ -77,7 +77,7 @@ static bool aim_at(struct settling *settling, const struct routes *goal, enum ch
     const struct routes *step =
         request_is_cancelled(&settling->request)
             ? NULL
-            : schedule_begin(&settling->request, FOR_SETTLING, goal, &change, NULL);
+            : steer_toward(&settling->request, FOR_SETTLING, goal, &change, NULL);
     if (!step)
         return false;
     shared_unref(settling->goal);
@@ -138,8 +138,8 @@ static void catch_up(struct settling *settling, const struct routes *cold)
 static const struct routes *settle(const struct reroute_request *request, struct change *change)
 {
     const struct routes *current = request->map->routes;
-    struct settling settling = {{.map = request->map, .cancel = request->cancel},
-                                shared_ref(current),
+    struct settling settling = {{request->map, request->cancel, .jobs = request->jobs},
+                                steer_take_back(request),
                                 shared_ref(current),
                                 change};
     change->unreachable = current->upkeep->unreachable;
@@ -168,8 +168,8 @@ const struct routes *routes_settle(const struct reroute_request *request, struct
     const struct routes *routes;
     *change = (struct change){0};
     if (!schedule_has_work(
-            &(struct reroute_request){.map = request->map, .cancel = request->cancel}, FOR_SETTLING,
-            &routes, change, error))
+            &(struct reroute_request){request->map, request->cancel, .jobs = request->jobs},
+            FOR_SETTLING, &routes, change, error))
         routes = settle(request, change);
     return request_finish(request, routes, error);
 }
@@ -182,7 +182,7 @@ const struct routes *routes_rebalance(const struct reroute_request *request, str
     if (!schedule_has_work(request, FOR_REBALANCING, &routes, change, error)) {
         const struct routes *cold = cold_routes(request, &change->warnings, error);
         change->scope = CHANGE_RECOMPUTED;
-        routes = cold ? schedule_begin(request, FOR_REBALANCING, cold, change, error) : NULL;
+        routes = cold ? steer_toward(request, FOR_REBALANCING, cold, change, error) : NULL;
         shared_unref(cold);
     }
     return request_finish(request, routes, error);

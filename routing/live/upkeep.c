@@ -14,6 +14,7 @@ static void release(void *block)
     free(upkeep->order);
     shared_unref(upkeep->baseline);
     shared_unref(upkeep->schedule);
+    shared_unref(upkeep->steering);
 }
 
 struct upkeep *upkeep_attach(struct routes *routes, struct graph *graph)

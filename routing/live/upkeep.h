@@ -15,6 +15,9 @@ struct upkeep {
     bool is_settled;  /* they were computed or settled for this very graph */
     bool is_stand_in; /* for those of the policy's engine, which do not fit the fixed switches */
 
+    const struct steering *steering; /* NULL if no entry was moved for a job; see steer.h */
+    bool is_steered;                 /* for this very graph, and no repair has followed */
+
     uint64_t unreachable; /* as in struct change */
     /* Those of them that start at a switch that can be written, and for which there is a path. */
     uint64_t blocked;
