@@ -6,9 +6,12 @@
 #include <sys/param.h>
 
 #include "core/base/alloc.h"
+#include "core/base/cache.h"
 #include "core/base/thread.h"
 
 enum {
+    JOBS_PER_TURN = 32,
+    LEAST_SHARE = 8, /* of quick SA requests: fewer take less time than waking another worker */
     JOBS_PER_WAKEUP = 128,
     /* Replies are so quick to handle that fewer than this do not repay waking a second worker. */
     REPLIES_PER_WORKER = 256,
@@ -22,13 +25,12 @@ enum {
 #define LONGEST_QUICK_WAIT (4 * SECOND)
 
 static const struct lane_rules {
-    unsigned strand_count; /* sources share a strand when they are equal modulo this */
-    unsigned jobs_per_turn;
+    unsigned strand_count;        /* sources share a strand when they are equal modulo this */
     unsigned limit, strand_limit; /* on the jobs that wait; 0 where our own windows bound them */
 } lane_rules[LANE_COUNT] = {
-    [LANE_SM_INFO] = {16, 32, 2048, 1024},    [LANE_TRAPS] = {256, 32, 16384, 1024},
-    [LANE_REPLIES] = {32, 32, 0, 0},          [LANE_SA] = {65536, 32, 131072, 8192},
-    [LANE_SA_LONG] = {4096, 1, 131072, 8192}, [LANE_SA_LONGEST] = {4096, 1, 16384, 256},
+    [LANE_SM_INFO] = {16, 2048, 1024},     [LANE_TRAPS] = {256, 16384, 1024},
+    [LANE_REPLIES] = {32, 0, 0},           [LANE_SA] = {65536, 131072, 8192},
+    [LANE_SA_LONG] = {4096, 131072, 8192}, [LANE_SA_LONGEST] = {4096, 16384, 256},
 };
 
 struct strand {
@@ -36,6 +38,16 @@ struct strand {
     struct strand *next_ready;
     unsigned count;
     bool scheduled; /* ready, or claimed by a worker */
+    struct sa_load
+        load; /* in LANE_SA, where each LID has a strand: its load in all the SA's lanes */
+};
+
+/* The jobs that a worker took from a strand, and then what they cost. */
+struct claim {
+    struct strand *strand;
+    struct job *jobs;
+    uint32_t source;
+    struct sa_load load;
 };
 
 struct lane_queue {
@@ -44,7 +56,7 @@ struct lane_queue {
 };
 
 struct meter {
-    _Atomic int64_t count, wait, worst_wait, service;
+    _Atomic int64_t count, wait, worst_wait, service, waits[WAIT_CLASSES];
 };
 
 /* A job while it runs. */
@@ -64,6 +76,7 @@ struct worker {
     enum lane first_lane;
     unsigned jobs_since_wakeup;
     struct wakeup *owed_wakeup;
+    size_t owed_memory; /* of finished jobs, to be returned at the end of the turn */
     int64_t nested_time, started;
     _Atomic int64_t count, busy;
     struct meter meters[MAX_RECEIVERS];
@@ -74,15 +87,16 @@ struct dispatcher {
     struct lane_queue lanes[LANE_COUNT];
     bool sa_held;
     struct job_list held_jobs;
-    atomic_uint held_count, releases;
     atomic_size_t memory; /* taken from the SA's budget */
     unsigned cpus, worker_count, awake;
+    _Atomic uint64_t dropped_full, dropped_stale, dropped_smps;
     struct worker workers[MAX_WORKERS];
 
+    /* Each job reads these, so they lie far from what each turn writes. */
+    atomic_uint held_count, releases, most_workers;
     unsigned meter_count;
     const char *meter_names[MAX_RECEIVERS];
     _Atomic int64_t patience;
-    _Atomic uint64_t dropped_full, dropped_stale, dropped_smps;
 };
 
 static _Thread_local struct worker *self;
@@ -90,7 +104,8 @@ static _Thread_local struct worker *self;
 struct dispatcher *dispatcher_new(void)
 {
     struct dispatcher *dispatcher = NEW(struct dispatcher);
-    pthread_mutex_init(&dispatcher->lock, NULL);
+    /* It is held for less time than it takes to fall asleep. */
+    dispatcher->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pthread_mutex_init(&dispatcher->resize_lock, NULL);
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
         dispatcher->lanes[lane].strands = NEW_ARRAY(struct strand, lane_rules[lane].strand_count);
@@ -224,6 +239,11 @@ static bool fits_budget(struct dispatcher *dispatcher, const struct job *job)
                                                 : SA_MEMORY_BUDGET);
 }
 
+static struct sa_load *load_of(struct dispatcher *dispatcher, uint32_t source)
+{
+    return &dispatcher->lanes[LANE_SA].strands[source % lane_rules[LANE_SA].strand_count].load;
+}
+
 void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
 {
     if (STAILQ_EMPTY(jobs))
@@ -238,6 +258,8 @@ void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
         struct strand *strand = &lane->strands[job->source % rules->strand_count];
         if (!has_room(rules, lane, strand) || !fits_budget(dispatcher, job)) {
             ++*(job->lane >= LANE_SA ? &dispatcher->dropped_full : &dispatcher->dropped_smps);
+            if (job->lane >= LANE_SA)
+                load_of(dispatcher, job->source)->dropped++;
             STAILQ_NEXT(job, link) = refused;
             refused = job;
             continue;
@@ -327,7 +349,7 @@ static bool hold(struct dispatcher *dispatcher, const struct run *run)
 }
 
 /* False if the job was dropped, or will run again. */
-static bool run_job(struct worker *worker, struct job *job, int64_t wait)
+static bool run_job(struct worker *worker, struct job *job, int64_t wait, struct sa_load *load)
 {
     struct dispatcher *dispatcher = worker->dispatcher;
     struct run run = {job, job->lane, RUN_ENDS, dispatcher->releases}, *outer = worker->run;
@@ -336,39 +358,58 @@ static bool run_job(struct worker *worker, struct job *job, int64_t wait)
                                              (job->lane == LANE_SA && wait > LONGEST_QUICK_WAIT));
     if (is_stale)
         dispatcher->dropped_stale++;
+    load->dropped += is_stale;
     worker->run = &run;
     job->run(job, is_stale);
     worker->run = NULL;
-    if (run.outcome != RUN_HELD || !hold(dispatcher, &run)) {
+    if (run.outcome == RUN_ENDS) {
+        worker->owed_memory += size;
+    } else if (run.outcome != RUN_HELD || !hold(dispatcher, &run)) {
         dispatcher_return_memory(dispatcher, size);
         struct job_list again = STAILQ_HEAD_INITIALIZER(again);
-        if (run.outcome != RUN_ENDS)
-            STAILQ_INSERT_TAIL(&again, job, link);
+        STAILQ_INSERT_TAIL(&again, job, link);
         dispatcher_submit(dispatcher, &again);
     }
     worker->run = outer;
     return !is_stale && run.outcome == RUN_ENDS;
 }
 
-static void run_jobs(struct worker *worker, struct job *job)
+static unsigned wait_class(int64_t wait)
+{
+    uint64_t units = wait / wait_class_limit(0);
+    return units ? MIN(64 - __builtin_clzll(units), WAIT_CLASSES - 1) : 0;
+}
+
+/* The thread that wrote a job is most likely on another CPU. */
+__attribute__((always_inline)) static inline void prefetch_job(const struct job *job)
+{
+    prefetch(job, sizeof *job + sizeof(struct mad));
+}
+
+/* Takes the time now, and returns it as it is afterwards. */
+static int64_t run_jobs(struct worker *worker, struct claim *claim, int64_t now)
 {
     struct dispatcher *dispatcher = worker->dispatcher;
-    int64_t now = clock_now();
-    for (struct job *next; job; job = next) {
+    claim->source = claim->jobs->source;
+    for (struct job *job = claim->jobs, *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
+        prefetch_job(next);
         int64_t started = now, wait = MAX(now - job->queued_at, 0);
         struct meter *meter = &worker->meters[job->meter];
         int64_t nested_before = worker->nested_time;
         thread_busy(dispatcher->meter_names[job->meter]);
-        bool is_done = run_job(worker, job, wait);
+        bool is_done = run_job(worker, job, wait, &claim->load);
         now = clock_now();
 
         int64_t service = now - started - (worker->nested_time - nested_before);
         worker->nested_time += service;
         add(&meter->service, service);
         add(&worker->busy, service);
+        claim->load.service += service;
         if (!is_done)
             continue;
+        claim->load.requests++;
+        add(&meter->waits[wait_class(wait)], 1);
         add(&meter->count, 1);
         add(&meter->wait, wait);
         add(&meter->worst_wait, MAX(wait - meter->worst_wait, 0));
@@ -376,19 +417,60 @@ static void run_jobs(struct worker *worker, struct job *job)
         if (++worker->jobs_since_wakeup >= JOBS_PER_WAKEUP)
             pay_owed_wakeup(worker);
     }
+    return now;
 }
 
-static struct job *take_turn(struct lane_queue *lane, struct strand *strand, unsigned most)
+/* Takes at most that many jobs from the first ready strand, and returns how many it took. */
+static unsigned claim_strand(struct lane_queue *lane, unsigned most, struct claim *claim)
 {
-    struct job *first = strand->first, *last = first;
+    struct strand *strand = lane->first_ready;
     unsigned taken = MIN(strand->count, most);
-    for (unsigned i = 1; i < taken; i++)
-        last = STAILQ_NEXT(last, link);
-    strand->first = STAILQ_NEXT(last, link);
-    STAILQ_NEXT(last, link) = NULL;
+    *claim = (struct claim){.strand = strand, .jobs = strand->first};
+    if (taken == strand->count) {
+        strand->first = NULL;
+    } else {
+        struct job *last = strand->first;
+        for (unsigned i = 1; i < taken; i++)
+            last = STAILQ_NEXT(last, link);
+        strand->first = STAILQ_NEXT(last, link);
+        STAILQ_NEXT(last, link) = NULL;
+    }
     strand->count -= taken;
+    lane->first_ready = strand->next_ready;
     lane->queued -= taken;
-    return first;
+    lane->claimed++;
+    return taken;
+}
+
+/* Returns how many strands it claimed for one turn. A share is left for each other worker. */
+static unsigned claim_strands(struct dispatcher *dispatcher, enum lane index, struct claim *claims)
+{
+    struct lane_queue *lane = &dispatcher->lanes[index];
+    unsigned share =
+        index == LANE_SA ? MAX(lane->queued / MAX(dispatcher->worker_count, 1), LEAST_SHARE) : 0;
+    unsigned room = index > LANE_SA ? 1 : JOBS_PER_TURN, count = 0, taken = 0;
+    do
+        taken += claim_strand(lane, room - taken, &claims[count++]);
+    while (lane->first_ready && taken < MIN(share, room));
+    return count;
+}
+
+static void end_claim(struct dispatcher *dispatcher, enum lane index, const struct claim *claim)
+{
+    struct lane_queue *lane = &dispatcher->lanes[index];
+    lane->claimed--;
+    if (claim->strand->first) {
+        make_ready(lane, claim->strand);
+    } else {
+        claim->strand->scheduled = false;
+        lane->scheduled--;
+    }
+    if (index < LANE_SA)
+        return;
+    struct sa_load *load = load_of(dispatcher, claim->source);
+    load->requests += claim->load.requests;
+    load->dropped += claim->load.dropped;
+    load->service += claim->load.service;
 }
 
 /* One of the lanes before `end` that has work, or else `end`. */
@@ -404,36 +486,37 @@ static enum lane choose_lane(struct worker *worker, enum lane end)
     return end;
 }
 
-/* Serves one strand from the lanes before `end`. Called and left with the lock held. */
-static bool serve_one_strand(struct worker *worker, enum lane end)
+/*
+ * Takes one turn in the lanes before `end`, and returns how many strands it served. Called and left
+ * with the lock held.
+ */
+static unsigned take_turn(struct worker *worker, enum lane end)
 {
     struct dispatcher *dispatcher = worker->dispatcher;
     enum lane index = choose_lane(worker, end);
     if (index == end)
-        return false;
+        return 0;
 
-    struct lane_queue *lane = &dispatcher->lanes[index];
-    struct strand *strand = lane->first_ready;
-    lane->first_ready = strand->next_ready;
-    struct job *jobs = take_turn(lane, strand, lane_rules[index].jobs_per_turn);
-    lane->claimed++;
+    struct claim claims[JOBS_PER_TURN];
+    unsigned count = claim_strands(dispatcher, index, claims);
     bool needs_help = has_ready_requests(dispatcher) ||
                       dispatcher->lanes[LANE_REPLIES].queued > REPLIES_PER_WORKER;
     unlock_and_wake(dispatcher, needs_help ? rouse(dispatcher, false) : NULL);
 
     if (index >= LANE_SA)
         pay_owed_wakeup(worker);
-    run_jobs(worker, jobs);
+    int64_t now = clock_now();
+    for (unsigned i = 0; i < count; i++) {
+        prefetch_job(i + 1 < count ? claims[i + 1].jobs : NULL);
+        now = run_jobs(worker, &claims[i], now);
+    }
 
     pthread_mutex_lock(&dispatcher->lock);
-    lane->claimed--;
-    if (strand->first) {
-        make_ready(lane, strand);
-    } else {
-        strand->scheduled = false;
-        lane->scheduled--;
-    }
-    return true;
+    dispatcher_return_memory(dispatcher, worker->owed_memory);
+    worker->owed_memory = 0;
+    for (unsigned i = 0; i < count; i++)
+        end_claim(dispatcher, index, &claims[i]);
+    return count;
 }
 
 static void run_worker(void *context)
@@ -442,7 +525,7 @@ static void run_worker(void *context)
     struct dispatcher *dispatcher = worker->dispatcher;
     pthread_mutex_lock(&dispatcher->lock);
     while (!worker->leaving) {
-        if (serve_one_strand(worker, LANE_COUNT))
+        if (take_turn(worker, LANE_COUNT))
             continue;
         dispatcher->awake -= !worker->idle;
         worker->idle = true;
@@ -468,11 +551,11 @@ bool dispatcher_yield(struct dispatcher *dispatcher)
     enum lane end = worker->run->lane;
     pthread_mutex_lock(&dispatcher->lock);
     /* One round of the strands that wait now, so that the long job has its turn too. */
-    unsigned turns = 0;
+    unsigned strands = 0;
     for (enum lane lane = 0; lane < end; lane++)
-        turns += dispatcher->lanes[lane].scheduled;
-    while (turns-- && serve_one_strand(worker, end))
-        continue;
+        strands += dispatcher->lanes[lane].scheduled;
+    for (unsigned served = 1; strands && served; strands -= MIN(served, strands))
+        served = take_turn(worker, end);
     bool running = dispatcher->worker_count > 0;
     pthread_mutex_unlock(&dispatcher->lock);
     pay_owed_wakeup(worker);
@@ -494,6 +577,7 @@ void dispatcher_resize(struct dispatcher *dispatcher, unsigned count)
     pthread_mutex_lock(&dispatcher->lock);
     unsigned before = dispatcher->worker_count;
     dispatcher->worker_count = count;
+    dispatcher->most_workers = MAX(dispatcher->most_workers, count);
     for (unsigned i = count; i < before; i++)
         dispatcher->workers[i].leaving = true;
     for (unsigned i = before; i < count; i++) {
@@ -534,12 +618,14 @@ void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats 
     stats->receiver_count = dispatcher->meter_count;
     for (unsigned index = 0; index < dispatcher->meter_count; index++) {
         struct receiver_stats sum = {.name = dispatcher->meter_names[index]};
-        for (unsigned i = 0; i < MAX_WORKERS; i++) {
+        for (unsigned i = 0; i < dispatcher->most_workers; i++) {
             const struct meter *meter = &dispatcher->workers[i].meters[index];
             sum.count += meter->count;
             sum.wait += meter->wait;
             sum.worst_wait = MAX(sum.worst_wait, meter->worst_wait);
             sum.service += meter->service;
+            for (unsigned slot = 0; slot < WAIT_CLASSES; slot++)
+                sum.waits[slot] += meter->waits[slot];
         }
         stats->receivers[index] = sum;
     }
@@ -560,4 +646,15 @@ void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats 
             (struct worker_stats){worker->count, worker->busy, clock_now() - worker->started};
     }
     pthread_mutex_unlock(&dispatcher->lock);
+}
+
+void dispatcher_read_sa_loads(struct dispatcher *dispatcher, struct sa_load *loads, unsigned end)
+{
+    enum { LIDS_PER_LOCK = 256 };
+    for (unsigned first = 0; first < end; first += LIDS_PER_LOCK) {
+        pthread_mutex_lock(&dispatcher->lock);
+        for (unsigned lid = first; lid < MIN(first + LIDS_PER_LOCK, end); lid++)
+            loads[lid] = *load_of(dispatcher, lid);
+        pthread_mutex_unlock(&dispatcher->lock);
+    }
 }

@@ -4,8 +4,9 @@
  *
  * The jobs of one source form a strand. One worker at a time claims a strand, runs a few of its
  * jobs and puts it at the back of its lane, which keeps each source in order and makes sources
- * take turns. Jobs arrive in batches, and a batch wakes one worker, which calls for others only
- * if there is work for them.
+ * take turns. A worker claims the strands of several quick SA requests at once, because such a
+ * request costs no more than a trip to the dispatcher's lock. Jobs arrive in batches, and a batch
+ * wakes one worker, which calls for others only if there is work for them.
  */
 #pragma once
 
@@ -67,3 +68,4 @@ void dispatcher_return_memory(struct dispatcher *dispatcher, size_t size);
 void dispatcher_wake_soon(struct wakeup *wakeup);
 
 void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats *stats);
+void dispatcher_read_sa_loads(struct dispatcher *dispatcher, struct sa_load *loads, unsigned end);

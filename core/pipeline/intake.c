@@ -16,6 +16,7 @@ struct batch {
     unsigned replies;
     bool is_pressing; /* it holds something other than SMP replies */
     int64_t began;
+    int64_t read_at; /* when the present run of reads found its first MAD, or 0 */
 };
 
 static void run_delivery(struct job *job, bool dropped)
@@ -30,11 +31,11 @@ static void run_delivery(struct job *job, bool dropped)
 }
 
 static void deliver(struct pipeline *pipeline, const struct mad *mad, enum lane lane,
-                    const struct binding *binding, struct job_list *jobs)
+                    const struct binding *binding, struct batch *batch)
 {
     struct delivery *delivery = pool_take(&pipeline->deliveries);
     delivery->job = (struct job){.run = run_delivery,
-                                 .queued_at = clock_now(),
+                                 .queued_at = batch->read_at,
                                  .source = mad->address.lid,
                                  .lane = lane,
                                  .meter = binding->meter};
@@ -44,29 +45,29 @@ static void deliver(struct pipeline *pipeline, const struct mad *mad, enum lane 
     delivery->handler = binding->handler;
     delivery->context = binding->context;
     delivery->mad = *mad;
-    STAILQ_INSERT_TAIL(jobs, &delivery->job, link);
+    STAILQ_INSERT_TAIL(&batch->jobs, &delivery->job, link);
 }
 
 static void deliver_answer(struct pipeline *pipeline, const struct mad *mad,
-                           const struct own_request *request, struct job_list *jobs)
+                           const struct own_request *request, struct batch *batch)
 {
     struct binding owner = {
         .meter = pipeline->request_meter, .handler = request->done, .context = request->context};
-    deliver(pipeline, mad, LANE_REPLIES, &owner, jobs);
+    deliver(pipeline, mad, LANE_REPLIES, &owner, batch);
 }
 
 void intake_expire_requests(void *context)
 {
     struct pipeline *pipeline = context;
-    struct job_list jobs = STAILQ_HEAD_INITIALIZER(jobs);
+    struct batch batch = {.jobs = STAILQ_HEAD_INITIALIZER(batch.jobs), .read_at = clock_now()};
     struct own_request request;
     int64_t next;
     while (requests_take_overdue(&pipeline->requests, &request, &next)) {
         struct mad mad = {
             .status = ETIMEDOUT, .length = sizeof mad.header, .header = request.header};
-        deliver_answer(pipeline, &mad, &request, &jobs);
+        deliver_answer(pipeline, &mad, &request, &batch);
     }
-    dispatcher_submit(pipeline->dispatcher, &jobs);
+    dispatcher_submit(pipeline->dispatcher, &batch.jobs);
     requests_send_queued(pipeline);
     timer_fire_by(pipeline->request_timer, next);
 }
@@ -109,7 +110,7 @@ static bool sort_mad(struct pipeline *pipeline, const struct mad *mad, struct ba
         bool is_awaited = requests_take(&pipeline->requests, &mad->header, &request);
         if (!is_awaited)
             return false;
-        deliver_answer(pipeline, mad, &request, &batch->jobs);
+        deliver_answer(pipeline, mad, &request, batch);
         requests_send_queued(pipeline);
         return true;
     }
@@ -117,7 +118,7 @@ static bool sort_mad(struct pipeline *pipeline, const struct mad *mad, struct ba
     const struct binding *binding = find_binding(pipeline, mad);
     enum lane smp_lane = mad->header.method == UMAD_METHOD_TRAP ? LANE_TRAPS : LANE_SM_INFO;
     if (binding)
-        deliver(pipeline, mad, is_smp ? smp_lane : LANE_SA, binding, &batch->jobs);
+        deliver(pipeline, mad, is_smp ? smp_lane : LANE_SA, binding, batch);
     else
         pipeline->unhandled++;
     return binding != NULL;
@@ -127,13 +128,16 @@ static int read_batch(struct pipeline *pipeline, struct batch *batch)
 {
     struct transport *transport = pipeline->transport;
     unsigned wait_ms = STAILQ_EMPTY(&batch->jobs) ? IDLE_WAIT_MS : LONGEST_HOLD / MILLISECOND;
+    batch->read_at = 0;
     for (unsigned reads = 0; reads < READS_PER_BATCH; reads++, wait_ms = 0) {
         struct mad mad;
         int code = transport->ops->receive(transport, &mad, wait_ms);
         if (code)
             return code;
+        if (!reads)
+            batch->read_at = clock_now();
         if (STAILQ_EMPTY(&batch->jobs))
-            batch->began = clock_now();
+            batch->began = batch->read_at;
         if (!sort_mad(pipeline, &mad, batch))
             free(mad.whole);
     }
@@ -185,6 +189,8 @@ static void run_intake(void *context)
             batch.replies = 0;
             batch.is_pressing = false;
         }
+        if (batch.read_at)
+            pipeline->intake_busy += clock_now() - batch.read_at;
         thread_idle();
         /* Waking for each reply of a full window costs more than all the work on it. */
         if (is_trickle)

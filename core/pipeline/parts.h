@@ -39,6 +39,7 @@ struct pipeline {
     struct wakeup intake_wakeup;
     void (*device_returned)(void *context);
     void *device_context;
+    _Atomic int64_t intake_busy;
     atomic_bool stopping;
     int64_t started;
     atomic_uint threads, timeout_ms, retries;

@@ -145,8 +145,14 @@ struct timer *timer_new(struct pipeline *pipeline, void (*fire)(void *context), 
 void pipeline_read_stats(struct pipeline *pipeline, struct pipeline_stats *stats)
 {
     stats->uptime = clock_now() - pipeline->started;
+    stats->intake_busy = pipeline->intake_busy;
     stats->unhandled = pipeline->unhandled;
     stats->send_errors = pipeline->send_errors;
     dispatcher_read_stats(pipeline->dispatcher, stats);
     poller_read_stats(pipeline->poller, &stats->smps);
+}
+
+void pipeline_read_sa_loads(struct pipeline *pipeline, struct sa_load *loads, unsigned end)
+{
+    dispatcher_read_sa_loads(pipeline->dispatcher, loads, end);
 }

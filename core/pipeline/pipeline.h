@@ -106,16 +106,23 @@ struct timer *timer_new(struct pipeline *pipeline, void (*fire)(void *context), 
 /* From any thread: fires once at the deadline, or at an earlier one that is already set. */
 void timer_fire_by(struct timer *timer, int64_t deadline);
 
-enum { MAX_RECEIVERS = 64 };
+enum { MAX_RECEIVERS = 64, WAIT_CLASSES = 28 };
+
+/* Waits are counted by class. Each holds those that are shorter than this and fit no lower one. */
+static inline int64_t wait_class_limit(unsigned wait_class)
+{
+    return INT64_C(1024) << wait_class;
+}
 
 /* Totals since the start. Times are in nanoseconds. */
 struct pipeline_stats {
-    int64_t uptime;
+    int64_t uptime, intake_busy;
     unsigned receiver_count, worker_count;
     struct receiver_stats {
         const char *name;
         uint64_t count;
         int64_t wait, worst_wait, service;
+        uint32_t waits[WAIT_CLASSES]; /* these wrap */
     } receivers[MAX_RECEIVERS];
     struct worker_stats {
         uint64_t count;
@@ -134,3 +141,12 @@ struct pipeline_stats {
 };
 
 void pipeline_read_stats(struct pipeline *pipeline, struct pipeline_stats *stats);
+
+/* What the SA requests from one LID have cost since the start. */
+struct sa_load {
+    uint64_t requests, dropped;
+    int64_t service;
+};
+
+/* Fills in the loads of the LIDs below `end`. */
+void pipeline_read_sa_loads(struct pipeline *pipeline, struct sa_load *loads, unsigned end);

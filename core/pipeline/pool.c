@@ -1,11 +1,9 @@
 #include "core/pipeline/pool.h"
 
-#include <stdbool.h>
-
 #include "core/base/alloc.h"
 
-/* Enough for a full backlog of SMPs; what a larger burst used goes back to the system. */
-enum { MAX_SPARES = 8192 };
+/* What a larger burst used goes back to the system. */
+enum { MAX_RETURNED = 8192 };
 
 void pool_init(struct pool *pool, size_t object_size)
 {
@@ -14,17 +12,21 @@ void pool_init(struct pool *pool, size_t object_size)
 
 void pool_destroy(struct pool *pool)
 {
-    while (pool->spares)
+    while (pool->spares || pool->returned)
         free(pool_take(pool));
 }
 
 void *pool_take(struct pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
+    if (!pool->spares && pool->returned) {
+        pool->returned_count = 0;
+        pool->spares = atomic_exchange(&pool->returned, NULL);
+    }
     void **object = pool->spares;
     if (object) {
         pool->spares = *object;
-        pool->spare_count--;
+        prefetch(pool->spares, pool->object_size);
     }
     pthread_mutex_unlock(&pool->lock);
     return object ? object : xmalloc(pool->object_size);
@@ -32,14 +34,12 @@ void *pool_take(struct pool *pool)
 
 void pool_give(struct pool *pool, void *object)
 {
-    pthread_mutex_lock(&pool->lock);
-    bool kept = pool->spare_count < MAX_SPARES;
-    if (kept) {
-        *(void **)object = pool->spares;
-        pool->spares = object;
-        pool->spare_count++;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    if (!kept)
+    if (pool->returned_count++ >= MAX_RETURNED) {
         free(object);
+        return;
+    }
+    void *first = pool->returned;
+    do
+        *(void **)object = first;
+    while (!atomic_compare_exchange_weak(&pool->returned, &first, object));
 }

@@ -1,13 +1,23 @@
-/* The MAD pool: objects of one size that any thread takes and any thread gives back. */
+/*
+ * The MAD pool: objects of one size that any thread takes and any thread gives back. Takers collect
+ * all that was given back in one step, so they seldom touch what the givers write.
+ */
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stddef.h>
 
+#include "core/base/cache.h"
+
 struct pool {
-    pthread_mutex_t lock;
-    size_t object_size, spare_count;
+    pthread_mutex_t lock; /* for takers */
+    size_t object_size;
     void *spares;
+    char apart[CACHE_LINE];
+    void *_Atomic returned;
+    atomic_size_t returned_count;
+    char also_apart[CACHE_LINE];
 };
 
 void pool_init(struct pool *pool, size_t object_size);
