@@ -265,6 +265,7 @@ void port_settings_forget(struct port_settings *settings, struct port_ref ref, b
 {
     struct port_notes *notes = notes_of(settings, ref);
     notes->accepted = 0;
+    notes->was_sized = false;
     if (is_down)
         *notes = (struct port_notes){.is_introduced = notes->is_introduced};
 }
