@@ -56,6 +56,9 @@ static void set_live_ports(struct rig *rig, enum MAD_FIELDS field, uint32_t valu
 struct rig *rig_new_active(enum speed speed, struct sim_settings settings)
 {
     struct rig *rig = rig_new(speed, settings);
+    /* So that one Set gives every port its VLs. */
+    rig_command(rig, "quirk all vls-need-reset off");
+    rig_command(rig, "quirk all port0-one-vl off");
     for (unsigned node = 0; node < RIG_SWITCHES; node++) {
         assert_int_equal(rig_set_port(rig, node, 0, IB_PORT_LMC_F, 0), 0);
         assert_int_equal(rig_set_switch(rig, node, IB_SW_LINEAR_FDB_TOP_F, RIG_NODES), 0);

@@ -10,8 +10,16 @@
 #include "core/policy/policy.h"
 #include "test/support/unit.h"
 
+/* A test that fails leaves its SMs running, and the next one would wait for them for ever. */
+static bool is_in_use;
+
 struct testbed *testbed_of(struct fabric *fabric, const struct simulation_settings *settings)
 {
+    if (is_in_use) {
+        print_error("the testbed of a failed test is still running, so no more tests are run\n");
+        _exit(EXIT_FAILURE);
+    }
+    is_in_use = true;
     struct simulation_settings own = settings ? *settings : (struct simulation_settings){0};
     own.sim.check_loops = true;
     const char *levels = getenv("WEFT_TEST_LOG");
@@ -52,6 +60,7 @@ void testbed_free(struct testbed *bed)
     while (bed->sms.count)
         testbed_stop_sm(bed, bed->sms.items[0]);
     log_close();
+    is_in_use = false;
     testbed_assert_no_findings(bed);
     simulation_free(bed->simulation);
     VECTOR_FREE(&bed->sms);

@@ -1,6 +1,8 @@
 /*
  * Seeded faults, one or several at a time, under a whole SM whose hosts run IPoIB. After each the
- * subnet must work again with no referee finding. FAULTS and SEED in the environment set the size.
+ * subnet must work again with no referee finding. The seed also picks the fabric, and whether it has
+ * missing cables, slow devices, link training time and loss. FAULTS and SEED in the environment set
+ * the size.
  */
 #include "core/base/log.h"
 #include "core/base/random.h"
@@ -37,14 +39,83 @@ static void await_multicast(struct testbed *bed, struct test_sm *sm)
             fail_msg("broadcast does not work: %s", error.text);
 }
 
+static const char *random_node(struct testbed *bed, uint64_t *random, enum node_type type)
+{
+    for (;;) {
+        uint32_t index = random_below(random, sim_node_count(bed->sim));
+        const struct fabric_node *node = sim_node(bed->sim, index);
+        if (node->type == type && sim_port(bed->sim, index, 1) != bed->sms.items[0]->port)
+            return node->name;
+    }
+}
+
+/* Makes the agent of a switch sick for a while. The switch forwards all the time. */
+static int64_t sicken_a_switch(struct testbed *bed, uint64_t *random)
+{
+    static const char *const sicknesses[][2] = {
+        {"quirk \"%s\" silent", "quirk \"%s\" silent off"},
+        {"quirk \"%s\" ignores-sets", "quirk \"%s\" ignores-sets off"},
+        {"quirk \"%s\" refuses-sets", "quirk \"%s\" refuses-sets off"},
+        {"quirk \"%s\" blocks-directed", "quirk \"%s\" blocks-directed off"},
+        {"service \"%s\" 300ms", "service \"%s\" 0"},
+        {"unreadable \"%s\"[1]", "unreadable \"%s\"[1] off"},
+    };
+    const char *const *commands = sicknesses[random_below(random, ARRAY_SIZE(sicknesses))];
+    const char *name = random_node(bed, random, NODE_SWITCH);
+    unsigned seconds = 1 + random_below(random, 4);
+    char cure[128];
+    snprintf(cure, sizeof cure, commands[1], name);
+    testbed_fault(bed, commands[0], name);
+    testbed_fault(bed, "after %us %s", seconds, cure);
+    return seconds * SECOND;
+}
+
+/* Faults of management alone must cost the other hosts nothing. */
+static void hinder_management(struct testbed *bed, struct test_sm *sm, uint64_t *random)
+{
+    struct sim_counters before = sim_counters(bed->sim);
+    int64_t duration = 3 * SECOND;
+    bool is_stall = random_below(random, 4) == 0;
+    if (is_stall)
+        testbed_fault(bed, "stall all 3s");
+    else
+        duration = sicken_a_switch(bed, random);
+    testbed_fault(bed, "flap \"%s\"", random_node(bed, random, NODE_CA));
+    testbed_pass(duration);
+    testbed_await_up(bed, sm);
+    struct sim_counters after = sim_counters(bed->sim);
+    assert_int_equal(after.active_link_bounces, before.active_link_bounces);
+    assert_int_equal(after.outage_time, before.outage_time);
+    assert_in_range(after.reregistrations - before.reregistrations, 0, 2);
+}
+
+/* The later faults of a burst land while the SM is at work on the first. */
+static unsigned inject_faults(struct testbed *bed, uint64_t *random)
+{
+    unsigned burst = random_below(random, 3) ? 1 : 2 + random_below(random, 3);
+    int64_t sickness = random_below(random, 8) ? 0 : sicken_a_switch(bed, random);
+    for (unsigned made = 0; made < burst; made++) {
+        char done[128];
+        sim_random_fault(bed->sim, done, sizeof done);
+        log_info("test: %s", done);
+        for (int64_t until = clock_real() + random_below(random, 400) * MICROSECOND;
+             burst > 1 && clock_real() < until;)
+            continue;
+    }
+    testbed_pass(sickness);
+    return burst;
+}
+
 static void run_fabric(uint64_t seed)
 {
     static const char *const shapes[] = {"fattree:4,3",   "torus:3,3,2,1", "dragonfly:3,1,1",
                                          "random:14,3,1", "hyperx:3,3,2",  "fattree:6,2"};
     const char *shape = shapes[seed % ARRAY_SIZE(shapes)];
     print_message("SEED=%u: %s\n", (unsigned)seed, shape);
-    struct fabric_variation variation = {0, seed % 5 < 2, seed};
-    struct simulation_settings settings = {.sim.seed = seed, .start_hosts = true};
+    uint64_t random = seed;
+    struct fabric_variation variation = {random_below(&random, 2) * 10, seed % 5 < 2, seed};
+    struct simulation_settings settings = {
+        .sim = {.seed = seed, .check_links = true, .count_outages = true}, .start_hosts = true};
     struct testbed *bed = testbed_of(fabric_load(shape, &variation, NULL), &settings);
     struct test_sm *sm = testbed_start_sm(bed, NULL, "-l", seed % 7 == 0 ? "1" : "0",
                                           "--link_hold_down", "300", NULL);
@@ -53,24 +124,25 @@ static void run_fabric(uint64_t seed)
     assert_int_equal(hosts_counters(bed->simulation->hosts).timed_out, 0);
     if (seed % 4 == 3)
         testbed_fault(bed, "loss all 1");
+    if (random_below(&random, 2))
+        testbed_fault(bed, "training 500ms");
+    if (random_below(&random, 3) == 0) {
+        testbed_fault(bed, "service \"%s\" 30ms", random_node(bed, &random, NODE_SWITCH));
+        testbed_fault(bed, "service \"%s\" 30ms", random_node(bed, &random, NODE_CA));
+    }
 
-    uint64_t random = seed;
     for (unsigned made = 0; made < FAULTS_PER_FABRIC;) {
-        /* The later faults of a burst land while the SM is at work on the first. */
-        for (unsigned burst = random_below(&random, 3) ? 1 : 2 + random_below(&random, 3);
-             burst && made < FAULTS_PER_FABRIC; burst--, made++) {
-            char done[128];
-            sim_random_fault(bed->sim, done, sizeof done);
-            log_info("test: %s", done);
-            for (int64_t until = clock_real() + random_below(&random, 400) * MICROSECOND;
-                 burst > 1 && clock_real() < until;)
-                continue;
-        }
+        made += inject_faults(bed, &random);
         testbed_await_up(bed, sm);
         await_multicast(bed, sm);
         testbed_pass(random_below(&random, 5) * TESTBED_STEP);
+        if (random_below(&random, 12) == 0)
+            hinder_management(bed, sm, &random);
         testbed_assert_no_findings(bed);
     }
+    struct sim_counters counters = sim_counters(bed->sim);
+    print_message("  healthy hosts had no route for %.0f ms, at most %.0f ms at a time\n",
+                  clock_ms(counters.outage_time), clock_ms(counters.longest_outage));
     testbed_free(bed);
 }
 

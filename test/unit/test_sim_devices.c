@@ -206,6 +206,7 @@ static void tables_end_at_their_capacity(void **state)
         {S1, UMAD_SM_ATTR_VL_ARB_TABLE, 1 << 16 | 1, 1 << 16},
     };
     struct rig *rig = rig_new(SPEED_QDR, PLAIN);
+    rig_command(rig, "quirk all hides-above-top off");
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         memset(rig->data, 0, sizeof rig->data);
         rig->data[1] = 5;

@@ -15,6 +15,7 @@ struct port_notes {
     bool is_introduced : 1; /* it has taken a Set from us as master */
     bool was_written : 1, was_sized : 1;
     bool has_pkeys : 1;
+    bool has_hidden_vls : 1; /* it showed none after a Set that gave it some */
     bool refuses_tuning : 1; /* so it is given only the settings that it cannot work without */
 };
 
@@ -76,8 +77,17 @@ static struct query *send_set(struct subnet *subnet, struct client *client, stru
 static bool hides_its_vls(struct port_settings *settings, struct port_ref ref)
 {
     const struct port *port = subnet_port(settings->subnet, ref);
+    uint64_t size;
     return port && !field_get(port->info, IB_PORT_OPER_VLS_F) &&
-           (port->state > PORT_INIT || notes_of(settings, ref)->was_sized);
+           (port->state > PORT_INIT || notes_of(settings, ref)->has_hidden_vls ||
+            (port->guid && guid_table_find(settings->subnet->link_resets, port->guid, &size)));
+}
+
+/* What a port in Init runs is unknown while it shows no VLs, and to set them may be a change. */
+static bool has_vls(const struct port *port, struct link_size size)
+{
+    return port->vls == size.vls &&
+           (port->state > PORT_INIT || field_get(port->info, IB_PORT_OPER_VLS_F));
 }
 
 static struct link_size desired_size(struct port_settings *settings, struct port_ref ref)
@@ -94,7 +104,7 @@ static bool has_mtu(const struct port *port, struct link_size size)
 
 static bool has_size(const struct port *port, struct link_size size)
 {
-    return has_mtu(port, size) && port->vls == size.vls;
+    return has_mtu(port, size) && has_vls(port, size);
 }
 
 static void put_size(uint8_t *data, struct link_size size)
@@ -121,8 +131,7 @@ void port_settings_write_endport(struct port_settings *settings, struct client *
     bool resizes = false;
     if (ref.port ? port->peer.node && port->state == PORT_INIT : node->enhanced_port0) {
         struct link_size size = desired_size(settings, ref);
-        resizes =
-            !has_size(port, size) && !notes->was_sized && (!ref.port || port->vls == size.vls);
+        resizes = !has_size(port, size) && !notes->was_sized && (!ref.port || has_vls(port, size));
         if (resizes)
             put_size(info.data, size);
         notes->was_sized |= resizes;
@@ -172,7 +181,7 @@ bool port_settings_resize_adapter(struct port_settings *settings, struct client 
     bool peer_is_ready =
         !map_is_switch(subnet->draft, port->peer.node) || subnet->dry_run ||
         (peer->mtu == size.mtu && (peer->vls == size.vls || peer->state == PORT_INIT));
-    if ((port->mtu == size.mtu && port->vls == size.vls) || !peer_is_ready)
+    if ((port->mtu == size.mtu && has_vls(port, size)) || !peer_is_ready)
         return false;
 
     uint64_t tried = 0;
@@ -237,6 +246,9 @@ bool port_settings_done(struct port_settings *settings, const struct query *set)
     struct port_notes *notes = notes_of(settings, ref);
     enum set_kind kind = set->sent.tag;
     bool is_taken = set->sent.result == RESULT_OK;
+    if (is_taken && field_get(set->smp.data, IB_PORT_OPER_VLS_F))
+        notes->has_hidden_vls =
+            !field_get(subnet_port(settings->subnet, ref)->info, IB_PORT_OPER_VLS_F);
     if (kind == SET_OF_STATE || kind == SET_THAT_RESETS)
         return is_taken || kind == SET_THAT_RESETS;
 
