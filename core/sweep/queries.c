@@ -181,6 +181,8 @@ struct query *subnet_set(struct subnet *subnet, struct client *client,
         return NULL;
     }
     struct query *query = subnet_get(subnet, client, receiver, about, modifier);
+    log_debug("a Set of %s at %s, modifier 0x%x", receiver->name,
+              port_name(subnet->draft, about).text, modifier);
     query->smp.is_set = true;
     memcpy(query->smp.data, data, size);
     /* NVIDIA's SM allows these two five times as long as the rest. */

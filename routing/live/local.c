@@ -227,6 +227,7 @@ static const struct upkeep *remember(struct attempt *attempt, struct graph *grap
     upkeep->is_stand_in = old->is_stand_in;
     upkeep->steering = order->model ? NULL : shared_ref(old->steering);
     upkeep->blocked = repair->blocked;
+    upkeep->has_lost_routes = old->has_lost_routes && upkeep->blocked;
     upkeep->stays_blocked = old->stays_blocked && upkeep->blocked <= old->blocked;
     return upkeep;
 }

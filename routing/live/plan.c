@@ -14,7 +14,7 @@
 #include "routing/live/transition.h"
 #include "routing/live/upkeep.h"
 
-enum phase { PHASE_NEW, PHASE_ENDING_DOUBTS, PHASE_FIRST_STAGE, PHASE_LATER_STAGES };
+enum phase { PHASE_NEW, PHASE_CONFIRMING, PHASE_FIRST_STAGE, PHASE_LATER_STAGES };
 
 struct writer {
     uint32_t at, block; /* the next to consider */
@@ -275,7 +275,7 @@ static bool must_be_emptied(const struct plan *plan, uint32_t at)
     return plan->is_live[at] && !plan->transition.switches[at].held;
 }
 
-static bool is_in_doubt(const struct transition_switch *here, unsigned block)
+static bool is_unconfirmed(const struct transition_switch *here, unsigned block)
 {
     return here->unconfirmed &&
            memcmp(held_block(here, block), unconfirmed_block(here, block), LFT_BLOCK_SIZE) != 0;
@@ -287,8 +287,9 @@ static const uint8_t *unordered_write(const struct plan *plan, uint32_t at, unsi
     const struct transition_switch *here = &plan->transition.switches[at];
     const uint8_t *held = held_block(here, block), *wanted = wanted_block(here, block);
     unsigned first = block * LFT_BLOCK_SIZE;
-    if (plan->phase == PHASE_ENDING_DOUBTS)
-        return is_in_doubt(here, block) || (must_be_emptied(plan, at) && first < here->wanted_size)
+    if (plan->phase == PHASE_CONFIRMING)
+        return is_unconfirmed(here, block) ||
+                       (must_be_emptied(plan, at) && first < here->wanted_size)
                    ? held
                    : NULL;
     if (transition_edit(&plan->transition, at, block))
@@ -315,7 +316,7 @@ static bool may_have_unordered_writes(const struct plan *plan, uint32_t at)
     const struct transition_switch *here = &plan->transition.switches[at];
     if (here->is_fixed || plan->phase == PHASE_LATER_STAGES)
         return false;
-    if (plan->phase == PHASE_ENDING_DOUBTS)
+    if (plan->phase == PHASE_CONFIRMING)
         return here->unconfirmed || must_be_emptied(plan, at);
     return here->held != here->wanted && (!here->edits || here->held_size < here->wanted_size);
 }
@@ -345,11 +346,11 @@ static bool list_writes(struct plan *plan)
 bool plan_next_stage(struct plan *plan)
 {
     if (plan->phase == PHASE_NEW) {
-        plan->phase = PHASE_ENDING_DOUBTS;
+        plan->phase = PHASE_CONFIRMING;
         if (list_writes(plan))
             return true;
     }
-    plan->phase = plan->phase == PHASE_ENDING_DOUBTS ? PHASE_FIRST_STAGE : PHASE_LATER_STAGES;
+    plan->phase = plan->phase == PHASE_CONFIRMING ? PHASE_FIRST_STAGE : PHASE_LATER_STAGES;
     transition_next_stage(&plan->transition);
     return list_writes(plan);
 }

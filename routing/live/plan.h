@@ -4,10 +4,10 @@
  * landed before the next begins. No state on the way has a forwarding loop, or a credit loop on
  * one VL unless one end has, so a plan may be dropped at any point and a new one made.
  *
- *   1. Clear from each multicast table the ports that plan_keeps_multicast refuses, and wait.
- *   2. while (plan_next_stage(plan)) { while (plan_next_write(plan, &write)) send; wait; }
- *   3. Only now raise LinearFDBTop, grow multicast onto the new tree, and arm the new links
- *      of the switches that the routes cover.
+ *   1. Raise LinearFDBTop, on a live switch after clearing the entries that it uncovers.
+ *   2. Clear from each multicast table the ports that plan_keeps_multicast refuses, and wait.
+ *   3. while (plan_next_stage(plan)) { while (plan_next_write(plan, &write)) send; wait; }
+ *   4. Only now grow multicast onto the new tree, and arm the links that the map showed in Init.
  */
 #pragma once
 

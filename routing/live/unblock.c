@@ -10,6 +10,7 @@
 #include "routing/live/unblock.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "core/base/vector.h"
 #include "core/map/draft.h"
@@ -176,6 +177,31 @@ static void propose_drops(const struct reroute_request *request, const struct ro
     shared_unref(unsafe);
 }
 
+static bool has_lost_entries(const struct routes *before, const struct routes *after, uint32_t at)
+{
+    const struct graph *graph = after->upkeep->graph;
+    const struct switch_routes *old = routes_of(before, graph, at);
+    const uint8_t *lft = routes_of(after, graph, at)->lft;
+    size_t size = old ? MIN(shared_size(old->lft), shared_size(lft)) : 0;
+    for (unsigned lid = 0; lid < size; lid++)
+        if (lft[lid] == NO_ROUTE && old->lft[lid] != NO_ROUTE && graph_owner(graph, lid) &&
+            graph_owner(before->upkeep->graph, lid))
+            return true;
+    return false;
+}
+
+/* A host that has only just arrived is no reason to stop traffic that works. */
+static bool has_lost_routes(const struct routes *before, const struct routes *after)
+{
+    const struct graph *graph = after->upkeep->graph;
+    if (!before || !before->upkeep || before->upkeep->has_lost_routes)
+        return true;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        if (graph->switches[at].host_count && has_lost_entries(before, after, at))
+            return true;
+    return false;
+}
+
 const struct routes *unblock(const struct reroute_request *request, const struct routes *routes,
                              struct change *change)
 {
@@ -194,10 +220,17 @@ const struct routes *unblock(const struct reroute_request *request, const struct
                                "switches that cannot be written");
     }
     shared_unref(first);
-    if (routes->upkeep->blocked) {
+    if (!routes->upkeep->blocked)
+        return routes;
+    struct upkeep *upkeep = (struct upkeep *)routes->upkeep; /* nobody else has seen it yet */
+    upkeep->has_lost_routes = has_lost_routes(request->map->routes, routes);
+    if (upkeep->has_lost_routes)
         propose_drops(request, routes, change);
-        ((struct upkeep *)routes->upkeep)->stays_blocked =
-            !change->drop_count; /* nobody else has seen it yet */
-    }
+    else
+        change_explain(change,
+                       "%" PRIu64 " new routes between hosts must wait for switches that cannot "
+                       "be written, since they would close a credit loop",
+                       upkeep->blocked);
+    upkeep->stays_blocked = !change->drop_count;
     return routes;
 }

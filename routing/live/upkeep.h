@@ -21,7 +21,8 @@ struct upkeep {
     uint64_t unreachable; /* as in struct change */
     /* Those of them that start at a switch that can be written, and for which there is a path. */
     uint64_t blocked;
-    bool stays_blocked; /* no remedy for that was found */
+    bool has_lost_routes; /* some of them once worked, as against those of hosts that are new */
+    bool stays_blocked;   /* no remedy for that was found */
 
     unsigned steps_aside; /* not 0 if the routes are a step on the way to a drain */
     /* Not NULL if they are a step of an optional change, after so many of its writes. */

@@ -116,8 +116,9 @@ static void meet_known_switch(struct discovery *discovery, const struct query *p
         request_device_at_once(discovery, far, PRIORITY_BRING_UP);
     else if (!is_known && other->probe == PROBE_NONE && !other->being_read)
         request_probe(discovery, far, PRIORITY_BRING_UP);
-    else if (is_known && map_port(map, near)->state != PORT_ACTIVE && map->routes)
-        /* The switch may have been reset, and then it has sent no trap. */
+    else if (is_known && map_port(map, near)->state != PORT_ACTIVE && map->routes &&
+             device->epoch < discovery->epoch)
+        /* It may have been reset, with no trap. Once is enough, or two could lead to each other. */
         request_device(discovery, far, READ_IF_CHANGED, priority_of(probe));
 }
 

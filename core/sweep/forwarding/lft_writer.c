@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/base/log.h"
 #include "core/sweep/forwarding/lft_record.h"
 #include "core/sweep/retries.h"
 #include "core/wire/field.h"
@@ -218,6 +219,8 @@ static void fix_table(struct lft_writer *writer, uint32_t id)
     struct switch_notes *notes = notes_of(writer, id);
     if (notes->is_fixed)
         return;
+    log_verbose("routes are planned around the present table of %s",
+                node_name(map_node(writer->subnet->draft, id)).text);
     VECTOR_PUSH(&writer->fixed, id);
     notes->is_fixed = true;
     /* One that passes the test and then fails its plan would have the fabric routed without end. */
@@ -278,14 +281,20 @@ static void tend_fixed_switches(struct lft_writer *writer)
     writer->fixed.count = kept;
 }
 
+void lft_writer_fix_unwritable(struct lft_writer *writer)
+{
+    FOR_EACH_SWITCH(node, writer->subnet->draft)
+        if (notes_of(writer, node->id)->queries ||
+            subnet_is_silent(writer->subnet, port_ref(node->id, 0)) ||
+            (!node->lft && is_live(node)))
+            fix_table(writer, node->id);
+}
+
 void lft_writer_mark_snapshot(struct lft_writer *writer, struct map *snapshot)
 {
     struct subnet *subnet = writer->subnet;
     FOR_EACH_SWITCH(node, subnet->draft) {
         struct switch_notes *notes = notes_of(writer, node->id);
-        if (notes->queries || subnet_is_silent(subnet, port_ref(node->id, 0)) ||
-            (!node->lft && is_live(node)))
-            fix_table(writer, node->id);
         notes->is_in_plan = !notes->is_fixed;
         VECTOR_FOR_EACH(block, &notes->record.unconfirmed)
             lft_add_unconfirmed(draft_edit_node(snapshot, node->id), block->number,
@@ -549,6 +558,11 @@ bool lft_writer_awaits_slow_switch(struct lft_writer *writer)
 bool lft_writer_covers(struct lft_writer *writer, uint32_t id)
 {
     return notes_of(writer, id)->is_covered;
+}
+
+bool lft_writer_is_fixed(struct lft_writer *writer, uint32_t id)
+{
+    return notes_of(writer, id)->is_fixed;
 }
 
 bool lft_writer_has_fixed(struct lft_writer *writer, uint32_t id)

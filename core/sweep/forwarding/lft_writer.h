@@ -10,6 +10,8 @@
 struct lft_writer *lft_writer_new(struct subnet *subnet, struct mft_blocks *mft_blocks);
 void lft_writer_free(struct lft_writer *writer);
 
+/* Fixes the tables that a plan could not write now. Call it before each snapshot. */
+void lft_writer_fix_unwritable(struct lft_writer *writer);
 /*
  * Marks in `snapshot`, a copy of the draft that is about to be routed, the tables that are fixed
  * and the blocks that are unconfirmed. The next plan must be made for that map.
@@ -42,6 +44,7 @@ bool lft_writer_awaits_slow_switch(struct lft_writer *writer);
 
 /* Whether a plan has been written to the switch in full since it was reset. */
 bool lft_writer_covers(struct lft_writer *writer, uint32_t id);
+bool lft_writer_is_fixed(struct lft_writer *writer, uint32_t id);
 /* Whether its table is fixed now, or was in the last plan. */
 bool lft_writer_has_fixed(struct lft_writer *writer, uint32_t id);
 /* For a switch that has lost its table. */

@@ -191,26 +191,40 @@ static uint16_t copy_masks(const struct node *node, unsigned block, unsigned pos
 
 /* Pruning. */
 
-static bool is_on_tree(const struct mft_blocks *blocks, const struct node *node, unsigned number)
+typedef bool port_test(const struct mft_blocks *blocks, const struct node *node, unsigned number);
+
+static bool is_on_written_tree(const struct mft_blocks *blocks, const struct node *node,
+                               unsigned number)
 {
-    const struct map *map = blocks->subnet->draft;
     struct port_ref peer = node->ports[number].peer;
-    if (!map_is_switch(map, peer.node))
-        return true;
-    if (blocks->plan)
-        return plan_keeps_multicast(blocks->plan, port_ref(node->id, number));
     const struct switch_routes *near = routes_switch(blocks->routes, node);
-    const struct switch_routes *far = routes_switch(blocks->routes, map_node(map, peer.node));
+    const struct switch_routes *far =
+        routes_switch(blocks->routes, map_node(blocks->subnet->draft, peer.node));
     return (near && near->tree_port == number) || (far && far->tree_port == peer.port);
 }
 
-static uint16_t ports_off_tree(const struct mft_blocks *blocks, const struct node *node,
-                               unsigned position, unsigned ports)
+static bool may_keep(const struct mft_blocks *blocks, const struct node *node, unsigned number)
+{
+    return blocks->plan ? plan_keeps_multicast(blocks->plan, port_ref(node->id, number))
+                        : is_on_written_tree(blocks, node, number);
+}
+
+/* Until a plan is complete, some switch may still hold the tree of the last one that was. */
+static bool may_add(const struct mft_blocks *blocks, const struct node *node, unsigned number)
+{
+    return may_keep(blocks, node, number) && is_on_written_tree(blocks, node, number);
+}
+
+/* Of the ports at one position of a mask, those that lead to a switch and fail the test. */
+static uint16_t closed_ports(const struct mft_blocks *blocks, const struct node *node,
+                             unsigned position, unsigned ports, port_test *is_open)
 {
     uint16_t off_tree = 0;
     for (; ports; ports &= ports - 1) {
         unsigned bit = __builtin_ctz(ports), number = position * MFT_POSITION_PORTS + bit;
-        if (number <= node->port_count && !is_on_tree(blocks, node, number))
+        if (number <= node->port_count &&
+            map_is_switch(blocks->subnet->draft, node->ports[number].peer.node) &&
+            !is_open(blocks, node, number))
             off_tree |= 1 << bit;
     }
     return off_tree;
@@ -219,7 +233,8 @@ static uint16_t ports_off_tree(const struct mft_blocks *blocks, const struct nod
 static bool may_be_off_tree(struct mft_blocks *blocks, const struct node *node)
 {
     for (unsigned position = 0; position < node_mft_positions(node); position++)
-        if (ports_off_tree(blocks, node, position, notes_of(blocks, node->id)->in_use[position]))
+        if (closed_ports(blocks, node, position, notes_of(blocks, node->id)->in_use[position],
+                         may_keep))
             return true;
     return false;
 }
@@ -234,7 +249,7 @@ static void prune(struct mft_blocks *blocks, uint32_t id)
     uint16_t off_tree[MULTICAST_POSITIONS], masks[MFT_BLOCK_SIZE];
     for (unsigned position = 0; position < positions; position++) {
         off_tree[position] =
-            ports_off_tree(blocks, node_of(blocks, id), position, notes->in_use[position]);
+            closed_ports(blocks, node_of(blocks, id), position, notes->in_use[position], may_keep);
         for (unsigned block = 0; off_tree[position] && block < notes->known; block++) {
             if (!(copy_masks(node_of(blocks, id), block, position, masks) & off_tree[position]))
                 continue;
@@ -477,7 +492,7 @@ void mft_blocks_write(struct mft_blocks *blocks, uint32_t id, unsigned block, un
     uint16_t held[MFT_BLOCK_SIZE], all = 0;
     for (size_t i = 0; i < MFT_BLOCK_SIZE; i++)
         all |= masks[i];
-    uint16_t off_tree = ports_off_tree(blocks, node, position, all);
+    uint16_t off_tree = closed_ports(blocks, node, position, all, may_add);
     for (size_t i = 0; i < MFT_BLOCK_SIZE; i++)
         masks[i] &= ~off_tree;
     copy_masks(node, block, position, held);
@@ -540,7 +555,7 @@ bool mft_blocks_is_failing(struct mft_blocks *blocks, uint32_t id)
 void mft_blocks_mark_snapshot(struct mft_blocks *blocks, struct node *copy)
 {
     const struct switch_notes *notes = notes_of(blocks, copy->id);
-    if (!notes->must_prune || !copy->mft)
+    if (!copy->mft)
         return;
     copy->mft = table_edit(copy->mft, 0);
     for (unsigned position = 0; position < node_mft_positions(copy); position++)

@@ -25,6 +25,9 @@ enum goal {
     GOAL_NONE,
 };
 
+static const char *const goal_names[GOAL_NONE] = {"a repair",    "growth",   "catching up",
+                                                  "a rebalance", "settling", "the next repair"};
+
 static const struct plan_terms terms[GOAL_NONE] = {
     [GOAL_REPAIR] = {PRIORITY_REPAIR, 50 * MILLISECOND},
     [GOAL_GROWTH] = {PRIORITY_BRING_UP, 2 * SECOND},
@@ -49,6 +52,7 @@ struct tables {
     uint64_t ticket, written_ticket;
     bool wants[GOAL_NONE];
     bool forces_rebalance, has_adopted;
+    bool awaits_links; /* optional routing does, since it would move traffic onto them */
     int64_t growth_since, reads_late_since; /* or 0 */
     int64_t settle_at, retry_at;
 
@@ -158,12 +162,41 @@ void tables_withhold_link(struct tables *tables, struct port_ref end)
     tables_note_loss(tables);
 }
 
-void tables_admit_link(struct tables *tables, struct port_ref end)
+static bool is_active(const struct tables *tables, struct port_ref end)
+{
+    const struct port *port = subnet_port(tables->subnet, end);
+    return port->state == PORT_ACTIVE &&
+           subnet_port(tables->subnet, port->peer)->state == PORT_ACTIVE;
+}
+
+static bool cannot_be_made_safe(struct tables *tables, uint32_t id)
+{
+    return lft_writer_is_fixed(tables->writer, id) ||
+           (subnet_port(tables->subnet, port_ref(id, 0))->agent_faults & AGENT_REFUSES_MFT &&
+            !mft_blocks_is_clean(tables->mft_blocks, id));
+}
+
+static bool cannot_come_up(struct tables *tables, struct port_ref end)
+{
+    return !is_active(tables, end) &&
+           (cannot_be_made_safe(tables, end.node) ||
+            cannot_be_made_safe(tables, subnet_port(tables->subnet, end)->peer.node));
+}
+
+bool tables_admit_link(struct tables *tables, struct port_ref end)
 {
     if (link_ticket(tables, end) != WITHHELD || !joins_switches(tables->subnet->draft, end))
-        return;
+        return true;
+    if (cannot_come_up(tables, end))
+        return false;
     tables_note_growth(tables);
     put_link(tables, end, tables->ticket);
+    return true;
+}
+
+void tables_note_activation(struct tables *tables)
+{
+    tables->awaits_links = false;
 }
 
 static void forget_written_links(struct tables *tables)
@@ -198,15 +231,38 @@ void tables_rebalance(struct tables *tables, bool force)
 {
     tables->forces_rebalance = force || (tables->forces_rebalance && tables->wants[GOAL_REBALANCE]);
     tables->wants[GOAL_REBALANCE] = true;
+    tables->awaits_links = false;
     tables->refusal = (struct error){0};
 }
 
 /* Routing. */
 
-/* The draft as the routes are to see it. */
-static const struct map *take_snapshot(struct tables *tables)
+/* The ends of the links that routes may use although they are not Active yet. */
+static port_list find_rising_links(struct tables *tables)
+{
+    const struct map *draft = tables->subnet->draft;
+    port_list ends = {0};
+    FOR_EACH_SWITCH(node, draft) {
+        FOR_EACH_PORT(number, node) {
+            struct port_ref end = port_ref(node->id, number);
+            if (node->ports[number].state != PORT_ACTIVE && joins_switches(draft, end) &&
+                map_link_is_usable(draft, end) && link_ticket(tables, end) != WITHHELD)
+                VECTOR_PUSH(&ends, end);
+        }
+    }
+    return ends;
+}
+
+/*
+ * The draft as the routes are to see it. A link that the written routes use may turn Active at any
+ * moment, so the plan must be safe with it: the snapshot shows it as Armed.
+ */
+static const struct map *take_snapshot(struct tables *tables, const port_list *rising)
 {
     struct map *snapshot = draft_from(tables->subnet->draft);
+    VECTOR_FOR_EACH(end, rising)
+        if (tables_use_link(tables, *end))
+            draft_edit_port(snapshot, *end)->state = PORT_ARMED;
     uint64_t key, ticket;
     for (size_t cursor = 0; guid_table_next(tables->links, &cursor, &key, &ticket);)
         if (ticket == WITHHELD && joins_switches(snapshot, link_end(key)) &&
@@ -237,20 +293,50 @@ static enum routing_task task_for(struct tables *tables, enum goal goal)
     return adopts ? ROUTE_ADOPT : ROUTE_UPDATE;
 }
 
-static void start_job(struct tables *tables, enum goal goal)
+static void start_job(struct tables *tables, enum goal goal, const struct map *map)
 {
     if (goal <= GOAL_CATCH_UP) {
+        tables->awaits_links = false;
         tables->wants[GOAL_REPAIR] = tables->wants[GOAL_GROWTH] = false;
         tables->wants[GOAL_CATCH_UP] = false;
         tables->goal_ticket = tables->ticket;
     }
     tables->wants[goal] = false;
     tables->goal = goal;
-    const struct map *map =
-        goal == GOAL_PREPARE ? draft_from(tables->subnet->draft) : take_snapshot(tables);
+    log_verbose("routing for %s", goal_names[goal]);
     tables->job =
         routing_job_start(task_for(tables, goal), map,
                           goal == GOAL_REBALANCE && tables->forces_rebalance, tables->wakeup);
+}
+
+static void pursue(struct tables *tables, enum goal goal)
+{
+    if (goal == GOAL_PREPARE) {
+        start_job(tables, goal, draft_from(tables->subnet->draft));
+        return;
+    }
+    lft_writer_fix_unwritable(tables->writer);
+    port_list rising = find_rising_links(tables);
+    VECTOR_FOR_EACH(end, &rising)
+        if (cannot_come_up(tables, *end))
+            tables_withhold_link(tables, *end);
+    if (tables->wants[GOAL_REPAIR] && goal > GOAL_CATCH_UP)
+        goal = GOAL_REPAIR;
+    if (goal > GOAL_CATCH_UP && rising.count) {
+        tables->awaits_links = true;
+        if (goal == GOAL_REBALANCE)
+            error_set(&tables->refusal, 0, "the rebalance is put off until %s is Active",
+                      port_name(tables->subnet->draft, rising.items[0]).text);
+    } else {
+        start_job(tables, goal, take_snapshot(tables, &rising));
+    }
+    VECTOR_FREE(&rising);
+}
+
+static bool is_wanted_now(const struct tables *tables, enum goal goal)
+{
+    return tables->wants[goal] &&
+           !(tables->awaits_links && goal > GOAL_CATCH_UP && goal < GOAL_PREPARE);
 }
 
 /* What was begun is wanted again, unless the goal that takes over serves it too. */
@@ -337,6 +423,7 @@ static void end_plan(struct tables *tables, struct tables_progress *progress)
 {
     enum goal goal = tables->goal;
     tables->goal = GOAL_NONE;
+    log_verbose("the tables for %s are written", goal_names[goal]);
     drop_links(tables);
     if (tables->change.has_more) {
         tables->wants[MAX(goal, GOAL_GROWTH)] = true;
@@ -344,7 +431,7 @@ static void end_plan(struct tables *tables, struct tables_progress *progress)
         tables->written_ticket = tables->goal_ticket;
         forget_written_links(tables);
     } else if (goal == GOAL_REBALANCE) {
-        tables->advice = (struct error){0};
+        tables->advice = tables->refusal = (struct error){0};
     }
     tables->wants[GOAL_PREPARE] = !subnet_options(tables->subnet)->once;
     progress->has_written = true;
@@ -353,16 +440,31 @@ static void end_plan(struct tables *tables, struct tables_progress *progress)
     tables->changes_tree = tables->changes_sls = false;
 }
 
-/* False while growth must wait for tables that are being read. */
+/* By what its neighbours show, since its own ports may be unread. */
+static bool has_active_link(const struct map *map, const struct node *node)
+{
+    FOR_EACH_PORT(number, node)
+        if (node->ports[number].peer.node &&
+            map_port(map, node->ports[number].peer)->state == PORT_ACTIVE)
+            return true;
+    return false;
+}
+
+/* False while growth must wait for the tables of switches that were found running. */
 static bool has_read_tables(struct tables *tables, int64_t *next)
 {
-    FOR_EACH_SWITCH(node, tables->subnet->draft)
+    bool is_busy = false;
+    FOR_EACH_SWITCH(node, tables->subnet->draft) {
         if (!node->lft && node->ports[0].lid && node_endport_is_live(node, 0))
             lft_reader_add(tables->reader, node->id);
+        else if (!node->ports[0].lid && !node->ports[0].exclusion)
+            is_busy |= has_active_link(tables->subnet->draft, node);
+    }
     lft_reader_advance(tables->reader);
-    if (lft_reader_is_waiting(tables->reader) || !lft_reader_is_busy(tables->reader)) {
+    is_busy |= lft_reader_is_busy(tables->reader);
+    if (lft_reader_is_waiting(tables->reader) || !is_busy) {
         tables->reads_late_since = 0;
-        return !lft_reader_is_busy(tables->reader);
+        return !is_busy;
     }
     if (!tables->reads_late_since)
         tables->reads_late_since = clock_now();
@@ -379,7 +481,7 @@ static enum goal choose_goal(struct tables *tables, bool may_grow, int64_t *next
     }
     *next = MIN(*next, tables->settle_at);
     enum goal goal = GOAL_REPAIR;
-    while (goal < GOAL_NONE && !tables->wants[goal])
+    while (goal < GOAL_NONE && !is_wanted_now(tables, goal))
         goal++;
     if (goal != GOAL_REPAIR && now < tables->retry_at) {
         *next = MIN(*next, tables->retry_at);
@@ -427,7 +529,7 @@ struct tables_progress tables_advance(struct tables *tables, bool may_grow)
     if (overtakes(tables, goal)) {
         interrupt(tables);
         if (!lft_writer_is_draining(tables->writer))
-            start_job(tables, goal);
+            pursue(tables, goal);
     }
     return progress;
 }
@@ -472,7 +574,7 @@ bool tables_are_current(const struct tables *tables)
 bool tables_are_done(struct tables *tables)
 {
     for (enum goal goal = 0; goal < GOAL_PREPARE; goal++)
-        if (tables->wants[goal] || tables->goal == goal)
+        if (is_wanted_now(tables, goal) || tables->goal == goal)
             return false;
     return clock_now() < tables->settle_at && !lft_reader_is_busy(tables->reader) &&
            !lft_writer_awaits_slow_switch(tables->writer);

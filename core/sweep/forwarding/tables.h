@@ -26,7 +26,10 @@ void tables_note_reset(struct tables *tables, uint32_t id);
 /* Each takes either end, and does nothing unless the link joins two switches. */
 void tables_add_link(struct tables *tables, struct port_ref end);
 void tables_withhold_link(struct tables *tables, struct port_ref end);
-void tables_admit_link(struct tables *tables, struct port_ref end);
+/* False while the link cannot be brought up, because a table at one end cannot be written. */
+bool tables_admit_link(struct tables *tables, struct port_ref end);
+/* Links have turned Active. Settling and rebalancing wait for those that routes may use. */
+void tables_note_activation(struct tables *tables);
 
 /* Asks for the balance of a cold start, by moving few routes, after so long. */
 void tables_settle(struct tables *tables, int64_t delay);

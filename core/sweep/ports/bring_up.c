@@ -173,6 +173,14 @@ static void form_cohort(struct bring_up *bring_up, unsigned kind)
     VECTOR_PUSH(&bring_up->cohorts, cohort);
 }
 
+/* Routes lead into a link that has bounced, so they must leave it if it cannot come up at once. */
+static void note_delay(struct cohort *cohort, struct port_ref ref)
+{
+    if (cohort->kind == PRIORITY_REPAIR &&
+        subnet_port(cohort->bring_up->subnet, ref)->state != PORT_ACTIVE)
+        tables_withhold_link(cohort->bring_up->tables, ref);
+}
+
 static void visit(struct cohort *cohort, struct port_ref ref)
 {
     struct bring_up *bring_up = cohort->bring_up;
@@ -185,6 +193,8 @@ static void visit(struct cohort *cohort, struct port_ref ref)
                                ? stage_of(cohort->stage)->visit(cohort, ref)
                                : MUST_WAIT;
     progress->queries += cohort->client.count - before;
+    if (verdict == MUST_WAIT)
+        note_delay(cohort, ref);
     if (verdict == HAS_FAILED || (verdict == MUST_WAIT && progress->has_failed))
         progress_fail(bring_up, ref);
     else if (verdict == MUST_WAIT)
@@ -201,13 +211,16 @@ static void drop_stragglers(struct cohort *cohort)
             continue;
         const struct node *node = map_node(bring_up->subnet->draft, ref->node);
         struct port_progress *progress = progress_of(bring_up, *ref);
-        if (progress->queries)
+        bool is_in_use =
+            ref->port ? node->ports[ref->port].state == PORT_ACTIVE : node_endport_is_live(node, 0);
+        if (progress->queries) {
             progress->progress = PROGRESS_STRAGGLING;
-        else if (progress->has_failed && !(ref->port ? node->ports[ref->port].state == PORT_ACTIVE
-                                                     : node_endport_is_live(node, 0)))
+            note_delay(cohort, *ref);
+        } else if (progress->has_failed && !is_in_use) {
             progress_fail(bring_up, *ref);
-        else
+        } else {
             cohort->ports.items[kept++] = *ref;
+        }
     }
     cohort->ports.count = kept;
 }

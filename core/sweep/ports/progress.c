@@ -82,6 +82,8 @@ void progress_wait(struct bring_up *bring_up, struct port_ref ref)
         progress_queue(bring_up, ref);
         return;
     }
+    log_debug("%s waits in stage %u", port_name(bring_up->subnet->draft, ref).text,
+              progress->progress - FIRST_STAGE + 1);
     if (!progress->is_listed_as_waiting)
         VECTOR_PUSH(&bring_up->waiting, ref);
     progress->is_listed_as_waiting = true;

@@ -266,8 +266,7 @@ static enum verdict admit_link(struct cohort *cohort, struct port_ref ref)
     if (!far_end_keeps_up(cohort, ref) || !map_link_is_usable(subnet_of(cohort)->draft, ref) ||
         !has_lid(cohort, port->peer))
         return MUST_WAIT;
-    tables_admit_link(cohort->bring_up->tables, ref);
-    return GOES_ON;
+    return tables_admit_link(cohort->bring_up->tables, ref) ? GOES_ON : MUST_WAIT;
 }
 
 static bool await_routes(struct cohort *cohort)
@@ -436,6 +435,7 @@ static bool report(struct cohort *cohort)
 {
     if (cohort->has_activated)
         publish(cohort);
+    tables_note_activation(cohort->bring_up->tables);
     port_settings_report(cohort->bring_up->settings);
     pkeys_report_shortage(cohort->bring_up->pkeys);
     return true;
