@@ -104,11 +104,21 @@ bool answer_wants_more(const struct request *request)
            (request->method != UMAD_METHOD_GET || request->count < 2);
 }
 
+static void hold_map(struct request *request)
+{
+    if (request->holds_map)
+        return;
+    shared_ref(request->map);
+    request->holds_map = true;
+    rcu_leave();
+}
+
 bool answer_continues(struct request *request)
 {
     answer_count_work(request);
     if (request->work >= request->pause_at && !request->abandoned) {
         request->pause_at = request->work + WORK_BETWEEN_PAUSES;
+        hold_map(request);
         request->abandoned = !pipeline_yield(request->sa->pipeline);
     }
     return answer_wants_more(request);

@@ -1,6 +1,7 @@
 /* Finds who is asking and for what, applies the rules common to all records, and answers. */
 #include "sa/dispatch.h"
 
+#include "core/base/cache.h"
 #include "sa/records/records.h"
 
 static const struct record_type unknown_record = {.name = "other SA", .attribute = ANY_ATTRIBUTE};
@@ -95,6 +96,14 @@ static enum sa_status run_handler(struct request *request)
     return handler(request);
 }
 
+static void release_map(struct request *request)
+{
+    if (request->holds_map)
+        shared_unref(request->map);
+    else
+        rcu_leave();
+}
+
 void sa_handle(struct sa *sa, const struct mad *mad)
 {
     /* No initialiser: the large fields are filled where they are needed. */
@@ -104,7 +113,9 @@ void sa_handle(struct sa *sa, const struct mad *mad)
     request.method = mad->header.method;
     bool is_request = mad->length >= SA_HEADER_SIZE && !(request.method & UMAD_METHOD_RESP_MASK);
     request.awaits_policy = sa->awaits_policy;
-    request.map = is_request && sa->serving ? map_hold(sa->maps) : NULL;
+    request.holds_map = false;
+    rcu_enter();
+    request.map = is_request && sa->serving ? map_current(sa->maps) : NULL;
 
     /* A host repeats a request that met silence, but takes any error as final. */
     if (request.map && identify_requester(&request)) {
@@ -112,11 +123,40 @@ void sa_handle(struct sa *sa, const struct mad *mad)
         request.mask = be64toh(mad->sa.comp_mask);
         request.record = mad_message(mad) + SA_HEADER_SIZE;
         answer_begin(&request);
-        answer_send(&request, run_handler(&request));
+        enum sa_status status = run_handler(&request);
+        release_map(&request);
+        answer_send(&request, status);
     } else {
+        release_map(&request);
         sa->ignored++;
     }
-    shared_unref(request.map);
+}
+
+/*
+ * In a large subnet each step from a LID to its port's keys and groups waits for memory. Taken for
+ * all the requests together, the steps wait only once.
+ */
+static void look_ahead(void *context, const struct mad *const *mads, unsigned count)
+{
+    struct sa *sa = context;
+    const struct port *ports[MOST_LOOK_AHEAD];
+    rcu_enter();
+    const struct map *map = map_current(sa->maps);
+    count = map ? count : 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct port_ref ref = map_find_lid(map, mads[i]->address.lid);
+        const struct node *node = map_node(map, ref.node);
+        ports[i] = node ? &node->ports[ref.port] : NULL;
+        prefetch(node, 1);
+        prefetch(ports[i], sizeof *ports[i]);
+    }
+    for (unsigned i = 0; i < count; i++)
+        if (ports[i])
+            prefetch(ports[i]->pkeys, 1);
+    for (unsigned i = 0; i < count; i++)
+        if (ports[i] && mads[i]->header.attr_id == htobe16(UMAD_SA_ATTR_MCMEMBER_REC))
+            prefetch(registry_of_port(&sa->groups.registry, ports[i]->guid)->next, 1);
+    rcu_leave();
 }
 
 static void handle(void *sa, const struct mad *mad)
@@ -126,6 +166,7 @@ static void handle(void *sa, const struct mad *mad)
 
 void sa_register_records(struct sa *sa)
 {
+    pipeline_look_ahead(sa->pipeline, look_ahead, sa);
     for (size_t i = 0; i < ARRAY_SIZE(record_types); i++)
         pipeline_handle(sa->pipeline, UMAD_CLASS_SUBN_ADM, record_types[i]->attribute,
                         record_types[i]->name, handle, sa);

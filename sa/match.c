@@ -16,18 +16,21 @@ void match_prepare(struct request *request)
 {
     const struct record_type *type = request->type;
     uint64_t components = request->mask & ~type->unmatched;
-    memset(request->compared, 0, sizeof request->compared);
+    request->compared_size = 0;
+    if (components)
+        memset(request->compared, 0, sizeof request->compared);
     for (unsigned i = 0, bit = 0; components && type->widths[i]; i++, components >>= 1) {
         if (components & 1)
             set_bits((uint8_t *)request->compared, bit, type->widths[i]);
         bit += type->widths[i];
+        request->compared_size = howmany(bit, 8);
     }
 }
 
 bool match_record(const struct request *request, const void *record)
 {
     const uint8_t *candidate = record, *compared = (const uint8_t *)request->compared;
-    for (size_t at = 0; at < request->type->size; at++)
+    for (size_t at = 0; at < request->compared_size; at++)
         if ((candidate[at] ^ request->record[at]) & compared[at])
             return false;
     return true;

@@ -36,7 +36,12 @@ struct request {
     struct sa *sa;
     const struct record_type *type;
     const struct mad *mad;
+    /*
+     * A quick request reads it in an RCU section, since a reference count is a place where all
+     * workers would write. One that pauses takes a reference.
+     */
     const struct map *map;
+    bool holds_map;
     const struct options *options;
     struct endpoint requester;
     bool gave_key;      /* the SA key, which shows more of its own partitions */
@@ -46,6 +51,7 @@ struct request {
     uint64_t mask;
     const uint8_t *record;
     uint64_t compared[MAX_RECORD_WORDS];
+    size_t compared_size; /* in bytes: nothing after these is compared */
 
     void *scratch; /* for the handler, which passes it to its visitor */
 
@@ -92,6 +98,24 @@ static inline bool request_speaks_for(const struct request *request,
                                       const struct endpoint *endpoint)
 {
     return request->trusted || request->requester.holder == endpoint->holder;
+}
+
+/* Most requests name their sender, which needs no look-up. */
+static inline struct endpoint request_find_endpoint(const struct request *request, uint64_t guid)
+{
+    return guid == request->requester.guid ? request->requester
+                                           : sa_find_endpoint(request->sa, request->map, guid);
+}
+
+/*
+ * Ask under a registry's lock before adding for a port of the request's map. That may be older than
+ * the map that lost the port, and what was added then would never be dropped.
+ */
+static inline bool request_port_is_current(const struct request *request, uint64_t guid)
+{
+    const struct map *map = map_current(request->sa->maps);
+    return request->sa->serving && map &&
+           (map == request->map || map_find_endpoint(map, guid).guid);
 }
 
 /* For a request that is about to fail. True if it gets no answer now, and will be handled again. */

@@ -189,9 +189,3 @@ bool sa_has_alias(struct sa *sa, uint64_t guid)
     rcu_leave();
     return has_it;
 }
-
-bool sa_port_is_current(const struct sa *sa, uint64_t port_guid)
-{
-    const struct map *map = map_current(sa->maps);
-    return sa->serving && map && map_find_endpoint(map, port_guid).guid;
-}

@@ -43,12 +43,6 @@ static inline bool gid_is_local(const struct map *map, const uint8_t *gid)
            gid_prefix(gid) == DEFAULT_GID_PREFIX;
 }
 
-/*
- * Ask under a registry's lock before adding for a port. A request may hold an older map than the
- * one that lost the port, and what it added then would never be dropped.
- */
-bool sa_port_is_current(const struct sa *sa, uint64_t port_guid);
-
 /* QP 1 of a LID, by the SM's SL and the local index of the default partition. */
 struct mad_address sa_default_address(const struct map *map, uint16_t lid);
 

@@ -10,7 +10,7 @@
 #include "core/base/thread.h"
 
 enum {
-    JOBS_PER_TURN = 32,
+    JOBS_PER_TURN = MOST_LOOK_AHEAD,
     LEAST_SHARE = 8, /* of quick SA requests: fewer take less time than waking another worker */
     JOBS_PER_WAKEUP = 128,
     /* Replies are so quick to handle that fewer than this do not repay waking a second worker. */
@@ -97,6 +97,8 @@ struct dispatcher {
     unsigned meter_count;
     const char *meter_names[MAX_RECEIVERS];
     _Atomic int64_t patience;
+    job_look_ahead *look_ahead;
+    void *look_ahead_context;
 };
 
 static _Thread_local struct worker *self;
@@ -152,6 +154,12 @@ uint8_t dispatcher_meter(struct dispatcher *dispatcher, const char *name)
     assert(dispatcher->meter_count < MAX_RECEIVERS);
     dispatcher->meter_names[dispatcher->meter_count] = name;
     return dispatcher->meter_count++;
+}
+
+void dispatcher_look_ahead(struct dispatcher *dispatcher, job_look_ahead *look, void *context)
+{
+    dispatcher->look_ahead = look;
+    dispatcher->look_ahead_context = context;
 }
 
 static void make_ready(struct lane_queue *lane, struct strand *strand)
@@ -455,6 +463,19 @@ static unsigned claim_strands(struct dispatcher *dispatcher, enum lane index, st
     return count;
 }
 
+static void look_ahead(const struct dispatcher *dispatcher, const struct claim *claims,
+                       unsigned count)
+{
+    struct job *jobs[JOBS_PER_TURN];
+    for (unsigned i = 0; i < count; i++)
+        prefetch_job(jobs[i] = claims[i].jobs);
+    /* The first job of each strand, then the second of each, so that they are loaded together. */
+    for (unsigned i = 0; i < count; i++)
+        if (STAILQ_NEXT(jobs[i], link))
+            prefetch_job(jobs[count++] = STAILQ_NEXT(jobs[i], link));
+    dispatcher->look_ahead(dispatcher->look_ahead_context, jobs, count);
+}
+
 static void end_claim(struct dispatcher *dispatcher, enum lane index, const struct claim *claim)
 {
     struct lane_queue *lane = &dispatcher->lanes[index];
@@ -506,10 +527,10 @@ static unsigned take_turn(struct worker *worker, enum lane end)
     if (index >= LANE_SA)
         pay_owed_wakeup(worker);
     int64_t now = clock_now();
-    for (unsigned i = 0; i < count; i++) {
-        prefetch_job(i + 1 < count ? claims[i + 1].jobs : NULL);
+    if (count > 1 && dispatcher->look_ahead)
+        look_ahead(dispatcher, claims, count);
+    for (unsigned i = 0; i < count; i++)
         now = run_jobs(worker, &claims[i], now);
-    }
 
     pthread_mutex_lock(&dispatcher->lock);
     dispatcher_return_memory(dispatcher, worker->owed_memory);

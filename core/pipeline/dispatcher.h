@@ -45,6 +45,10 @@ void dispatcher_free(struct dispatcher *dispatcher);
 /* The meter that counts jobs under `name`, a string constant. Call it before any worker runs. */
 uint8_t dispatcher_meter(struct dispatcher *dispatcher, const char *name);
 
+typedef void job_look_ahead(void *context, struct job *const *jobs, unsigned count);
+/* See pipeline_look_ahead. Call it before any worker runs. */
+void dispatcher_look_ahead(struct dispatcher *dispatcher, job_look_ahead *look, void *context);
+
 /* Starts or ends workers until there are `count`. */
 void dispatcher_resize(struct dispatcher *dispatcher, unsigned count);
 void dispatcher_set_patience(struct dispatcher *dispatcher, int64_t patience);

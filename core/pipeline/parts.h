@@ -30,6 +30,8 @@ struct pipeline {
     struct timers *timers;
     struct pool deliveries;
     VECTOR(struct binding) bindings;
+    mad_look_ahead *look_ahead;
+    void *look_ahead_context;
 
     struct requests requests;
     struct timer *request_timer, *release_timer;

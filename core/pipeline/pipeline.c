@@ -90,6 +90,22 @@ void pipeline_handle(struct pipeline *pipeline, uint8_t mgmt_class, uint16_t att
                 (struct binding){mgmt_class, meter, attribute, handler, context});
 }
 
+static void show_mads(void *context, struct job *const *jobs, unsigned count)
+{
+    const struct pipeline *pipeline = context;
+    const struct mad *mads[MOST_LOOK_AHEAD];
+    for (unsigned i = 0; i < count; i++)
+        mads[i] = &((const struct delivery *)jobs[i])->mad;
+    pipeline->look_ahead(pipeline->look_ahead_context, mads, count);
+}
+
+void pipeline_look_ahead(struct pipeline *pipeline, mad_look_ahead *look, void *context)
+{
+    pipeline->look_ahead = look;
+    pipeline->look_ahead_context = context;
+    dispatcher_look_ahead(pipeline->dispatcher, show_mads, pipeline);
+}
+
 void pipeline_reply(struct pipeline *pipeline, const struct mad *request, const void *message,
                     size_t length)
 {

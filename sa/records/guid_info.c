@@ -130,7 +130,7 @@ static enum sa_status change_entries(struct request *request, const struct endpo
     bool deletes = request->method == UMAD_SA_METHOD_DELETE;
     unsigned first = request->record[GUID_RECORD_BLOCK] * GUID_BLOCK_SIZE;
     unsigned count = MIN(endpoint_guid_capacity(port) - first, GUID_BLOCK_SIZE);
-    if (!sa_port_is_current(request->sa, port->holder))
+    if (!request_port_is_current(request, port->holder))
         return SA_NO_RECORDS;
     for (unsigned entry = 0; deletes && entry < count; entry++) {
         const struct alias *alias = aliases_at(aliases, port->holder, first + entry);

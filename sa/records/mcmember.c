@@ -71,8 +71,9 @@ static void offer_group(struct request *request, const struct member_request *wa
         !group_matches(request, wanted, group_parameters(group)))
         return;
     if (request_has(request, MEMBER_BY_PORT_GID)) {
+        struct endpoint member = request_find_endpoint(request, gid_guid(wanted->port_gid));
         const struct membership *membership =
-            groups_find_member(&request->sa->groups, group, gid_guid(wanted->port_gid));
+            groups_find_member(&request->sa->groups, group, member.guid, member.holder);
         if (membership)
             offer_member(request, wanted, membership);
     } else if (!request->gave_key) {

@@ -36,7 +36,7 @@ static enum sa_status find_port(struct join *join)
         return REFUSE(join, SA_INSUFFICIENT_COMPONENTS, "it named no MGID, PortGID or JoinState");
     if (!gid_is_local(request->map, join->wanted.port_gid))
         return REFUSE(join, SA_INVALID_GID, "its PortGID has the prefix of another subnet");
-    join->member = sa_find_endpoint(request->sa, request->map, gid_guid(join->wanted.port_gid));
+    join->member = request_find_endpoint(request, gid_guid(join->wanted.port_gid));
     if (!request_sees(request, &join->member))
         return REFUSE(join, SA_INVALID, "its PortGID names no port in its partitions");
     return join->wanted.join_state ? SA_OK : REFUSE(join, SA_INVALID, "its JoinState was 0");
@@ -266,14 +266,15 @@ static enum sa_status join_locked(struct join *join)
                                .proxy = request->requester.holder != join->member.holder};
     struct group *found = groups_find(groups, join->wanted.group.mgid);
     struct group *group = is_outdated(join, found) ? NULL : found;
-    const struct membership *held = group ? groups_find_member(groups, group, member.guid) : NULL;
+    const struct membership *held =
+        group ? groups_find_member(groups, group, member.guid, member.port_guid) : NULL;
     struct group_parameters parameters = group ? *group_parameters(group) : join->wanted.group;
     enum sa_status status;
     if ((status = group ? check_existing(join, &parameters) : design_group(join, &parameters)) ||
         (status = check_port(join, &parameters)) ||
         (status = check_authority(join, &parameters, held)))
         return status;
-    if (!sa_port_is_current(request->sa, member.port_guid))
+    if (!request_port_is_current(request, member.port_guid))
         return REFUSE(join, SA_INVALID, "it has left the subnet");
     if (!held && (status = check_quota(join)))
         return status;
@@ -296,7 +297,8 @@ static enum sa_status leave_locked(struct join *join)
 {
     struct group *group = groups_find(join->groups, join->wanted.group.mgid);
     struct membership *held =
-        group ? groups_find_member(join->groups, group, gid_guid(join->wanted.port_gid)) : NULL;
+        group ? groups_find_member(join->groups, group, join->member.guid, join->member.holder)
+              : NULL;
     if (!held || join->wanted.join_state & ~held->join_state ||
         check_authority(join, group_parameters(group), held))
         return SA_INVALID;

@@ -68,7 +68,7 @@ struct path_end path_end_by_gid(const struct request *request, const uint8_t *gi
 {
     const struct map *map = request->map;
     if (gid_is_local(map, gid))
-        return end_at(request, sa_find_endpoint(request->sa, map, gid_guid(gid)));
+        return end_at(request, request_find_endpoint(request, gid_guid(gid)));
     if (!is_destination || gid_is_multicast(gid) || !gid_prefix(gid))
         return (struct path_end){0};
     struct path_end end =
@@ -246,7 +246,8 @@ static void add_group_path(struct request *request, const struct path_order *ord
     const struct group_parameters *parameters = group_parameters(group);
     const struct path_query *query = &order->query;
     if (!request_sees_partition(request, parameters->pkey) ||
-        (source && !groups_find_member(&request->sa->groups, group, source->guid)) ||
+        (source &&
+         !groups_find_member(&request->sa->groups, group, source->guid, source->endpoint.holder)) ||
         (query->qos.has_pkey && (query->qos.pkey ^ parameters->pkey) & PKEY_BASE) ||
         (query->has_sl && query->sl != parameters->sl) ||
         !constraint_holds(QUANTITY_MTU, query->mtu, parameters->mtu) ||

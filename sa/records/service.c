@@ -107,7 +107,7 @@ static enum sa_status set(struct request *request)
     registry_lock(&sa->services.registry);
     const struct service *old = services_find(&sa->services, record), *service = NULL;
     bool is_allowed = request_speaks_for(request, &owner) && (!old || may_change(request, old));
-    if (is_allowed && sa_port_is_current(sa, owner.holder))
+    if (is_allowed && request_port_is_current(request, owner.holder))
         service = services_put(&sa->services, record, owner.holder);
     int64_t expires = service ? service->expires : NEVER;
     registry_unlock(&sa->services.registry);

@@ -5,6 +5,8 @@
 #include "core/base/bitset.h"
 #include "sa/selector.h"
 
+enum { LONGEST_SCAN = 8 };
+
 void groups_init(struct groups *groups, struct waker waker)
 {
     registry_init(&groups->registry);
@@ -41,10 +43,18 @@ struct group *groups_find_broadcast(const struct groups *groups,
 }
 
 struct membership *groups_find_member(const struct groups *groups, const struct group *group,
-                                      uint64_t guid)
+                                      uint64_t guid, uint64_t port_guid)
 {
-    return rcu_table_find(&groups->memberships,
-                          &(struct membership_key){(struct group *)group, guid});
+    const struct port_entries *port = registry_find_port(&groups->registry, port_guid);
+    if (!port)
+        return NULL;
+    if (port->count > LONGEST_SCAN)
+        return rcu_table_find(&groups->memberships,
+                              &(struct membership_key){(struct group *)group, guid});
+    RCU_LIST_FOR_EACH(struct membership, membership, &port->list, of_port)
+        if (membership->key.group == group && membership->key.guid == guid)
+            return membership;
+    return NULL;
 }
 
 const struct cds_list_head *groups_with_mlid(const struct groups *groups, unsigned mlid)
@@ -139,7 +149,8 @@ static void unlink_member(struct groups *groups, struct membership *membership)
 {
     struct group *group = membership->key.group;
     set_join_state(groups, membership, 0);
-    rcu_table_remove(&groups->memberships, membership);
+    if (membership->is_hashed)
+        rcu_table_remove(&groups->memberships, membership);
     rcu_list_remove(&membership->in_group);
     registry_remove(&groups->registry, membership->port_guid, &membership->of_port);
     group->member_count--;
@@ -185,9 +196,29 @@ void groups_clear(struct groups *groups)
     groups->reregistrations = NULL;
 }
 
+static void hash_member(struct groups *groups, struct membership *membership)
+{
+    if (!membership->is_hashed)
+        rcu_table_add(&groups->memberships, membership);
+    membership->is_hashed = true;
+}
+
+/* The port's count rises last, since it sends readers to the table. */
+static void file_member(struct groups *groups, struct membership *added)
+{
+    const struct port_entries *port = registry_find_port(&groups->registry, added->port_guid);
+    if (port && port->count == LONGEST_SCAN)
+        RCU_LIST_FOR_EACH(struct membership, membership, &port->list, of_port)
+            hash_member(groups, membership);
+    if (port && port->count >= LONGEST_SCAN)
+        hash_member(groups, added);
+    registry_add(&groups->registry, added->port_guid, &added->of_port);
+}
+
 void groups_set_member(struct groups *groups, struct group *group, const struct sa_member *member)
 {
-    struct membership *membership = groups_find_member(groups, group, member->guid);
+    struct membership *membership =
+        groups_find_member(groups, group, member->guid, member->port_guid);
     bool is_new = !membership;
     if (is_new) {
         membership = NEW(struct membership);
@@ -200,9 +231,8 @@ void groups_set_member(struct groups *groups, struct group *group, const struct 
     set_join_state(groups, membership, member->join_state);
     if (!is_new)
         return;
-    rcu_table_add(&groups->memberships, membership);
     rcu_list_add(&group->members, &membership->in_group);
-    registry_add(&groups->registry, member->port_guid, &membership->of_port);
+    file_member(groups, membership);
     group->member_count++;
     note_members_changed(groups, group);
 }

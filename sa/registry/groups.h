@@ -1,8 +1,8 @@
 /*
- * Multicast groups and their members. A membership is found by its group and GUID in one table,
- * and is on a list of its group and a list of its port, so joining and leaving cost the same in a
- * group of any size. Functions that take a const registry are for readers too; the rest need its
- * lock.
+ * Multicast groups and their members. A membership is on a list of its group and a list of its
+ * port. Most ports have few, which are found by that list; those of other ports are in a hash table
+ * too. So joining and leaving cost the same in a group of any size. Functions that take a const
+ * registry are for readers too; the rest need its lock.
  */
 #pragma once
 
@@ -32,6 +32,7 @@ struct membership {
     uint64_t port_guid;
     _Atomic uint8_t join_state;
     atomic_bool proxy, provisional;
+    bool is_hashed;
     bool was_confirmed; /* it was provisional, and the host joined again */
     struct cds_list_head in_group, of_port;
 };
@@ -81,7 +82,7 @@ struct group *groups_find(const struct groups *groups, const uint8_t *mgid);
 struct group *groups_find_broadcast(const struct groups *groups,
                                     const struct group_parameters *group);
 struct membership *groups_find_member(const struct groups *groups, const struct group *group,
-                                      uint64_t guid);
+                                      uint64_t guid, uint64_t port_guid);
 /* The groups that use an MLID, which may be any number. Never NULL. */
 const struct cds_list_head *groups_with_mlid(const struct groups *groups, unsigned mlid);
 /* One of them, or NULL. */

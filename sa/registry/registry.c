@@ -4,7 +4,7 @@
 
 void registry_init(struct registry *registry)
 {
-    pthread_mutex_init(&registry->lock, NULL);
+    registry->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     rcu_table_init(&registry->by_port, sizeof(uint64_t), PORT_BUCKETS);
 }
 

@@ -10,7 +10,7 @@
 
 #include "core/base/rcu.h"
 
-/* For the tables of a large subnet. A host is in about four groups. */
+/* For the tables of a large subnet. */
 enum { PORT_BUCKETS = 16384, MEMBERSHIP_BUCKETS = 4 * PORT_BUCKETS };
 
 struct registry {
@@ -24,7 +24,7 @@ struct port_entries {
     rcu_table_node node;
     uint64_t guid;
     struct cds_list_head list;
-    unsigned count;
+    atomic_uint count;
 };
 
 void registry_init(struct registry *registry);
@@ -38,9 +38,16 @@ void registry_unlock(struct registry *registry);
 void registry_add(struct registry *registry, uint64_t guid, struct cds_list_head *link);
 void registry_remove(struct registry *registry, uint64_t guid, struct cds_list_head *link);
 
+/* For readers. NULL if nothing is filed under the GUID. */
+static inline const struct port_entries *registry_find_port(const struct registry *registry,
+                                                            uint64_t guid)
+{
+    return rcu_table_find(&registry->by_port, &guid);
+}
+
 /* For readers: what is filed under a GUID. Never NULL. */
 const struct cds_list_head *registry_of_port(const struct registry *registry, uint64_t guid);
-/* For the writer: how much that is. */
+/* How much that is. */
 unsigned registry_port_count(const struct registry *registry, uint64_t guid);
 
 /* Declares `entry`, a pointer to `type`, for the entries of every port by their `link`. */
