@@ -169,14 +169,18 @@ static void find_switches(struct graph *graph, const struct survey *survey, uint
 }
 
 /* A name map may replace the description, and a topology file may lack the device id. */
+bool device_is_aggregation(const char *description, uint32_t vendor, uint32_t device)
+{
+    static const char name[] = "Mellanox Technologies Aggregation Node";
+    return (device >> 8 == AGGREGATION_DEVICE_FAMILY && vendor == VENDOR_MELLANOX) ||
+           !strncmp(description, name, sizeof name - 1);
+}
+
 bool node_is_aggregation(const struct node *node)
 {
-    static const char description[] = "Mellanox Technologies Aggregation Node";
-    if (node->port_count != 1)
-        return false;
-    return !memcmp(node->raw_description, description, sizeof description - 1) ||
-           (field_get(node->info, IB_NODE_DEVID_F) >> 8 == AGGREGATION_DEVICE_FAMILY &&
-            field_get(node->info, IB_NODE_VENDORID_F) == VENDOR_MELLANOX);
+    return node->port_count == 1 && device_is_aggregation((const char *)node->raw_description,
+                                                          field_get(node->info, IB_NODE_VENDORID_F),
+                                                          field_get(node->info, IB_NODE_DEVID_F));
 }
 
 static void add_endport(struct graph *graph, struct port_ref ref, uint32_t home, unsigned home_port)

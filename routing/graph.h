@@ -73,6 +73,8 @@ bool graph_equals(const struct graph *a, const struct graph *b);
 
 /* Whether an adapter is the one inside a switch that does in-network reductions. */
 bool node_is_aggregation(const struct node *node);
+/* The same for any node with one port. */
+bool device_is_aggregation(const char *description, uint32_t vendor, uint32_t device);
 
 /* The link carries traffic to a device that the map lacks, since it does not answer. */
 static inline bool port_is_silent(const struct port *port)

@@ -2,7 +2,7 @@
 # first, and then builds in a second make, so that nothing is compiled too early.
 
 PACKAGES_build := gcc libc6-dev libibumad-dev libibmad-dev liburcu-dev libjansson-dev \
-	libzstd-dev libsystemd-dev
+	libzstd-dev libcsv-dev libsystemd-dev
 PACKAGES_test := $(PACKAGES_build) libcmocka-dev ibsim-utils libumad2sim0 infiniband-diags \
 	opensm ibutils jq time python3-jsonschema
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck node-typescript

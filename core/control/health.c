@@ -84,7 +84,7 @@ const char *problem_kind_name(enum problem_kind kind)
         [PROBLEM_EXCLUDED] = "trouble",      [PROBLEM_LOST] = "lost",
         [PROBLEM_NOT_ACTIVE] = "not-active", [PROBLEM_NO_IPOIB] = "no-ipoib",
         [PROBLEM_ERRORS] = "errors",         [PROBLEM_SLOW] = "slow",
-        [PROBLEM_DRAINED] = "drained",
+        [PROBLEM_MISCABLED] = "miscabled",   [PROBLEM_DRAINED] = "drained",
     };
     return names[kind];
 }

@@ -26,6 +26,7 @@ enum problem_kind {
     PROBLEM_NO_IPOIB,
     PROBLEM_ERRORS,
     PROBLEM_SLOW,
+    PROBLEM_MISCABLED,
     PROBLEM_DRAINED,
     PROBLEM_KINDS
 };
@@ -38,7 +39,7 @@ struct problem {
 
 typedef VECTOR(struct problem) problem_list;
 
-/* "trouble", "lost", "not-active", "no-ipoib", "errors", "slow" or "drained". */
+/* "trouble", "lost", "not-active", "no-ipoib", "errors", "slow", "miscabled" or "drained". */
 const char *problem_kind_name(enum problem_kind kind);
 void problem_add(problem_list *problems, enum problem_kind kind, struct port_ref port,
                  const char *format, ...) __attribute__((format(printf, 4, 5)));

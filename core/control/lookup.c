@@ -150,8 +150,7 @@ static int find_node(const struct search *search, const char *text, struct port_
                      text + (is_lid ? strlen(LID_MARK) : 0));
 }
 
-/* The length of NODE in NODE:PORT or NODE[PORT], or 0 if the text has neither form. */
-static size_t split_port(const char *text, unsigned *port)
+size_t split_port(const char *text, unsigned *port)
 {
     const char *colon = strrchr(text, ':'), *bracket = strrchr(text, '[');
     const char *mark = bracket && (!colon || bracket > colon) ? bracket : colon;

@@ -30,7 +30,7 @@ static void print_place(struct request *request, FILE *out, const json_t *place)
 {
     const char *name = member_text(place, "node");
     unsigned port = (unsigned)member_number(place, "port");
-    bool is_unique = name_is_unique(request, name);
+    bool is_unique = !*member_text(place, "guid") || name_is_unique(request, name);
     fputs(is_unique ? name : member_text(place, "guid"), out);
     if (port)
         fprintf(out, ":%u", port);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/journal.h"
+#include "core/control/cabling/patterns.h"
 #include "core/control/drains.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
@@ -74,6 +75,7 @@ problem_list control_find_problems(struct control *control, const struct map *ma
     if (!map)
         return problems;
     find_map_problems(map, &problems);
+    find_miscabling(map, &problems);
     if (control) {
         find_lost_cables(map, &problems);
         account_for_drains(&problems, map, sm_store(control->settings.sm));

@@ -63,6 +63,8 @@ static const struct option_row process[] = {
           "The group whose members may ask on that socket.", .traits = WEFT_ONLY | PROCESS),
     FIELD("control_order_group", text, control_order_group, NULL, 0, 0,
           "The group whose members may also give orders there.", .traits = WEFT_ONLY | PROCESS),
+    BOOLEAN(check_cabling, TRUE, "Point out the cables that break the pattern of their rail or tier.",
+            .traits = WEFT_ONLY),
     PATH(metrics_file, NULL, "Keep Prometheus metrics in this file, for a textfile collector.",
          .flag = "metrics-file", .traits = WEFT_ONLY | LIVE_ONLY),
     NUMBER(threads, 0, 0, 64, "Worker threads; 0 follows the CPUs.", .traits = WEFT_ONLY),

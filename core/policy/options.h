@@ -91,6 +91,7 @@ struct options {
     const char *control;        /* the control socket; NULL for the default */
     const char *control_read_group, *control_order_group;
     const char *metrics_file, *pidfile;
+    bool check_cabling;
     bool daemon;
     unsigned threads; /* 0 follows the CPUs; single_thread makes it 1 */
     bool single_thread;

@@ -13,6 +13,7 @@ BuildRequires:  make
 BuildRequires:  rdma-core-devel
 BuildRequires:  userspace-rcu-devel >= 0.11
 BuildRequires:  jansson-devel >= 2.14
+BuildRequires:  libcsv-devel
 BuildRequires:  libzstd-devel
 BuildRequires:  systemd-devel
 BuildRequires:  systemd-rpm-macros

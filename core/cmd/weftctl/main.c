@@ -23,8 +23,9 @@ enum { EXIT_USAGE = 2, WRONG_USAGE = EBADRQC };
 static const struct command local_commands[] = {
     {"bundle", "FILE [WEFTSM_FLAG...]", "pack what a bug report needs, with no keys",
      command_bundle, TAKES_FLAGS, 1, UINT_MAX, NULL},
-    {"diff", "BEFORE [AFTER]", "compare two FABRICs, or one with the live fabric",
-     command_diff, 0, 1, 2, NULL},
+    {"diff", "[--check] [--plan] [--partial] BEFORE|PLAN.csv [AFTER]",
+     "compare a FABRIC or a cabling plan with the live fabric, or with another",
+     command_diff, 0, 1, 2, "check plan partial"},
     {"route", "FABRIC [-R ENGINE] [WEFTSM_FLAG...]", "route a FABRIC and say how good the routes are",
      command_route, TAKES_FLAGS, 1, UINT_MAX, NULL},
     {"verify", "FABRIC [TABLES] [--hosts-only]", "check forwarding tables for lost routes and loops",

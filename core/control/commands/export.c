@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/control/cabling/plan_export.h"
 #include "core/control/commands/commands.h"
 #include "core/control/commands/slurm/topology.h"
 #include "core/control/health.h"
@@ -58,6 +59,7 @@ int command_export(struct request *request, struct error *error)
         {"ibnetdiscover", write_topology},
         {"graphviz", write_graphviz},
         {"dot", write_graphviz},
+        {"plan", plan_export},
     };
     const char *name = request_argument(request, 0);
     struct slurm_settings slurm = {request_option(request, "rail"),
@@ -71,6 +73,6 @@ int command_export(struct request *request, struct error *error)
             formats[i].write(request->map, request->out);
             return 0;
         }
-    return error_set(error, EINVAL, "the format is ibnetdiscover, graphviz or slurm, not \"%s\"",
-                     name);
+    return error_set(error, EINVAL,
+                     "the format is ibnetdiscover, graphviz, plan or slurm, not \"%s\"", name);
 }

@@ -31,7 +31,7 @@ const struct command control_commands[] = {
      command_events, NEEDS_DAEMON | IS_QUERY, 0, 0, "follow last= after="},
     {"dump", "[--tables] [--counters] [FABRIC]", "print the fabric as JSON",
      command_dump, ANY_MAP | IS_BULKY | IS_QUERY, 0, 0, "tables counters"},
-    {"export", "ibnetdiscover|graphviz|slurm [--rail ADAPTER] [--block] [FABRIC]",
+    {"export", "ibnetdiscover|graphviz|plan|slurm [--rail ADAPTER] [--block] [FABRIC]",
      "print the fabric for another tool",
      command_export, ANY_MAP | IS_BULKY | IS_QUERY, 1, 1, "rail= block"},
     {"report", "[FABRIC]", "print a web page that draws the fabric",
