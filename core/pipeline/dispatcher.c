@@ -663,8 +663,8 @@ void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats 
     stats->worker_count = dispatcher->worker_count;
     for (unsigned i = 0; i < dispatcher->worker_count; i++) {
         const struct worker *worker = &dispatcher->workers[i];
-        stats->workers[i] =
-            (struct worker_stats){worker->count, worker->busy, clock_now() - worker->started};
+        stats->workers[i] = (struct worker_stats){worker->count, worker->busy, worker->started,
+                                                  clock_now() - worker->started};
     }
     pthread_mutex_unlock(&dispatcher->lock);
 }

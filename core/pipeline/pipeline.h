@@ -132,7 +132,7 @@ struct pipeline_stats {
     } receivers[MAX_RECEIVERS];
     struct worker_stats {
         uint64_t count;
-        int64_t busy, age;
+        int64_t busy, started, age;
     } workers[MAX_WORKERS];
     struct smp_stats {
         unsigned window, window_limit, device_window, in_flight, late, queued;

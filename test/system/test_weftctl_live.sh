@@ -103,6 +103,19 @@ done
 wait "$PID" || fail "requests were lost" load.txt
 assert_answer '[3,true]' '[(.workers | length), ([.receivers[].count] | max >= 3000)]' stats
 
+# A window counts only what happens within it, and names the host that asks.
+assert_answer 3000 '.requesters[] | select(.port.node == "node00002 HCA-1").requests / 1000 | floor * 1000' stats
+SIM_HOST='node00003 HCA-1' start load.txt sa_client paths 60 1 20
+wait_until answers true 'any(.requesters[]; .port.node == "node00003 HCA-1")' stats --interval 0.2s
+weftctl --json stats --interval 200ms >window.json
+stop "$PID"
+assert_equal "$(jq -c '[.seconds >= 0.2, any(.requesters[]; .port.node == "node00002 HCA-1"),
+    ([.receivers[].count] | max < 3000), ([.workers[].count] | max < 3000)]' window.json)" \
+    '[true,false,true,true]' "a window"
+for interval in 10 0s 2h -1s soon; do
+    assert_refused 1 'from 100ms to 1h' stats --interval "$interval"
+done
+
 echo 'Default=0x7fff : NOBODY;' >partitions.conf
 assert_refused 1 'partitions.conf:1' reload
 echo 'Default=0x7fff, ipoib : ALL=limited, SELF=full;' >partitions.conf
