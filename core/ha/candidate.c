@@ -13,7 +13,12 @@
 bool candidate_has_seen_fabric(struct sm *sm)
 {
     struct discovery *discovery = sm_discovery(sm);
-    if (discovery_is_done(discovery, PRIORITY_BRING_UP))
+    enum restore_stage stage = sweeper_restore_stage(sm->sweeper);
+    if (stage && stage < RESTORE_CONFIRMED)
+        return false;
+    /* A map that is confirmed shows where the SMs are, and the way to each is read as a repair. */
+    if (stage ? discovery_is_done(discovery, PRIORITY_REPAIR)
+              : discovery_is_done(discovery, PRIORITY_BRING_UP))
         return true;
     if (!discovery_is_quiet(discovery, PRIORITY_BRING_UP))
         return false;
@@ -74,7 +79,8 @@ static bool has_confirmed_no_rivals(struct sm *sm)
 
 void candidate_turn(struct sm *sm)
 {
-    if (discovery_local_port(sm_discovery(sm)) != LOCAL_UP)
+    if (discovery_local_port(sm_discovery(sm)) != LOCAL_UP ||
+        sweeper_restore_stage(sm->sweeper) == RESTORE_READING_OWN_PORT)
         return;
     look_at_own_port(sm);
     if (!candidate_has_seen_fabric(sm) || election_is_busy(&sm->election, false))

@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "core/base/journal.h"
+#include "core/ha/replication/saved_map.h"
 #include "core/ha/store/kinds.h"
 #include "sa/state.h"
 
 #define DISK_PATIENCE (5 * SECOND)
 #define PEER_PATIENCE (3 * SECOND)
+/* Finding that the master is gone takes a few timeouts at the most. */
+#define OLDEST_USABLE_COPY (5 * SECOND)
 
 static void put_in_force(struct sm *sm, const struct policy *policy)
 {
@@ -66,6 +70,20 @@ void copying_follow_store(struct sm *sm)
     shared_unref(book);
 }
 
+static void tell_summary(struct sm *sm)
+{
+    link_hold_list holds = holds_list(sweeper_holds(sm->sweeper));
+    VECTOR(struct copied_hold) copies = {0};
+    VECTOR_FOR_EACH(hold, &holds)
+        VECTOR_PUSH(&copies,
+                    (struct copied_hold){hold->guid, hold->port, hold->flaps,
+                                         hold->remaining ? clock_now() + hold->remaining : 0});
+    replication_set_summary(sm->replication, sweeper_status(sm->sweeper).subnet_up, sm->table_work,
+                            copies.items, copies.count);
+    VECTOR_FREE(&copies);
+    VECTOR_FREE(&holds);
+}
+
 void copying_tell_peers(struct sm *sm)
 {
     struct subnet *subnet = sm->subnet;
@@ -73,19 +91,21 @@ void copying_tell_peers(struct sm *sm)
     const struct port *own = map_port(map, map->local);
     const struct peer *next = election_best(&sm->election, SM_STANDBY);
     VECTOR(struct verified_sm) peers = {0};
+    if (own && own->pkeys)
+        sm->default_address = sa_default_address(map, 0);
     VECTOR_FOR_EACH(peer, &sm->election.peers) {
         struct port_ref ref = map_find_port(map, peer->sm.port_guid);
         if (!peer->is_verified || !ref.node || !own || subnet->dry_run ||
             !subnet_reaches(subnet, ref))
             continue;
         const struct port *port = map_port(map, ref);
-        bool is_reachable = own->state == PORT_ACTIVE && port->state == PORT_ACTIVE;
         struct verified_sm verified = {.port_guid = peer->sm.port_guid,
                                        .state = peer->sm.state,
                                        .is_next = peer == next,
                                        .device = ref.node * 2 + 1,
-                                       .address =
-                                           sa_default_address(map, is_reachable ? port->lid : 0)};
+                                       .address = sm->default_address};
+        if (verified.address.qp && own->state == PORT_ACTIVE && port->state == PORT_ACTIVE)
+            verified.address.lid = port->lid;
         paths_find(&subnet->paths, map, ref, &verified.path);
         VECTOR_PUSH(&peers, verified);
     }
@@ -94,8 +114,66 @@ void copying_tell_peers(struct sm *sm)
         &(struct replication_view){sm->role == ROLE_HANDING_OVER ? SM_MASTER : sm->identity.state,
                                    sm->successor.copies_master, subnet->policy, peers.items,
                                    peers.count, sm->predecessor});
-    replication_set_summary(sm->replication, sweeper_status(sm->sweeper).subnet_up, NULL, 0);
+    tell_summary(sm);
     VECTOR_FREE(&peers);
+}
+
+/* Routing ends in a later turn than it begins in, so the warning leaves ahead of the writes. */
+static void follow_table_work(struct sm *sm)
+{
+    struct table_work *work = &sm->table_work;
+    bool is_at_rest = sweeper_status(sm->sweeper).subnet_up &&
+                      sweeper_is_done(sm->sweeper, SWEEP_TABLES) &&
+                      !sweeper_is_auditing(sm->sweeper);
+    if (work->began && is_at_rest == (work->ended_in != 0))
+        return;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (!is_at_rest || !work->began)
+        work->began = MAX(work->began + 1, (uint64_t)now.tv_sec * SECOND + now.tv_nsec);
+    work->ended_in = is_at_rest ? sm->subnet->published->generation : 0;
+    copying_tell_peers(sm);
+    if (!is_at_rest)
+        replication_warn_of_writes(sm->replication);
+}
+
+void copying_follow_sweeper(struct sm *sm)
+{
+    follow_table_work(sm);
+    const struct map *map = sm->subnet->published;
+    if (!sweeper_status(sm->sweeper).subnet_up || map->generation == sm->saved_generation)
+        return;
+    sm->saved_generation = map->generation;
+    state_writer_save(sm->map_writer, map);
+}
+
+void copying_restore_map(struct sm *sm, const struct master_copy *copy)
+{
+    if (!copy->master_guid)
+        return;
+    if (copy->current_at && clock_now() - copy->current_at <= OLDEST_USABLE_COPY)
+        sweeper_restore(sm->sweeper, copy->map, copy->is_at_rest);
+    else
+        log_info("the copy of the master's map is %s, so the fabric is discovered afresh",
+                 copy->current_at ? "too old" : "not whole");
+}
+
+void copying_restore_saved_map(struct sm *sm)
+{
+    const struct map *map =
+        sm->map_writer && sm->role == ROLE_DISCOVERING ? saved_map_read(sm->subnet->policy) : NULL;
+    if (map && map_port(map, map->local)->guid == sm->identity.port_guid)
+        sweeper_restore(sm->sweeper, map, false);
+    shared_unref(map);
+}
+
+static void restore_holds(struct sm *sm, const struct summary *summary)
+{
+    for (const struct copied_hold *hold = summary->holds;
+         hold < summary->holds + summary->hold_count; hold++)
+        holds_restore(
+            sweeper_holds(sm->sweeper),
+            &(struct link_hold){hold->guid, hold->port, hold->flaps, hold->until - clock_now()}, 1);
 }
 
 void copying_begin_term(struct sm *sm)
@@ -103,6 +181,8 @@ void copying_begin_term(struct sm *sm)
     struct master_copy copy = replication_hold_copy(sm->replication);
     if (copy.registries)
         sa_restore_from(sm->sa, copy.registries);
+    if (copy.summary)
+        restore_holds(sm, copy.summary);
     master_copy_release(&copy);
     copying_tell_peers(sm);
     replication_drop_copy(sm->replication);

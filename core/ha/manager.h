@@ -38,8 +38,9 @@ struct standby {
     int64_t poll_at, slow_poll_at;
     bool is_slow_poll, is_reading_fabric;
     bool is_introduced; /* the master has been told of us */
-    unsigned searches;  /* polls in a row that found no master */
-    uint64_t sought;    /* the last better standby for whose sake the fabric was read again */
+    unsigned slow_polls;
+    unsigned searches; /* polls in a row that found no master */
+    uint64_t sought;   /* the last better standby for whose sake the fabric was read again */
     unsigned ports_in_init, ports_stuck_in_init;
 };
 
@@ -75,6 +76,7 @@ struct sm {
     struct traps *traps;
     struct store *store;
     struct replication *replication;
+    struct state_writer *map_writer;
     struct thread *_Atomic thread;
     struct wakeup wakeup;
     atomic_bool has_begun, is_stopping;
@@ -98,7 +100,9 @@ struct sm {
     int64_t local_silent_since, local_check_at;
     char local_fault[256]; /* why the SM's own port cannot be used, or empty */
     char master_reason[160];
-    uint64_t announced_generation;
+    uint64_t announced_generation, saved_generation;
+    struct table_work table_work;
+    struct mad_address default_address; /* of the default partition; QP 0 until that is known */
 
     /* The watchdog's. */
     struct timer *watchdog;

@@ -2,6 +2,7 @@
 #include "core/base/thread.h"
 #include "core/ha/copying.h"
 #include "core/ha/orders.h"
+#include "core/ha/replication/saved_map.h"
 #include "core/ha/state_machine.h"
 #include "core/ha/status.h"
 #include "core/ha/turn.h"
@@ -56,6 +57,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sm->store = store;
     store_watch(store, &sm->wakeup);
     sm->replication = replication_new(&sm->identity, sm->sa, store, &sm->wakeup);
+    sm->map_writer = saved_map_writer(policy);
 
     state_machine_start(sm);
     copying_follow_store(sm);
@@ -106,6 +108,7 @@ void sm_stop(struct sm *sm)
     traps_free(sm->traps);
     replication_free(sm->replication);
     store_close(sm->store);
+    state_writer_free(sm->map_writer);
     map_publish(&sm->maps, NULL);
     rcu_drain();
     event_queue_destroy(&sm->events);

@@ -7,7 +7,7 @@
 #include "core/ha/successor.h"
 #include "core/sweep/ports/lids.h"
 
-enum { MAX_SEARCHES = 6 };
+enum { MAX_SEARCHES = 6, POLLS_BETWEEN_FAR_READS = 6 };
 
 #define FAST_POLL_INTERVAL (150 * MILLISECOND)
 
@@ -155,17 +155,26 @@ static void read_fabric(struct sm *sm)
     sm->standby.is_reading_fabric = true;
 }
 
-/* The mirror needs the master's LID and our own port in use, and the master may change either. */
-static void read_both_ends(struct sm *sm)
+static void read_end(struct sm *sm, struct port_ref ref, bool is_due)
 {
+    const struct port *port = subnet_port(sm->subnet, ref);
+    if (port && (is_due || !port->lid || port->state != PORT_ACTIVE))
+        discovery_read(sm_discovery(sm), ref, READ_PORTS, PRIORITY_REPAIR);
+}
+
+/*
+ * Copying needs the master's LID and our own port in use, and the master may change either. To read
+ * its port is to read every link on the way, so those further back do that seldom.
+ */
+static void read_both_ends(struct sm *sm, bool is_next)
+{
+    struct standby *standby = &sm->standby;
     struct map *draft = sm->subnet->draft;
-    struct port_ref ends[] = {draft->local, map_find_port(draft, sm->standby.master)};
-    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
-        const struct port *port = map_port(draft, ends[i]);
-        if (port && (sm->standby.is_slow_poll || !port->lid || port->state != PORT_ACTIVE))
-            discovery_read(sm_discovery(sm), ends[i], READ_PORTS, PRIORITY_REPAIR);
-    }
-    if (sm->standby.is_slow_poll)
+    read_end(sm, draft->local, standby->is_slow_poll);
+    read_end(sm, map_find_port(draft, standby->master),
+             standby->is_slow_poll &&
+                 (is_next || ++standby->slow_polls % POLLS_BETWEEN_FAR_READS == 0));
+    if (standby->is_slow_poll && is_next)
         port_forget_tables(draft_edit_port(draft, draft->local));
 }
 
@@ -184,7 +193,7 @@ static void begin_poll(struct sm *sm)
         ahead->is_due = true;
     if (standby->is_slow_poll && !ahead)
         read_fabric(sm);
-    read_both_ends(sm);
+    read_both_ends(sm, !ahead);
     standby->phase = STANDBY_POLLING;
 }
 
@@ -274,7 +283,7 @@ static void judge_poll(struct sm *sm)
     const struct peer *watched = election_find(&sm->election, sm->standby.watched);
     bool is_about_to_lead = watched && watched->sm.state == SM_DISCOVERING &&
                             election_outranks_us(&sm->election, watched);
-    if (master && !standby_ahead(sm) && !successor_knows_own_pkeys(sm))
+    if (master && !successor_knows_own_pkeys(sm))
         return;
     if (master)
         follow_master(sm, master);

@@ -20,6 +20,7 @@ static const struct transition {
     {ROLE_DISCOVERING, SM_OUTRANKED, ROLE_STANDBY, NULL},
     {ROLE_DISCOVERING, SM_GAVE_UP, ROLE_NOT_ACTIVE, NULL},
     {ROLE_DISCOVERING, SM_LOST_MASTER, ROLE_DISCOVERING, "the loss of the master"},
+    {ROLE_DISCOVERING, SM_STALE_MAP, ROLE_DISCOVERING, "a map that was out of date"},
     {ROLE_DISCOVERING, SM_PORT_DOWN, ROLE_DISCOVERING, "the return of the local port"},
     {ROLE_DISCOVERING, SM_PAUSED, ROLE_DISCOVERING, "a pause"},
     {ROLE_DISCOVERING, SM_UNSTUCK, ROLE_DISCOVERING, "a stall of the sweeper"},
@@ -37,6 +38,7 @@ static const struct transition {
     {ROLE_MASTER, SM_SENT_HANDOVER, ROLE_HANDING_OVER, NULL},
     {ROLE_MASTER, SM_RIVAL_GONE, ROLE_MASTER, "the end of a second master"},
     {ROLE_MASTER, SM_OVERWRITTEN, ROLE_MASTER, "a spell out of touch with the subnet"},
+    {ROLE_MASTER, SM_STALE_MAP, ROLE_MASTER, "a map that was out of date"},
     {ROLE_MASTER, SM_PORT_DOWN, ROLE_DISCOVERING, "the return of the local port"},
     {ROLE_MASTER, SM_PAUSED, ROLE_DISCOVERING, "a pause"},
     {ROLE_MASTER, SM_UNSTUCK, ROLE_DISCOVERING, "a stall of the sweeper"},
@@ -105,13 +107,19 @@ static void change_state(struct sm *sm, const struct transition *transition)
     /* The term goes on through a handover that is refused. */
     bool stays = transition->to == transition->from || transition->to == ROLE_HANDING_OVER ||
                  (transition->to == ROLE_MASTER && transition->from == ROLE_HANDING_OVER);
+    bool succeeds_master = transition->from == ROLE_STANDBY &&
+                           (transition->event == SM_LOST_MASTER || transition->to == ROLE_MASTER);
+    struct master_copy copy =
+        succeeds_master ? replication_hold_copy(sm->replication) : (struct master_copy){0};
     set_role(sm, transition->to);
     if (!stays)
         enter(sm, transition->from);
     if (transition->cause) {
         sweeper_start_over(sm->sweeper, transition->cause);
         election_forget(&sm->election);
+        copying_restore_map(sm, &copy);
     }
+    master_copy_release(&copy);
     if (transition->cause || !stays) {
         sm->candidate = (struct candidate){0};
         sm->master = (struct master){.has_seen_fabric = !transition->cause};

@@ -15,6 +15,7 @@ enum sm_event {
     SM_HANDOVER_TAKEN,
     SM_HANDOVER_REFUSED,
     SM_RIVAL_GONE,
+    SM_STALE_MAP,   /* the copied or saved map that we began from does not fit the fabric */
     SM_OVERWRITTEN, /* another master may have come and gone */
 
     /* From the SM's own port and the watchdog. */

@@ -81,6 +81,10 @@ static bool sweep(struct sm *sm)
     bool has_read_ports = observation->changes.read.count || observation->changes.reset.count;
     election_follow(&sm->election, &observation->changes);
     watch_local_port(sm);
+    if (sweeper_restore_stage(sm->sweeper) == RESTORE_STALE) {
+        state_machine_handle(sm, SM_STALE_MAP);
+        return false;
+    }
     enum permission permission = play_role(sm, observation);
     /* A standby asks again soon enough, and must look at a silent master's port at once. */
     election_ask_due(&sm->election, sm->role == ROLE_STANDBY);
@@ -101,6 +105,7 @@ static void take_turn(struct sm *sm)
         subnet_flush(sm->subnet);
     }
     orders_advance(sm);
+    copying_follow_sweeper(sm);
     if (status_publish(sm) || peers_have_changed)
         copying_tell_peers(sm);
     orders_answer(sm);
@@ -110,6 +115,7 @@ void turns_run(void *context)
 {
     struct sm *sm = context;
     sweeper_enter_thread(sm->sweeper);
+    copying_restore_saved_map(sm);
     while (!sm->is_stopping) {
         thread_busy("sweeping");
         take_turn(sm);

@@ -29,6 +29,7 @@ struct sweeper {
     /* These begin again with the draft. */
     struct discovery *discovery;
     struct observation observation;
+    struct restore *restore;
 
     /* And these with each term. */
     struct term *term;
@@ -115,30 +116,37 @@ void sweeper_start_over(struct sweeper *sweeper, const char *cause)
     sweeper->meter.is_full = true;
 }
 
-void sweeper_restore(struct sweeper *sweeper, const struct map *map, const char *cause)
+void sweeper_restore(struct sweeper *sweeper, const struct map *map, bool is_at_rest)
 {
-    struct subnet *subnet = &sweeper->subnet;
-    sweeper_start_over(sweeper, cause);
-    shared_unref(subnet->draft);
-    subnet->draft = draft_from(map);
-    draft_set_policy(subnet->draft, subnet->policy);
-    subnet->paths.is_stale = true;
-    discovery_trust_draft(sweeper->discovery);
-    discovery_read_all(sweeper->discovery, READ_ALL, PRIORITY_BACKGROUND);
+    if (restore_is_possible(&sweeper->subnet, map))
+        sweeper->restore = restore_new(&sweeper->subnet, sweeper->discovery, map, is_at_rest);
+}
+
+enum restore_stage sweeper_restore_stage(const struct sweeper *sweeper)
+{
+    return restore_stage(sweeper->restore);
+}
+
+static void end_restore(struct sweeper *sweeper)
+{
+    restore_free(sweeper->restore);
+    sweeper->restore = NULL;
 }
 
 void sweeper_begin_term(struct sweeper *sweeper)
 {
     if (sweeper->term)
         return;
-    sweeper->term = term_begin(&sweeper->subnet, sweeper->discovery, sweeper->holds,
-                               sweeper->congestion, &sweeper->abandoned, sweeper->wakeup);
+    sweeper->term =
+        term_begin(&sweeper->subnet, sweeper->discovery, sweeper->holds, sweeper->congestion,
+                   &sweeper->abandoned, sweeper->restore, sweeper->wakeup);
     sweeper->triggers =
         triggers_new(&sweeper->subnet, sweeper->discovery, sweeper->holds, &sweeper->meter);
 }
 
 void sweeper_end_term(struct sweeper *sweeper)
 {
+    end_restore(sweeper);
     if (!sweeper->term)
         return;
     triggers_free(sweeper->triggers);
@@ -199,6 +207,8 @@ const struct observation *sweeper_observe(struct sweeper *sweeper, int64_t *next
     observation->changes = discovery_take_changes(sweeper->discovery);
     name_nodes(subnet, &observation->changes.reset);
     name_nodes(subnet, &observation->changes.read);
+    if (sweeper->restore)
+        restore_check(sweeper->restore, &observation->changes);
     if (sweeper->term)
         term_take_changes(sweeper->term, &observation->changes);
     if (discovery_local_port(sweeper->discovery) == LOCAL_UP)
@@ -280,6 +290,10 @@ static void advance_term(struct sweeper *sweeper, enum permission permission, in
                           tables_status(term->tables).is_due_to_settle ? "the hold-down"
                                                                        : "a retry");
     term_advance(term, permission, next);
+    if (sweeper->restore && !term->restore) {
+        sweeper->subnet_up = restore_trusts_tables(sweeper->restore);
+        end_restore(sweeper);
+    }
     if (!sweeper->meter.is_running && !sweeper_is_done(sweeper, SWEEP_WHOLE))
         sweep_meter_begin(&sweeper->meter, subnet, true, "a retry");
     if (permission == MAY_WRITE_ALL && sweeper->meter.is_running && sweep_has_ended(sweeper))
@@ -378,10 +392,15 @@ bool sweeper_is_done(struct sweeper *sweeper, unsigned parts)
     if (!term)
         return true;
     return (!(parts & SWEEP_DISCOVERY) ||
-            discovery_is_done(sweeper->discovery, PRIORITY_BACKGROUND)) &&
+            (discovery_is_done(sweeper->discovery, PRIORITY_BACKGROUND) && !term->audit)) &&
            (!(parts & SWEEP_PORTS) || bring_up_is_done(term->bring_up)) &&
            (!(parts & SWEEP_TABLES) ||
             (tables_are_done(term->tables) && clock_now() < holds_next_due(sweeper->holds)));
+}
+
+bool sweeper_is_auditing(const struct sweeper *sweeper)
+{
+    return sweeper->term && sweeper->term->audit;
 }
 
 struct sweeper_status sweeper_status(const struct sweeper *sweeper)

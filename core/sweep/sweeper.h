@@ -13,6 +13,7 @@
 #include "core/sweep/discovery/discovery.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/report.h"
+#include "core/sweep/restore.h"
 
 /* Call before pipeline_start. `wakeup` is signalled whenever a turn is needed. */
 struct sweeper *sweeper_new(struct identity *identity, struct sa *sa, const struct policy *policy,
@@ -32,11 +33,11 @@ struct holds *sweeper_holds(struct sweeper *sweeper);
 /* Ends the term, cancels every query, and forgets the fabric, so that all of it is read again. */
 void sweeper_start_over(struct sweeper *sweeper, const char *cause);
 /*
- * The same, but begins from a copied or saved map, whose `local` must be the SM's own port. Its
- * nodes are taken as read, and its routes as written, until a full sweep in the background has
- * shown otherwise.
+ * Right after that: begins from a copied or saved map, if it can. The map may be NULL. Until it is
+ * confirmed the caller must permit no write, and if it turns out stale, start over. See restore.h.
  */
-void sweeper_restore(struct sweeper *sweeper, const struct map *map, const char *cause);
+void sweeper_restore(struct sweeper *sweeper, const struct map *map, bool is_at_rest);
+enum restore_stage sweeper_restore_stage(const struct sweeper *sweeper);
 
 /* A term as master, in which the whole draft is reconciled. Ending it cancels its Sets. */
 void sweeper_begin_term(struct sweeper *sweeper);
@@ -75,6 +76,8 @@ enum sweep_part { SWEEP_DISCOVERY = 1, SWEEP_PORTS = 2, SWEEP_TABLES = 4, SWEEP_
 
 /* Whether those parts have nothing left to do, retries of sick devices aside. */
 bool sweeper_is_done(struct sweeper *sweeper, unsigned parts);
+/* Whether tables that came with a restored map are still being read back. */
+bool sweeper_is_auditing(const struct sweeper *sweeper);
 
 struct sweeper_status {
     bool subnet_up;

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "core/sweep/forwarding/lft_audit.h"
 #include "core/sweep/forwarding/multicast.h"
 #include "core/sweep/ports/alias_guids.h"
 #include "core/sweep/ports/congestion.h"
@@ -10,7 +11,7 @@
 
 struct term *term_begin(struct subnet *subnet, struct discovery *discovery, struct holds *holds,
                         struct congestion *congestion, struct routing_jobs *abandoned,
-                        struct wakeup *wakeup)
+                        struct restore *restore, struct wakeup *wakeup)
 {
     struct term *term = NEW(struct term);
     *term = (struct term){subnet, discovery, holds, congestion, .topology_has_changed = true};
@@ -22,9 +23,16 @@ struct term *term_begin(struct subnet *subnet, struct discovery *discovery, stru
     /* The broadcast groups of a fabric that was running have trees already. */
     mft_blocks_use(term->mft_blocks, !subnet_options(subnet)->disable_multicast, false);
     found_partitions_survey_again(&subnet->state->found);
+    term->restore = restore;
+    bool is_trusted = restore && restore_trusts_tables(restore);
+    if (is_trusted) {
+        term->audit = lft_audit_new(subnet, term->tables);
+        bring_up_inherit(term->bring_up);
+    }
     FOR_EACH_SWITCH(node, subnet->draft)
         FOR_EACH_PORT(number, node)
-            tables_add_link(term->tables, port_ref(node->id, number));
+            if (!is_trusted || node->ports[number].state != PORT_ACTIVE)
+                tables_add_link(term->tables, port_ref(node->id, number));
     bring_up_review_all(term->bring_up);
     return term;
 }
@@ -33,6 +41,7 @@ void term_end(struct term *term)
 {
     if (!term)
         return;
+    lft_audit_free(term->audit);
     alias_guids_free(term->aliases);
     bring_up_free(term->bring_up);
     tables_free(term->tables);
@@ -82,7 +91,7 @@ static void apply_holds(struct term *term)
     VECTOR_FREE(&changed);
 }
 
-static void follow_written_plan(struct term *term, const struct tables_progress *progress)
+static void publish_and_serve(struct term *term)
 {
     struct subnet *subnet = term->subnet;
     subnet_publish(subnet);
@@ -92,6 +101,11 @@ static void follow_written_plan(struct term *term, const struct tables_progress 
         dispatcher_hold_sa(subnet->identity->pipeline->dispatcher, false);
         term->is_serving = term->has_sa_changes = true;
     }
+}
+
+static void follow_written_plan(struct term *term, const struct tables_progress *progress)
+{
+    publish_and_serve(term);
     if (progress->has_new_tree)
         multicast_mark_dirty(term->multicast, 0, MFT_BLOCK_COUNT);
     bring_up_resume(term->bring_up);
@@ -155,10 +169,35 @@ static void configure_congestion(struct term *term)
     VECTOR_FREE(&written);
 }
 
+/* Hosts wait for this, so nothing else is done meanwhile. True once it is over. */
+static bool take_over(struct term *term)
+{
+    if (!term->is_serving) {
+        apply_holds(term);
+        publish_and_serve(term);
+    }
+    if (!restore_announce(term->restore, term->bring_up))
+        return false;
+    discovery_claim_switches(term->discovery);
+    restore_read_back(term->restore);
+    term->restore = NULL;
+    return true;
+}
+
+static void advance_audit(struct term *term, int64_t *next)
+{
+    if (!term->audit || !lft_audit_advance(term->audit))
+        return;
+    lft_audit_free(term->audit);
+    term->audit = NULL;
+    *next = 0;
+}
+
 void term_advance(struct term *term, enum permission permission, int64_t *next)
 {
     struct discovery *discovery = term->discovery;
-    if (permission == MAY_WRITE_NOTHING)
+    if (permission == MAY_WRITE_NOTHING ||
+        (term->restore && (permission != MAY_WRITE_ALL || !take_over(term))))
         return;
     if (permission == MAY_WRITE_ALL && discovery_is_quiet(discovery, PRIORITY_BRING_UP))
         discovery_claim_switches(discovery);
@@ -184,6 +223,7 @@ void term_advance(struct term *term, enum permission permission, int64_t *next)
         due = 0;
     follow_sa(term, next);
     configure_congestion(term);
+    advance_audit(term, next);
     *next = MIN(MIN(*next, due), MIN(progress.next, holds_next_due(term->holds)));
 }
 

@@ -16,16 +16,21 @@ struct term {
     struct mft_blocks *mft_blocks;
     struct multicast *multicast;
     struct alias_guids *aliases;
+    struct restore *restore; /* borrowed, until the ports have been told of us */
+    struct lft_audit *audit; /* until the tables that came with it have been read back */
 
     bool topology_has_changed, has_new_policy;
     uint64_t held_ticket; /* that of the tables when the holds were last looked at */
     bool is_serving, has_sa_changes, has_configured_congestion;
 };
 
-/* Takes every port of the draft as dirty, and every link that its routes lack as new. */
+/*
+ * Takes every port of the draft as dirty, and every link as new, unless `restore`, which may be
+ * NULL, vouches for it.
+ */
 struct term *term_begin(struct subnet *subnet, struct discovery *discovery, struct holds *holds,
                         struct congestion *congestion, struct routing_jobs *abandoned,
-                        struct wakeup *wakeup);
+                        struct restore *restore, struct wakeup *wakeup);
 /* Accepts NULL. */
 void term_end(struct term *term);
 

@@ -51,7 +51,7 @@ static bool broadcast_works(void)
     return !sim_check_multicast(bed->sim, FIRST_MLID, members, HOSTS, NULL);
 }
 
-static void take_over(struct test_sm *master, struct test_sm *standby)
+static void take_over(struct test_sm *master, unsigned masters_host, struct test_sm *standby)
 {
     char link[32];
     if (pick(2))
@@ -66,6 +66,8 @@ static void take_over(struct test_sm *master, struct test_sm *standby)
         pass_milliseconds(pick(16));
     }
     log_info("test: the master dies");
+    /* An SM that stops wakes its own reader with an SMP, and the clock is frozen. */
+    testbed_fault(bed, "service \"%s\" 0ms", HOST(masters_host));
     testbed_stop_sm(bed, master);
     if (!cut_comes_first) {
         while (state_of(standby) == SM_STANDBY && pick(400))
@@ -96,7 +98,7 @@ static void run_fabric(uint64_t seed)
         /* Sometimes the master is still settling from the last round. */
         testbed_pass(pick(10) * TESTBED_STEP);
         testbed_fault(bed, "service all 1ms");
-        take_over(master, standby);
+        take_over(master, hosts[(round + 1) % 2], standby);
         testbed_fault(bed, "service all 0ms");
         master = standby;
     }

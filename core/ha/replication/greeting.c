@@ -14,7 +14,13 @@
 #define FOREIGN_INTERVAL (30 * SECOND)
 
 /* Offsets in the SMP's data. A reply has only the first two. */
-enum { GREETING_MAGIC = 24, GREETING_FORMAT = 28, GREETING_IS_ANSWER = 30, GREETING_TOKEN = 32 };
+enum {
+    GREETING_MAGIC = 24,
+    GREETING_FORMAT = 28,
+    GREETING_IS_ANSWER = 30,
+    GREETING_TOKEN = 32,
+    GREETING_TABLE_WORK = 48
+};
 
 struct greeting {
     struct smp smp;
@@ -66,6 +72,8 @@ static void answer_greeting(void *context, const struct umad_smp *request, uint8
         session_find(replication, field_get64(request->data, IB_SMINFO_GUID_F));
     if (session)
         take_token(session, request->data);
+    if (load64(request->data + GREETING_TABLE_WORK))
+        replication->warned_of = load64(request->data + GREETING_TABLE_WORK);
     pthread_mutex_unlock(&replication->lock);
 }
 
@@ -122,10 +130,23 @@ static void greet(struct session *session, bool is_answer)
     sign(data);
     data[GREETING_IS_ANSWER] = is_answer;
     memcpy(data + GREETING_TOKEN, session->own_token, TOKEN_SIZE);
+    const struct summary *summary = session->replication->summary;
+    if (summary && session->replication->role == SM_MASTER)
+        store64(data + GREETING_TABLE_WORK, summary->table_work.began);
 
     struct job_list jobs = STAILQ_HEAD_INITIALIZER(jobs);
     STAILQ_INSERT_TAIL(&jobs, &greeting->smp.job, link);
     poller_submit(identity->pipeline->poller, &jobs);
+}
+
+void replication_warn_of_writes(struct replication *replication)
+{
+    pthread_mutex_lock(&replication->lock);
+    VECTOR_FOR_EACH(session, &replication->sessions)
+        if (replication->role == SM_MASTER && (*session)->kind == PEER_WEFT &&
+            !(*session)->is_over && (*session)->feeds[PART_MAP].polled_at)
+            greet(*session, true);
+    pthread_mutex_unlock(&replication->lock);
 }
 
 int64_t greeting_turn(struct session *session)

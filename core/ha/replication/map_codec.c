@@ -129,6 +129,7 @@ void map_put(struct frame_writer *writer, const struct map *map, const struct ma
     }
     frame_put_number(writer, NO_NODE, ID_BYTES);
     put_ref(writer, map->local);
+    frame_put_number(writer, map->generation, sizeof map->generation);
 }
 
 struct cable {
@@ -258,6 +259,7 @@ const struct map *map_get(struct frame_reader *reader, const struct map *before,
     }
     connect_cables(&decoder);
     draft->local = get_ref(reader);
+    draft->generation = frame_get_number(reader, sizeof draft->generation);
     const struct port *local = map_port(draft, draft->local);
     frame_require(reader, local && local->guid, "the SM's own port");
     if (before)

@@ -50,6 +50,8 @@ static const void *get_orders(struct frame_reader *reader, const struct decoding
 static const struct member summary_members[] = {
     BYTES_MEMBER(struct summary, host),
     FLAG_MEMBER(struct summary, subnet_up),
+    NUMBER_MEMBER(struct summary, table_work.began),
+    NUMBER_MEMBER(struct summary, table_work.ended_in),
     {0},
 };
 
@@ -82,6 +84,7 @@ static const void *get_summary(struct frame_reader *reader, const struct decodin
     frame_get_members(reader, &given, summary_members);
     text_sanitize(summary->host, given.host, sizeof given.host - 1);
     summary->subnet_up = given.subnet_up;
+    summary->table_work = given.table_work;
     while (summary->hold_count < count && frame_is_sound(reader)) {
         struct copied_hold *hold = &summary->holds[summary->hold_count++];
         frame_get_members(reader, hold, hold_members);

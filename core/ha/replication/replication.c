@@ -297,7 +297,9 @@ int replication_await_orders(struct replication *replication, int64_t deadline, 
 /* The end of a hold is worked out from the clock each time, and so wavers a little. */
 static bool says_the_same(const struct summary *a, const struct summary *b)
 {
-    bool is_same = a && a->subnet_up == b->subnet_up && a->hold_count == b->hold_count;
+    bool is_same = a && a->subnet_up == b->subnet_up && a->hold_count == b->hold_count &&
+                   a->table_work.began == b->table_work.began &&
+                   a->table_work.ended_in == b->table_work.ended_in;
     for (size_t i = 0; is_same && i < a->hold_count; i++)
         is_same = a->holds[i].guid == b->holds[i].guid && a->holds[i].port == b->holds[i].port &&
                   a->holds[i].flaps == b->holds[i].flaps &&
@@ -306,10 +308,12 @@ static bool says_the_same(const struct summary *a, const struct summary *b)
 }
 
 void replication_set_summary(struct replication *replication, bool subnet_up,
-                             const struct copied_hold *holds, size_t hold_count)
+                             struct table_work table_work, const struct copied_hold *holds,
+                             size_t hold_count)
 {
     struct summary *summary = shared_new(sizeof *summary + hold_count * sizeof *holds, NULL);
     summary->subnet_up = subnet_up;
+    summary->table_work = table_work;
     for (; summary->hold_count < hold_count; summary->hold_count++)
         summary->holds[summary->hold_count] = holds[summary->hold_count];
     pthread_mutex_lock(&replication->lock);
@@ -368,6 +372,9 @@ struct master_copy replication_hold_copy(struct replication *replication)
         .registries = shared_ref(replication->copy[PART_REGISTRIES].content),
         .summary = shared_ref(replication->copy[PART_SUMMARY].content),
     };
+    struct table_work work = copy.current_at ? copy.summary->table_work : (struct table_work){0};
+    copy.is_at_rest = work.ended_in && copy.map->generation >= work.ended_in &&
+                      work.began >= replication->warned_of;
     const struct policy *policy = shared_ref(replication->policy);
     pthread_mutex_unlock(&replication->lock);
     if (copy.map && copy.map->policy != policy) {
@@ -391,5 +398,6 @@ void replication_drop_copy(struct replication *replication)
 {
     pthread_mutex_lock(&replication->lock);
     forget_copy(replication);
+    replication->warned_of = 0;
     pthread_mutex_unlock(&replication->lock);
 }

@@ -66,12 +66,19 @@ bool replication_passes_orders(const struct policy *policy);
 
 /* As master: call it when either may have changed. The map and the registries need no call. */
 void replication_set_summary(struct replication *replication, bool subnet_up,
-                             const struct copied_hold *holds, size_t hold_count);
+                             struct table_work table_work, const struct copied_hold *holds,
+                             size_t hold_count);
+/*
+ * Tells the next standby, by one SMP that nothing waits for, that the summary's table work has
+ * begun. It then knows that its copy is behind, even if we die before it hears more.
+ */
+void replication_warn_of_writes(struct replication *replication);
 
 struct master_copy {
     uint64_t master_guid; /* 0 if there is no copy */
     /* When every part was last known to be the latest; 0 while one is missing. */
     int64_t current_at;
+    bool is_at_rest; /* the master has written no forwarding table that the map does not show */
     /* Shared blocks, or NULL. The map has our policy, and its `local` is the master's port. */
     const struct map *map;
     const struct snapshot *registries; /* for sa_restore_from */

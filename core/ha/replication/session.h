@@ -99,6 +99,7 @@ struct replication {
     uint64_t last_sequence;
     const struct summary *summary;
     uint64_t copied_master;
+    uint64_t warned_of; /* the beginning of a master's table work, from its last warning */
     struct copied_part {
         const void *content;
         int64_t current_at;

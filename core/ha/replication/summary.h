@@ -12,10 +12,17 @@ struct copied_hold {
     int64_t until; /* by clock_now() of the SM that reads it */
 };
 
+/* The master's latest spell of writing forwarding tables. */
+struct table_work {
+    uint64_t began;    /* by its wall clock, and later than the spell before */
+    uint64_t ended_in; /* the generation of the first map with all its writes; 0 while it lasts */
+};
+
 /* A shared block. */
 struct summary {
     char host[65];
     bool subnet_up;
+    struct table_work table_work;
     size_t hold_count;
     struct copied_hold holds[];
 };

@@ -85,6 +85,27 @@ void bring_up_reregister(struct bring_up *bring_up, struct port_ref endport)
     bring_up_review(bring_up, endport);
 }
 
+void bring_up_note_introduced(struct bring_up *bring_up, struct port_ref endport)
+{
+    port_settings_note_introduced(bring_up->settings, endport);
+}
+
+void bring_up_inherit(struct bring_up *bring_up)
+{
+    port_list endports = {0};
+    FOR_EACH_NODE(node, bring_up->subnet->draft) {
+        for (unsigned number = 0; number <= node->port_count; number++) {
+            struct port_ref ref = port_ref(node->id, number);
+            progress_of(bring_up, ref)->was_in_order = node->ports[number].state == PORT_ACTIVE;
+            pkeys_distrust(bring_up->pkeys, ref);
+            if (node->ports[number].guid)
+                VECTOR_PUSH(&endports, ref);
+        }
+    }
+    stages_keep_found_partitions(bring_up->subnet, &endports);
+    VECTOR_FREE(&endports);
+}
+
 void bring_up_resume(struct bring_up *bring_up)
 {
     bring_up->must_resume = true;

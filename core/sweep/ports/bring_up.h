@@ -23,6 +23,10 @@ void bring_up_review_all(struct bring_up *bring_up);
 void bring_up_restart(struct bring_up *bring_up, struct port_ref ref);
 /* Has the endport told to register with the SA again. */
 void bring_up_reregister(struct bring_up *bring_up, struct port_ref endport);
+/* The endport has been told of us as master, and to register, by other means. */
+void bring_up_note_introduced(struct bring_up *bring_up, struct port_ref endport);
+/* For a draft from the last master: its Active ports, P_Keys included, are only to be reviewed. */
+void bring_up_inherit(struct bring_up *bring_up);
 /* For the ports that wait for routes or for a device: something of that kind has changed. */
 void bring_up_resume(struct bring_up *bring_up);
 

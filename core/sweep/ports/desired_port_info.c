@@ -179,6 +179,20 @@ struct desired_port_info port_info_unchanged(const struct port *port)
     return info;
 }
 
+struct desired_port_info port_info_for_new_sm(const struct subnet *subnet, struct port_ref ref)
+{
+    const struct node *node = map_node(subnet->draft, ref.node);
+    const struct port *port = &node->ports[ref.port];
+    struct builder builder = {subnet, subnet_options(subnet),   node, port,
+                              ref,    port_info_unchanged(port)};
+    uint16_t sm_lid = subnet_port(subnet, subnet->draft->local)->lid;
+    put(&builder, IB_PORT_SMLID_F, sm_lid);
+    put_sm_sl(&builder, sm_lid);
+    put(&builder, IB_PORT_CLIENT_REREG_F,
+        port->capabilities & CAP_CLIENT_REREGISTER && !builder.options->no_clients_rereg);
+    return builder.info;
+}
+
 struct desired_port_info port_info_desired(const struct subnet *subnet, struct port_ref ref,
                                            struct port_needs needs)
 {

@@ -35,3 +35,5 @@ struct link_size {
 /* What both ends of the port's link should have. `has_one_vl` overrides what they claim. */
 struct link_size link_size_desired(const struct subnet *subnet, struct port_ref ref,
                                    bool has_one_vl);
+/* A Set that only makes us the endport's SM, and has it register with our SA. */
+struct desired_port_info port_info_for_new_sm(const struct subnet *subnet, struct port_ref ref);

@@ -101,11 +101,10 @@ static unsigned offer(struct allocator *allocator, const struct applicant *appli
     return is_available(allocator, applicant, lid, source) ? lid : 0;
 }
 
-static void grant(struct allocator *allocator, struct applicant *applicant, unsigned lid)
+static void record_range(struct allocator *allocator, uint64_t guid, unsigned lid, unsigned lmc)
 {
     struct subnet *subnet = allocator->subnet;
-    uint64_t guid = map_port(subnet->draft, applicant->ref)->guid;
-    unsigned last = lid + (1U << applicant->lmc) - 1;
+    unsigned last = lid + (1U << lmc) - 1;
     for (unsigned at = lid; at <= last; at++) {
         uint64_t other = allocator->reserved[at], range;
         if (other != guid && guid_table_find(subnet->state->lids, other, &range) &&
@@ -115,6 +114,12 @@ static void grant(struct allocator *allocator, struct applicant *applicant, unsi
         bitset_add(allocator->granted, at);
     }
     guid_table_put(&subnet->state->lids, guid, lid_range(lid, last));
+}
+
+static void grant(struct allocator *allocator, struct applicant *applicant, unsigned lid)
+{
+    struct subnet *subnet = allocator->subnet;
+    record_range(allocator, map_port(subnet->draft, applicant->ref)->guid, lid, applicant->lmc);
     applicant->is_granted = true;
 
     const struct node *node = map_node(subnet->draft, applicant->ref.node);
@@ -213,6 +218,21 @@ bool lids_assign(struct subnet *subnet, const port_list *ports, bool afresh)
     free(allocator.reserved);
     VECTOR_FREE(&allocator.applicants);
     return allocator.has_changed;
+}
+
+void lids_record_all(struct subnet *subnet)
+{
+    struct allocator allocator = {.subnet = subnet};
+    read_records(&allocator);
+    FOR_EACH_NODE(node, subnet->draft) {
+        FOR_EACH_ENDPORT(number, node) {
+            const struct port *port = &node->ports[number];
+            if (port->lid)
+                record_range(&allocator, port->guid, port->lid, port->lmc);
+        }
+    }
+    state_save_lids_soon(subnet->state);
+    free(allocator.reserved);
 }
 
 struct lid_grant lids_granted(const struct subnet *subnet, struct port_ref endport)

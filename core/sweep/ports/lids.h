@@ -26,3 +26,5 @@ bool lids_confirm(struct subnet *subnet, struct port_ref endport);
 
 /* For an SM that writes nothing: takes the LIDs that these ports show into the draft. */
 void lids_observe(struct subnet *subnet, const port_list *ports);
+/* For a draft that came from elsewhere: puts the LIDs that its ports have on record. */
+void lids_record_all(struct subnet *subnet);

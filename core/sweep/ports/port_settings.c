@@ -273,6 +273,11 @@ void port_settings_reregister(struct port_settings *settings, struct port_ref re
     notes_of(settings, ref)->is_introduced = false;
 }
 
+void port_settings_note_introduced(struct port_settings *settings, struct port_ref ref)
+{
+    notes_of(settings, ref)->is_introduced = true;
+}
+
 void port_settings_forget(struct port_settings *settings, struct port_ref ref, bool is_down)
 {
     struct port_notes *notes = notes_of(settings, ref);

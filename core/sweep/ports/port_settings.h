@@ -39,3 +39,5 @@ void port_settings_report(struct port_settings *settings);
 
 /* Until when links that were reset here are still expected back; or 0. */
 int64_t port_settings_await_resets(const struct port_settings *settings);
+/* The endport has been told of us as master by other means. */
+void port_settings_note_introduced(struct port_settings *settings, struct port_ref ref);

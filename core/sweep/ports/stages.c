@@ -38,7 +38,7 @@ static bool is_local(const struct cohort *cohort, struct port_ref ref)
 /* The SA reads the published map, and a host asks it at the instant that it has a reason to. */
 static void publish(const struct cohort *cohort)
 {
-    if (subnet_of(cohort)->draft->routes)
+    if (subnet_of(cohort)->draft->routes && tables_have_reached(cohort->bring_up->tables, 1))
         subnet_publish(subnet_of(cohort));
 }
 
@@ -79,23 +79,31 @@ static enum verdict read_pkeys(struct cohort *cohort, struct port_ref ref)
     return GOES_ON;
 }
 
-static bool keep_found_partitions(struct cohort *cohort)
+void stages_keep_found_partitions(struct subnet *subnet, const port_list *endports)
 {
-    struct subnet *subnet = subnet_of(cohort);
     VECTOR(struct endpoint) endpoints = {0};
     if (policy_has_partition_file(subnet->policy))
-        return true;
-    VECTOR_FOR_EACH(ref, &cohort->ports)
-        if (cohort_has(cohort, *ref) && port_of(cohort, *ref)->guid)
-            FOR_EACH_ENDPOINT(endpoint, map_node(subnet->draft, ref->node))
-                if (endpoint.ref.port == ref->port)
-                    VECTOR_PUSH(&endpoints, endpoint);
+        return;
+    VECTOR_FOR_EACH(ref, endports)
+        FOR_EACH_ENDPOINT(endpoint, map_node(subnet->draft, ref->node))
+            if (endpoint.ref.port == ref->port)
+                VECTOR_PUSH(&endpoints, endpoint);
     const struct policy *policy = state_keep_found_partitions(
         subnet->state, subnet->policy, subnet->draft, endpoints.items, endpoints.count);
     if (policy)
         subnet_set_policy(subnet, policy);
     shared_unref(policy);
     VECTOR_FREE(&endpoints);
+}
+
+static bool keep_found_partitions(struct cohort *cohort)
+{
+    port_list endports = {0};
+    VECTOR_FOR_EACH(ref, &cohort->ports)
+        if (cohort_has(cohort, *ref) && port_of(cohort, *ref)->guid)
+            VECTOR_PUSH(&endports, *ref);
+    stages_keep_found_partitions(subnet_of(cohort), &endports);
+    VECTOR_FREE(&endports);
     return true;
 }
 

@@ -23,3 +23,5 @@ const struct stage *stage_of(enum progress progress);
 
 /* Call when a query that a stage sent has ended. False if that is a failure of its port. */
 bool stages_query_done(struct cohort *cohort, const struct query *query);
+/* See found_partitions.h. The P_Key tables of the endports must be known. */
+void stages_keep_found_partitions(struct subnet *subnet, const port_list *endports);
