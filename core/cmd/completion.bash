@@ -33,7 +33,7 @@ _weftctl() {
         --control:* | --fabric:*) ;;
         *:-*) _weft_flags "$1" && [ -n "$command" ] && _weft_flags "$1" "$command" ;;
         *::*) "$1" --help | awk '/^  [a-z]/ { print $1 }' ;;
-        --type:* | export:* | log-level:* | partition:*)
+        --type:* | export:* | log-level:* | partition:* | job:*)
             "$1" "$command" --help | grep -oE '[a-z]+(\|[a-z]+)+' | tr '|' '\n'
             ;;
         --node:* | *:path:* | *:why:* | *:plan:* | *:drain:* | *:undrain:* | *:errors:* | *:handover:*)

@@ -17,6 +17,9 @@ PROGRAM_NAMES = $(notdir $(PROGRAMS))
 install: all
 	install -D -m 755 -t "$(INSTALLED)/bin" $(PROGRAMS)
 	install -D -m 644 -t "$(INSTALLED)/lib/weft" $(PRELOAD)
+	sed 's|@PREFIX@|$(PREFIX)|; s|@FLAGSDIR@|$(FLAGSDIR)|' core/cmd/slurm-hook.sh >$(BUILD)/slurm-hook
+	install -m 755 $(BUILD)/slurm-hook "$(INSTALLED)/lib/weft/slurm-prolog"
+	ln -sf slurm-prolog "$(INSTALLED)/lib/weft/slurm-epilog"
 	install -D -m 644 -t "$(INSTALLED)/share/man/man1" docs/man/*.1
 	install -D -m 644 -t "$(INSTALLED)/share/man/man8" docs/man/*.8
 	install -D -m 644 -t "$(INSTALLED)/share/doc/weft" LICENSE $(wildcard *.md)

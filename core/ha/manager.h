@@ -95,7 +95,9 @@ struct sm {
     struct policy_watch policy_watch;
     struct order_list running_orders;
     uint64_t edition_in_force; /* of the store */
-    uint64_t predecessor;      /* the SM that handed over to us, until we have acknowledged */
+    uint64_t jobs_edition;
+    int64_t jobs_expire_at;
+    uint64_t predecessor; /* the SM that handed over to us, until we have acknowledged */
     bool has_seen_own_port, has_tried;
     int64_t local_silent_since, local_check_at;
     char local_fault[256]; /* why the SM's own port cannot be used, or empty */

@@ -6,6 +6,7 @@
 #include "core/base/journal.h"
 #include "core/ha/copying.h"
 #include "core/ha/drain.h"
+#include "core/ha/job_orders.h"
 #include "core/ha/master.h"
 #include "core/ha/store/kinds.h"
 #include "core/ha/successor.h"
@@ -79,6 +80,18 @@ static int await_ports(struct sm *sm, struct pending_order *pending)
 static int await_routes(struct sm *sm, struct pending_order *pending)
 {
     return await_parts(sm, pending, SWEEP_PORTS | SWEEP_TABLES);
+}
+
+static int follow_jobs(struct sm *sm, struct pending_order *pending)
+{
+    (void)pending;
+    job_orders_follow(sm);
+    return 0;
+}
+
+static int await_steering(struct sm *sm, struct pending_order *pending)
+{
+    return await_parts(sm, pending, SWEEP_STEERING);
 }
 
 static int await_sweep(struct sm *sm, struct pending_order *pending)
@@ -257,6 +270,7 @@ static order_step *const steps[][MOST_STEPS + 1] = {
     [ORDER_REBALANCE] = {need_master, rebalance, await_routes, check_rebalance},
     [ORDER_DRAIN] = {follow_drains, await_routes},
     [ORDER_UNDRAIN] = {follow_drains, await_routes, settle, await_routes},
+    [ORDER_STEER] = {follow_jobs, await_steering},
     [ORDER_PRIORITY] = {set_priority, await_peers, await_ports},
     [ORDER_HANDOVER] = {need_master, ask_peers, await_peers, need_master, hand_over,
                         await_handover},
@@ -332,7 +346,8 @@ int sm_order(struct sm *sm, const struct sm_order *order, struct error *error)
 {
     bool is_drain = order->kind == ORDER_DRAIN || order->kind == ORDER_UNDRAIN;
     int code = (is_drain ? carry_out_drain : carry_out)(sm, order, error);
-    bool is_stored = !code && (is_drain || order->kind == ORDER_EDIT_PARTITIONS);
+    bool is_stored =
+        !code && (is_drain || order->kind == ORDER_EDIT_PARTITIONS || order->kind == ORDER_STEER);
     return is_stored ? copying_await_order(sm, error) : code;
 }
 

@@ -68,6 +68,7 @@ enum sm_order_kind {
     ORDER_REBALANCE, /* move to the routes of a cold start */
     ORDER_DRAIN,     /* route around port `port` of node `guid`; port 0 is the whole switch */
     ORDER_UNDRAIN,
+    ORDER_STEER,    /* only waits for the routes of the stored jobs; see job_orders.h */
     ORDER_PRIORITY, /* take `priority` */
     ORDER_HANDOVER, /* give mastership to the standby with port GUID `guid`; 0 is the best one */
     /* Apply `change` (see partition_edits.h). EHOSTUNREACH: done, but not yet durable. */

@@ -6,6 +6,7 @@
 #include "core/base/thread.h"
 #include "core/ha/candidate.h"
 #include "core/ha/copying.h"
+#include "core/ha/job_orders.h"
 #include "core/ha/master.h"
 #include "core/ha/orders.h"
 #include "core/ha/standby.h"
@@ -97,6 +98,7 @@ static void take_turn(struct sm *sm)
     sm->next_turn = NEVER;
     state_machine_take_events(sm);
     copying_follow_store(sm);
+    job_orders_follow(sm);
     bool is_idle =
         !sm->has_begun || sm->role == ROLE_NOT_ACTIVE || (sm->has_tried && sm_options(sm)->once);
     bool peers_have_changed = !is_idle && sweep(sm);

@@ -35,6 +35,7 @@ void subnet_destroy(struct subnet *subnet)
     shared_unref(subnet->draft);
     shared_unref(subnet->published);
     shared_unref(subnet->policy);
+    shared_unref(subnet->jobs);
     shared_unref(subnet->link_resets);
 }
 

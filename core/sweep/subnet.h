@@ -45,6 +45,7 @@ struct subnet {
     pthread_t sweeper;
 
     const struct policy *policy;
+    const struct jobs *jobs; /* shared, or NULL */
     struct map *draft;
     const struct map *published;
     struct paths paths;

@@ -365,6 +365,15 @@ void sweeper_set_policy(struct sweeper *sweeper, const struct policy *policy, bo
     shared_unref(before);
 }
 
+void sweeper_set_jobs(struct sweeper *sweeper, const struct jobs *jobs)
+{
+    shared_ref(jobs);
+    shared_unref(sweeper->subnet.jobs);
+    sweeper->subnet.jobs = jobs;
+    if (sweeper->term)
+        tables_note_jobs(sweeper->term->tables);
+}
+
 void sweeper_read_all(struct sweeper *sweeper)
 {
     if (!sweeper->term)
@@ -394,6 +403,7 @@ bool sweeper_is_done(struct sweeper *sweeper, unsigned parts)
     return (!(parts & SWEEP_DISCOVERY) ||
             (discovery_is_done(sweeper->discovery, PRIORITY_BACKGROUND) && !term->audit)) &&
            (!(parts & SWEEP_PORTS) || bring_up_is_done(term->bring_up)) &&
+           (!(parts & SWEEP_STEERING) || tables_are_steered(term->tables)) &&
            (!(parts & SWEEP_TABLES) ||
             (tables_are_done(term->tables) && clock_now() < holds_next_due(sweeper->holds)));
 }

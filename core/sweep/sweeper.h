@@ -65,6 +65,8 @@ void sweeper_note_sa_changes(struct sweeper *sweeper);
 
 /* Puts a policy in force. Unless only its partitions differ, every port is compared with it. */
 void sweeper_set_policy(struct sweeper *sweeper, const struct policy *policy, bool only_partitions);
+/* The jobs that are running; NULL for none. */
+void sweeper_set_jobs(struct sweeper *sweeper, const struct jobs *jobs);
 /* These three do nothing outside a term. */
 void sweeper_read_all(struct sweeper *sweeper);
 void sweeper_rebalance(struct sweeper *sweeper, bool force);
@@ -72,7 +74,13 @@ void sweeper_settle(struct sweeper *sweeper);
 /* Gives the next sweep's cause, for an order that leads to one. */
 void sweeper_note_cause(struct sweeper *sweeper, const char *cause);
 
-enum sweep_part { SWEEP_DISCOVERY = 1, SWEEP_PORTS = 2, SWEEP_TABLES = 4, SWEEP_WHOLE = 7 };
+enum sweep_part {
+    SWEEP_DISCOVERY = 1,
+    SWEEP_PORTS = 2,
+    SWEEP_TABLES = 4,
+    SWEEP_WHOLE = 7,
+    SWEEP_STEERING = 8, /* for jobs; no sweep waits for it */
+};
 
 /* Whether those parts have nothing left to do, retries of sick devices aside. */
 bool sweeper_is_done(struct sweeper *sweeper, unsigned parts);

@@ -6,9 +6,10 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "core/base/error.h"
 #include "core/base/shared.h"
 
-enum { JOB_NAME_SIZE = 64 };
+enum { JOB_NAME_SIZE = 64, MOST_JOBS = 4096, MOST_JOB_FLOWS = 1 << 18 /* of all jobs together */ };
 
 struct job_flow {
     uint64_t from, to; /* port GUIDs */
@@ -17,7 +18,7 @@ struct job_flow {
 };
 
 /* A job that is any other set of flows has them all in one ring. */
-struct job {
+struct cluster_job {
     char name[JOB_NAME_SIZE];
     uint64_t revision; /* of the order that it was read from, or 0 */
     char *hosts;       /* its own copy of the list that its rings were made from, or NULL */
@@ -28,19 +29,24 @@ struct job {
 
 struct jobs {
     size_t count;
-    const struct job *items[]; /* by name */
+    const struct cluster_job *items[]; /* by name */
 };
 
 /* Copies the flows. */
-struct job *job_new(const char *name, const struct job_flow *flows, size_t count);
-bool job_has_same_flows(const struct job *a, const struct job *b);
+struct cluster_job *job_new(const char *name, const struct job_flow *flows, size_t count);
+bool job_has_same_flows(const struct cluster_job *a, const struct cluster_job *b);
 
 /* Takes a reference to each, and sorts them. NULL, which stands for no jobs, if there are none. */
-const struct jobs *jobs_new(const struct job *const *items, size_t count);
+const struct jobs *jobs_new(const struct cluster_job *const *items, size_t count);
+/* Returns 0, or E2BIG for too many jobs or flows. */
+int jobs_check_size(size_t job_count, size_t flow_count, struct error *error);
+
+/* The count of the jobs if there is none of that name. */
+size_t jobs_position(const struct jobs *jobs, const char *name);
 /* NULL if there is none of that name. */
-const struct job *jobs_find(const struct jobs *jobs, const char *name);
+const struct cluster_job *jobs_find(const struct jobs *jobs, const char *name);
 /* Whether there is a job with this one's name and flows. */
-bool jobs_include(const struct jobs *jobs, const struct job *job);
+bool jobs_include(const struct jobs *jobs, const struct cluster_job *job);
 bool jobs_are_same(const struct jobs *a, const struct jobs *b);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

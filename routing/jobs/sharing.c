@@ -66,7 +66,7 @@ static enum fate trace(struct tracer *tracer, const struct job_flow *flow)
 }
 
 static struct job_share measure_job(struct sharing *sharing, struct tracer *tracer,
-                                    const struct job *job, uint32_t index)
+                                    const struct cluster_job *job, uint32_t index)
 {
     struct job_share share = {.least = 1};
     float worst = 1;
@@ -130,7 +130,8 @@ void sharing_destroy(struct sharing *sharing)
     VECTOR_FREE(&sharing->crossings);
 }
 
-const struct job_flow *sharing_find_broken_flow(const struct map *map, const struct job *job)
+const struct job_flow *sharing_find_broken_flow(const struct map *map,
+                                                const struct cluster_job *job)
 {
     struct tracer tracer = tracer_new(map);
     const struct job_flow *flow = job->flows, *end = flow + job->flow_count;

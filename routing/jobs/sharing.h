@@ -30,4 +30,5 @@ struct sharing sharing_measure(const struct map *map, const struct jobs *jobs);
 void sharing_destroy(struct sharing *sharing);
 
 /* The first flow of a job that the tables do not deliver, or NULL. */
-const struct job_flow *sharing_find_broken_flow(const struct map *map, const struct job *job);
+const struct job_flow *sharing_find_broken_flow(const struct map *map,
+                                                const struct cluster_job *job);

@@ -59,7 +59,7 @@ static struct host_use *measure_hosts(const struct graph *graph, const struct jo
     return uses;
 }
 
-static void add_job(struct traffic *traffic, const struct job *job, bool is_new,
+static void add_job(struct traffic *traffic, const struct cluster_job *job, bool is_new,
                     const struct host_use *hosts, uint32_t *firsts)
 {
     const struct endport *endports = traffic->graph->endports;

@@ -132,6 +132,8 @@ static const struct command *find_command(const char *name, struct error *error)
 /* The daemon may have no right to a file, so it gets the content. */
 static int read_input(const struct request *request, json_t **input, struct error *error)
 {
+    if (request->command->run == command_job)
+        return job_read_input(request, input, error);
     bool has_file = request->command->run == command_partition && request->arguments.count == 2 &&
                     strcasecmp(request_argument(request, 0), "apply") == 0;
     return has_file ? json_read_file(request_argument(request, 1), MAX_INPUT_SIZE, MAX_INPUT_VALUES,
@@ -166,6 +168,8 @@ static int run(const struct invocation *invocation, struct request *request, str
     const char *fabric = invocation->fabric;
     if (command->flags & TAKES_FABRIC && request->arguments.count > command->most)
         fabric = request->arguments.items[--request->arguments.count];
+    if (command->run == command_job && job_find_fabric(request, &fabric, error))
+        return WRONG_USAGE;
     if (fabric && (command->flags & NEEDS_DAEMON || !(command->flags & NEEDS_MAP)))
         return error_set(error, EINVAL, "%s does not take --fabric", command->name);
     if (!fabric && invocation->origin && command_find(control_commands, command->name) == command)
@@ -182,6 +186,8 @@ static void print_command_help(const struct command *command)
     printf("Usage: weftctl %s %s\n  %s\n", command->name, command->usage, command->summary);
     if (command->run == command_partition)
         partition_print_help(stdout);
+    if (command->run == command_job)
+        job_print_help(stdout);
 }
 
 /* Returns 0 or an errno, which is WRONG_USAGE for a wrong command line. */

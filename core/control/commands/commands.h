@@ -17,6 +17,12 @@ command_function command_threads, command_stats;
 /* partition/command.c */
 command_function command_partition;
 void partition_print_help(FILE *out);
+/* job/command.c. The last two are weftctl's: the FABRIC, if it works offline, and a FILE's content.
+ */
+command_function command_job;
+void job_print_help(FILE *out);
+int job_find_fabric(const struct request *request, const char **fabric, struct error *error);
+int job_read_input(const struct request *request, json_t **input, struct error *error);
 /* Each in the file of its name; metrics.c is in the folder above. */
 command_function command_groups, command_path, command_why, command_plan, command_events,
     command_capture, command_options, command_export, command_errors, command_metrics,

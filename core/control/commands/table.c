@@ -54,6 +54,8 @@ const struct command control_commands[] = {
      "show or change the partitions",
      command_partition, LIVE_MAP | IS_QUERY, 1, UINT_MAX - 1,
      "ipoib indx0 mtu= rate= sl= full limited dry-run force"},
+    {"job", "add|remove|list|show|plan [ARGUMENT...]", "route for the jobs that are running",
+     command_job, NEEDS_MAP | IS_QUERY, 1, 3, "flows= expires="},
     {"rebalance", "[--force]", "move to the routes that a cold start would give",
      command_rebalance, NEEDS_DAEMON, 0, 0, "force"},
     {"drain", "[--force] SWITCH|PORT", "move all routes off a switch or a link, for maintenance",

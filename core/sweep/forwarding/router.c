@@ -7,10 +7,9 @@ static void run(void *context)
 {
     static const struct routes *(*const reroute[])(const struct reroute_request *, struct change *,
                                                    struct error *) = {
-        [ROUTE_UPDATE] = routes_update,
-        [ROUTE_ADOPT] = routes_adopt,
-        [ROUTE_SETTLE] = routes_settle,
-        [ROUTE_REBALANCE] = routes_rebalance,
+        [ROUTE_UPDATE] = routes_update, [ROUTE_ADOPT] = routes_adopt,
+        [ROUTE_SETTLE] = routes_settle, [ROUTE_REBALANCE] = routes_rebalance,
+        [ROUTE_STEER] = routes_steer,
     };
     struct routing_job *job = context;
     thread_busy("routing");
@@ -27,13 +26,13 @@ static void run(void *context)
     wakeup_signal(job->wakeup);
 }
 
-struct routing_job *routing_job_start(enum routing_task task, const struct map *map, bool force,
-                                      struct wakeup *wakeup)
+struct routing_job *routing_job_start(enum routing_task task, const struct map *map,
+                                      const struct jobs *jobs, bool force, struct wakeup *wakeup)
 {
     struct routing_job *job = NEW(struct routing_job);
     job->task = task;
-    job->request =
-        (struct reroute_request){.map = map, .cancel = &job->is_cancelled, .force = force};
+    job->request = (struct reroute_request){
+        .map = map, .cancel = &job->is_cancelled, .force = force, .jobs = shared_ref(jobs)};
     job->wakeup = wakeup;
     job->thread = thread_start("router", run, job);
     return job;
@@ -45,6 +44,7 @@ static void free_job(struct routing_job *job)
     plan_free(job->plan);
     shared_unref(job->routes);
     shared_unref(job->request.map);
+    shared_unref(job->request.jobs);
     free(job);
 }
 

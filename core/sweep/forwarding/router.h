@@ -11,6 +11,7 @@ enum routing_task {
     ROUTE_ADOPT,
     ROUTE_SETTLE,
     ROUTE_REBALANCE,
+    ROUTE_STEER,
     ROUTE_PREPARE,       /* only makes the next repair quicker */
     ROUTE_JUDGE_BALANCE, /* the same, and fails with advice if a cold start would be better */
 };
@@ -30,8 +31,8 @@ struct routing_job {
 };
 
 /* Takes over the reference to the map, which must not change any more. */
-struct routing_job *routing_job_start(enum routing_task task, const struct map *map, bool force,
-                                      struct wakeup *wakeup);
+struct routing_job *routing_job_start(enum routing_task task, const struct map *map,
+                                      const struct jobs *jobs, bool force, struct wakeup *wakeup);
 
 /* Jobs that nobody wants any more, until their threads have ended. All zeros is an empty list. */
 struct routing_jobs {

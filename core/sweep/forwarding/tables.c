@@ -21,12 +21,13 @@ enum goal {
     GOAL_CATCH_UP, /* a switch whose table was fixed can be written again */
     GOAL_REBALANCE,
     GOAL_SETTLE,
+    GOAL_STEER,
     GOAL_PREPARE, /* for the next repair */
     GOAL_NONE,
 };
 
-static const char *const goal_names[GOAL_NONE] = {"a repair",    "growth",   "catching up",
-                                                  "a rebalance", "settling", "the next repair"};
+static const char *const goal_names[GOAL_NONE] = {
+    "a repair", "growth", "catching up", "a rebalance", "settling", "jobs", "the next repair"};
 
 static const struct plan_terms terms[GOAL_NONE] = {
     [GOAL_REPAIR] = {PRIORITY_REPAIR, 50 * MILLISECOND},
@@ -34,6 +35,7 @@ static const struct plan_terms terms[GOAL_NONE] = {
     [GOAL_CATCH_UP] = {PRIORITY_BRING_UP, NEVER},
     [GOAL_REBALANCE] = {PRIORITY_BACKGROUND, NEVER},
     [GOAL_SETTLE] = {PRIORITY_BACKGROUND, NEVER},
+    [GOAL_STEER] = {PRIORITY_BACKGROUND, NEVER},
 };
 
 /* In `links`, in place of the ticket at which the link was admitted. */
@@ -235,6 +237,12 @@ void tables_rebalance(struct tables *tables, bool force)
     tables->refusal = (struct error){0};
 }
 
+void tables_note_jobs(struct tables *tables)
+{
+    const struct subnet *subnet = tables->subnet;
+    tables->wants[GOAL_STEER] |= routes_need_steering(subnet->draft->routes, subnet->jobs);
+}
+
 /* Routing. */
 
 /* The ends of the links that routes may use although they are not Active yet. */
@@ -285,6 +293,8 @@ static enum routing_task task_for(struct tables *tables, enum goal goal)
     const struct subnet *subnet = tables->subnet;
     if (goal == GOAL_PREPARE)
         return tables->has_adopted ? ROUTE_JUDGE_BALANCE : ROUTE_PREPARE;
+    if (goal == GOAL_STEER)
+        return ROUTE_STEER;
     if (goal >= GOAL_REBALANCE)
         return goal == GOAL_SETTLE ? ROUTE_SETTLE : ROUTE_REBALANCE;
     bool adopts = !subnet->draft->routes && holds_any_table(subnet->draft) &&
@@ -305,7 +315,7 @@ static void start_job(struct tables *tables, enum goal goal, const struct map *m
     tables->goal = goal;
     log_verbose("routing for %s", goal_names[goal]);
     tables->job =
-        routing_job_start(task_for(tables, goal), map,
+        routing_job_start(task_for(tables, goal), map, tables->subnet->jobs,
                           goal == GOAL_REBALANCE && tables->forces_rebalance, tables->wakeup);
 }
 
@@ -360,6 +370,9 @@ static void note_failure(struct tables *tables, const struct error *error)
         tables->has_adopted = false;
     } else if (tables->goal == GOAL_REBALANCE) {
         journal_add(LEVEL_ERROR, "routing", 0, 0, "%s", (tables->refusal = *error).text);
+    } else if (tables->goal == GOAL_STEER) {
+        journal_add(LEVEL_ERROR, "routing", 0, 0, "the routes were not steered for jobs: %s",
+                    error->text);
     } else if (tables->goal != GOAL_SETTLE) {
         error_set(&tables->obstacle, 0, "no routes: %s", error->text);
         tables->wants[tables->goal] = true;
@@ -433,6 +446,7 @@ static void end_plan(struct tables *tables, struct tables_progress *progress)
     } else if (goal == GOAL_REBALANCE) {
         tables->advice = tables->refusal = (struct error){0};
     }
+    tables_note_jobs(tables);
     tables->wants[GOAL_PREPARE] = !subnet_options(tables->subnet)->once;
     progress->has_written = true;
     progress->has_new_tree = tables->changes_tree;
@@ -573,11 +587,17 @@ bool tables_are_current(const struct tables *tables)
 
 bool tables_are_done(struct tables *tables)
 {
-    for (enum goal goal = 0; goal < GOAL_PREPARE; goal++)
+    for (enum goal goal = 0; goal < GOAL_STEER; goal++)
         if (is_wanted_now(tables, goal) || tables->goal == goal)
             return false;
     return clock_now() < tables->settle_at && !lft_reader_is_busy(tables->reader) &&
            !lft_writer_awaits_slow_switch(tables->writer);
+}
+
+bool tables_are_steered(const struct tables *tables)
+{
+    return tables->written_ticket && !is_wanted_now(tables, GOAL_STEER) &&
+           tables->goal > GOAL_STEER;
 }
 
 struct tables_status tables_status(const struct tables *tables)

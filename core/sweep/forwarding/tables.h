@@ -35,6 +35,8 @@ void tables_note_activation(struct tables *tables);
 void tables_settle(struct tables *tables, int64_t delay);
 /* Asks for the routes of a cold start. */
 void tables_rebalance(struct tables *tables, bool force);
+/* subnet->jobs have changed. */
+void tables_note_jobs(struct tables *tables);
 
 struct tables_progress {
     bool has_written;  /* a plan is complete */
@@ -59,8 +61,10 @@ bool tables_allow_link(struct tables *tables, struct port_ref end);
 
 /* Whether the draft's routes fit the draft. */
 bool tables_are_current(const struct tables *tables);
-/* Nothing is left to do but retries, and settling that is not due yet. */
+/* Nothing is left to do but retries, steering, and settling that is not due yet. */
 bool tables_are_done(struct tables *tables);
+/* The routes have been steered for the jobs, as far as they can be. */
+bool tables_are_steered(const struct tables *tables);
 
 struct tables_status {
     bool is_routing, is_writing, is_due_to_settle;
