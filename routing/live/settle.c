@@ -103,8 +103,10 @@ static void restore(struct settling *settling)
     const struct reroute_request *request = &settling->request;
     const struct routes *current = request->map->routes;
     const struct routes *restored = repair_from(settling, current->upkeep->baseline, NULL);
-    if (restored &&
-        (!differ(current, restored) || crowding(request, restored) < crowding(request, current)))
+    bool differs = restored && differ(settling->goal, restored);
+    double gain = differs ? crowding(request, settling->goal) - crowding(request, restored) : 1;
+    /* Steering may have brought back the routes that carry load, and left the rest. */
+    if (restored && (gain > 0 || (gain == 0 && current->upkeep->is_steered)))
         aim_at(settling, restored, CHANGE_RESTORED);
     shared_unref(restored);
 }
