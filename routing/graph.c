@@ -13,7 +13,7 @@
 #include "core/wire/field.h"
 #include "routing/fixed_switch.h"
 
-enum { VENDOR_MELLANOX = 0x0002c9, AGGREGATION_DEVICE_FAMILY = 0xcf };
+enum { AGGREGATION_DEVICE_FAMILY = 0xcf };
 
 /* A switch port that is fit for use at its own end; otherwise all zeros. */
 struct cable {

@@ -43,6 +43,7 @@ enum {
     IPV6_SIGNATURE = 0x601b,
 
     VENDOR_IBM = 0x5076,
+    VENDOR_MELLANOX = 0x0002c9,
 };
 
 /* In the AttributeModifier of PortInfo: "this SM knows extended speeds". */

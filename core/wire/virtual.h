@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/wire/field.h"
+#include "core/wire/ib.h"
 
 enum {
     ATTRIBUTE_GENERAL_INFO = 0xff17,
