@@ -1,6 +1,7 @@
 /* What is wrong with a port or a link, as far as a map shows it. */
 #pragma once
 
+#include "core/base/journal.h"
 #include "core/base/vector.h"
 #include "core/map/map.h"
 
@@ -34,6 +35,7 @@ enum problem_kind {
 struct problem {
     enum problem_kind kind;
     struct port_ref port;
+    struct place lost_peer; /* where the cable led, if the map no longer shows it */
     char text[328];
 };
 

@@ -27,9 +27,10 @@ static void find_lost_cables(const struct map *map, problem_list *problems)
             entry->at.port > node->port_count || node->ports[entry->at.port].state > PORT_DOWN)
             continue;
         uint64_t key = (uint64_t)node->id << 8 | entry->at.port;
-        if (!guid_table_find(seen, key, NULL))
-            problem_add(problems, PROBLEM_LOST, port_ref(node->id, entry->at.port), "%s",
-                        entry->text);
+        if (guid_table_find(seen, key, NULL))
+            continue;
+        problem_add(problems, PROBLEM_LOST, port_ref(node->id, entry->at.port), "%s", entry->text);
+        problems->items[problems->count - 1].lost_peer = entry->peer;
         guid_table_put(&seen, key, 1);
     }
     shared_unref(seen);

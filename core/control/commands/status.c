@@ -66,7 +66,8 @@ static json_t *describe_sweep(const struct sweep_report *sweep)
 
 static void add_attention(json_t *list, const char *kind, json_t *port, json_t *text)
 {
-    json_array_append_new(list, json_pack("{ss so? so}", "kind", kind, "port", port, "text", text));
+    json_array_append_new(
+        list, json_pack("{ss so? sn so}", "kind", kind, "port", port, "peer", "text", text));
 }
 
 /* Each port of an adapter may lead to another subnet, where nothing comes up without an SM. */
@@ -140,12 +141,24 @@ static void note_lost_notices(const struct request *request, json_t *list)
                                 sa.reports.lost, duration_text(age).text));
 }
 
+static json_t *describe_peer(const struct map *map, const struct problem *problem)
+{
+    const struct place *lost = &problem->lost_peer;
+    const struct port *port = map_port(map, problem->port);
+    if (lost->guid)
+        return json_place(lost->name, lost->guid, lost->port);
+    return port ? json_port(map, port->peer) : json_null();
+}
+
 static void note_problems(const struct request *request, json_t *list)
 {
     problem_list problems = control_find_problems(request->control, request->map);
-    VECTOR_FOR_EACH(problem, &problems)
+    VECTOR_FOR_EACH(problem, &problems) {
         add_attention(list, problem_kind_name(problem->kind),
                       json_port(request->map, problem->port), json_text("%s", problem->text));
+        json_object_set_new(json_array_get(list, json_array_size(list) - 1), "peer",
+                            describe_peer(request->map, problem));
+    }
     VECTOR_FREE(&problems);
 }
 
