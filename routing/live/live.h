@@ -24,6 +24,7 @@ struct reroute_request {
     const struct map *map;
     const atomic_bool *cancel; /* may be NULL. Once set it must stay set until the call ends */
     bool force;                /* the administrator accepts interruptions */
+    bool keeps_links;          /* nothing has failed, so no link is to be proposed for dropping */
     const struct jobs *jobs;   /* that are running; NULL for none */
 };
 

@@ -539,10 +539,18 @@ bool mft_blocks_is_pruning(struct mft_blocks *blocks)
     return false;
 }
 
+/* A table that has never been read may hold anything. */
+static bool is_unpruned(struct mft_blocks *blocks, const struct node *node)
+{
+    const struct switch_notes *notes = notes_of(blocks, node->id);
+    return notes->must_prune ||
+           (!notes->known && notes->fetch && blocks->plan_priority != PRIORITY_REPAIR);
+}
+
 void mft_blocks_list_unpruned(struct mft_blocks *blocks, id_list *switches)
 {
     FOR_EACH_SWITCH(node, blocks->subnet->draft)
-        if (notes_of(blocks, node->id)->must_prune && node_endport_is_live(node, 0))
+        if (is_unpruned(blocks, node) && node_endport_is_live(node, 0))
             VECTOR_PUSH(switches, node->id);
 }
 

@@ -26,13 +26,13 @@ static void run(void *context)
     wakeup_signal(job->wakeup);
 }
 
-struct routing_job *routing_job_start(enum routing_task task, const struct map *map,
-                                      const struct jobs *jobs, bool force, struct wakeup *wakeup)
+struct routing_job *routing_job_start(enum routing_task task, struct reroute_request request,
+                                      struct wakeup *wakeup)
 {
     struct routing_job *job = NEW(struct routing_job);
     job->task = task;
-    job->request = (struct reroute_request){
-        .map = map, .cancel = &job->is_cancelled, .force = force, .jobs = shared_ref(jobs)};
+    job->request = request;
+    job->request.cancel = &job->is_cancelled;
     job->wakeup = wakeup;
     job->thread = thread_start("router", run, job);
     return job;

@@ -30,9 +30,9 @@ struct routing_job {
     struct error error; /* if there are no routes */
 };
 
-/* Takes over the reference to the map, which must not change any more. */
-struct routing_job *routing_job_start(enum routing_task task, const struct map *map,
-                                      const struct jobs *jobs, bool force, struct wakeup *wakeup);
+/* Takes over the references to the request's jobs and map, which must not change any more. */
+struct routing_job *routing_job_start(enum routing_task task, struct reroute_request request,
+                                      struct wakeup *wakeup);
 
 /* Jobs that nobody wants any more, until their threads have ended. All zeros is an empty list. */
 struct routing_jobs {

@@ -13,6 +13,8 @@
 #define LONGEST_GROWTH_WAIT SECOND
 #define READ_PATIENCE (2 * SECOND)
 #define ROUTING_RETRY SECOND
+/* A link takes seconds to train again, and a switch that is only slow catches up sooner. */
+#define DROP_PATIENCE SECOND
 
 /* Why to route, the most urgent first. An update for one of the first three serves all three. */
 enum goal {
@@ -57,6 +59,8 @@ struct tables {
     bool awaits_links; /* optional routing does, since it would move traffic onto them */
     int64_t growth_since, reads_late_since; /* or 0 */
     int64_t settle_at, retry_at;
+    int64_t drop_at; /* for the links that the last update proposed to drop; or 0 */
+    struct change dropping;
 
     /* What is being routed, if there is a job, or else written. */
     enum goal goal;
@@ -314,9 +318,21 @@ static void start_job(struct tables *tables, enum goal goal, const struct map *m
     tables->wants[goal] = false;
     tables->goal = goal;
     log_verbose("routing for %s", goal_names[goal]);
-    tables->job =
-        routing_job_start(task_for(tables, goal), map, tables->subnet->jobs,
-                          goal == GOAL_REBALANCE && tables->forces_rebalance, tables->wakeup);
+    struct reroute_request request = {
+        .map = map,
+        .jobs = shared_ref(tables->subnet->jobs),
+        .force = goal == GOAL_REBALANCE && tables->forces_rebalance,
+        .keeps_links = goal != GOAL_REPAIR && !tables->drop_at && tables->written_ticket,
+    };
+    tables->job = routing_job_start(task_for(tables, goal), request, tables->wakeup);
+}
+
+static void read_running_tables(struct tables *tables)
+{
+    FOR_EACH_SWITCH(node, tables->subnet->draft)
+        if (!node->lft && node->ports[0].lid && node_endport_is_live(node, 0))
+            lft_reader_add(tables->reader, node->id);
+    lft_reader_advance(tables->reader);
 }
 
 static void pursue(struct tables *tables, enum goal goal)
@@ -325,6 +341,7 @@ static void pursue(struct tables *tables, enum goal goal)
         start_job(tables, goal, draft_from(tables->subnet->draft));
         return;
     }
+    read_running_tables(tables);
     lft_writer_fix_unwritable(tables->writer);
     port_list rising = find_rising_links(tables);
     VECTOR_FOR_EACH(end, &rising)
@@ -417,17 +434,24 @@ static void take_routes(struct tables *tables)
 }
 
 /* The routing has shown that these links keep healthy hosts apart for as long as they are up. */
-static void drop_links(struct tables *tables)
+static void drop_links_if_due(struct tables *tables, int64_t *next)
 {
     struct subnet *subnet = tables->subnet;
-    for (unsigned i = 0; i < tables->change.drop_count; i++) {
-        struct port_ref end = tables->change.links_to_drop[i];
+    if (!tables->drop_at || tables->goal <= GOAL_CATCH_UP)
+        return;
+    if (clock_now() < tables->drop_at) {
+        *next = MIN(*next, tables->drop_at);
+        return;
+    }
+    tables->drop_at = 0;
+    for (unsigned i = 0; i < tables->dropping.drop_count; i++) {
+        struct port_ref end = tables->dropping.links_to_drop[i];
         if (!joins_switches(subnet->draft, end) || !subnet_can_send(subnet, end) ||
             subnet_port(subnet, end)->state <= PORT_INIT)
             continue;
         journal_add(LEVEL_ERROR, "link-dropped", map_node(subnet->draft, end.node)->guid, end.port,
                     "taking down the link of %s: %s", port_name(subnet->draft, end).text,
-                    tables->change.reason);
+                    tables->dropping.reason);
         port_settings_write_state(subnet, &tables->drops, end, PORT_DOWN);
     }
 }
@@ -437,7 +461,11 @@ static void end_plan(struct tables *tables, struct tables_progress *progress)
     enum goal goal = tables->goal;
     tables->goal = GOAL_NONE;
     log_verbose("the tables for %s are written", goal_names[goal]);
-    drop_links(tables);
+    if (goal <= GOAL_CATCH_UP) {
+        tables->dropping = tables->change;
+        if (!tables->change.drop_count || !tables->drop_at)
+            tables->drop_at = tables->change.drop_count ? clock_now() + DROP_PATIENCE : 0;
+    }
     if (tables->change.has_more) {
         tables->wants[MAX(goal, GOAL_GROWTH)] = true;
     } else if (goal <= GOAL_CATCH_UP) {
@@ -467,15 +495,11 @@ static bool has_active_link(const struct map *map, const struct node *node)
 /* False while growth must wait for the tables of switches that were found running. */
 static bool has_read_tables(struct tables *tables, int64_t *next)
 {
-    bool is_busy = false;
-    FOR_EACH_SWITCH(node, tables->subnet->draft) {
-        if (!node->lft && node->ports[0].lid && node_endport_is_live(node, 0))
-            lft_reader_add(tables->reader, node->id);
-        else if (!node->ports[0].lid && !node->ports[0].exclusion)
-            is_busy |= has_active_link(tables->subnet->draft, node);
-    }
-    lft_reader_advance(tables->reader);
-    is_busy |= lft_reader_is_busy(tables->reader);
+    read_running_tables(tables);
+    bool is_busy = lft_reader_is_busy(tables->reader);
+    FOR_EACH_SWITCH(node, tables->subnet->draft)
+        is_busy |= !node->ports[0].lid && !node->ports[0].exclusion &&
+                   has_active_link(tables->subnet->draft, node);
     if (lft_reader_is_waiting(tables->reader) || !is_busy) {
         tables->reads_late_since = 0;
         return !is_busy;
@@ -545,6 +569,7 @@ struct tables_progress tables_advance(struct tables *tables, bool may_grow)
         if (!lft_writer_is_draining(tables->writer))
             pursue(tables, goal);
     }
+    drop_links_if_due(tables, &progress.next);
     return progress;
 }
 
