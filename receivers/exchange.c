@@ -2,19 +2,15 @@
 
 #include <string.h>
 
-#include "receivers/receivers.h"
-
 /* While this many queries keep the wire busy, facts may gather before the sweeper is woken. */
 enum { BUSY_BACKLOG = 1024, FACT_BATCH = 512 };
-
-#define RECEIVER_ADDRESS(name) &name##_receiver,
-static const struct receiver *const receivers[] = {RECEIVERS(RECEIVER_ADDRESS)};
 
 struct exchange {
     struct poller *poller;
     struct wakeup *wakeup;
     struct pool queries;
-    uint8_t meters[ARRAY_SIZE(receivers)];
+    const struct receiver *const *receivers;
+    VECTOR(uint8_t) meters; /* of each */
     atomic_uint outstanding[PRIORITY_COUNT];
 
     pthread_mutex_t lock;
@@ -49,14 +45,16 @@ static void note_late(void *context, const struct smp *smp)
     wakeup_signal(exchange->wakeup);
 }
 
-struct exchange *exchange_new(struct pipeline *pipeline, struct wakeup *wakeup)
+struct exchange *exchange_new(struct pipeline *pipeline, const struct receiver *const *receivers,
+                              struct wakeup *wakeup)
 {
     struct exchange *exchange = NEW(struct exchange);
     exchange->poller = pipeline->poller;
     exchange->wakeup = wakeup;
     pool_init(&exchange->queries, sizeof(struct query));
-    for (size_t i = 0; i < ARRAY_SIZE(receivers); i++)
-        exchange->meters[i] = dispatcher_meter(pipeline->dispatcher, receivers[i]->name);
+    exchange->receivers = receivers;
+    for (; *receivers; receivers++)
+        VECTOR_PUSH(&exchange->meters, dispatcher_meter(pipeline->dispatcher, (*receivers)->name));
     pthread_mutex_init(&exchange->lock, NULL);
     STAILQ_INIT(&exchange->facts);
     STAILQ_INIT(&exchange->unsent);
@@ -70,6 +68,7 @@ void exchange_free(struct exchange *exchange)
         return;
     pool_destroy(&exchange->queries);
     VECTOR_FREE(&exchange->late);
+    VECTOR_FREE(&exchange->meters);
     free(exchange);
 }
 
@@ -128,11 +127,11 @@ static struct query *new_query(struct exchange *exchange, const struct receiver 
                                struct port_ref about, uint32_t modifier)
 {
     size_t index = 0;
-    while (receivers[index] != receiver)
+    while (exchange->receivers[index] != receiver)
         index++;
     struct query *query = pool_take(&exchange->queries);
     *query = (struct query){
-        .smp.job = {.run = run_query, .lane = LANE_REPLIES, .meter = exchange->meters[index]},
+        .smp.job = {.run = run_query, .lane = LANE_REPLIES, .meter = exchange->meters.items[index]},
         .smp.attribute = receiver->attribute,
         .smp.modifier = modifier,
         .smp.exploring = receiver->is_optional,

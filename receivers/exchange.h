@@ -82,8 +82,12 @@ static inline enum result result_if_valid(bool is_valid)
     return is_valid ? RESULT_OK : RESULT_NONSENSE;
 }
 
-/* Call before pipeline_start. `wakeup` is signalled when there are facts or late queries. */
-struct exchange *exchange_new(struct pipeline *pipeline, struct wakeup *wakeup);
+/*
+ * Call before pipeline_start. `receivers` ends in NULL, and must last. `wakeup` is signalled when
+ * there are facts or late queries.
+ */
+struct exchange *exchange_new(struct pipeline *pipeline, const struct receiver *const *receivers,
+                              struct wakeup *wakeup);
 /* Call after pipeline_free. */
 void exchange_free(struct exchange *exchange);
 

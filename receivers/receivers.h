@@ -12,6 +12,9 @@
 #define DECLARE_RECEIVER(name) extern const struct receiver name##_receiver;
 RECEIVERS(DECLARE_RECEIVER)
 
+/* It ends in NULL. */
+extern const struct receiver *const all_receivers[];
+
 /* Older devices refuse the extended-speeds bit, so it goes only where the capability has shown. */
 static inline uint32_t port_info_modifier(const struct node *node, unsigned port)
 {

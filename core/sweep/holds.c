@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "core/base/disjoint.h"
 #include "core/base/journal.h"
 #include "core/sweep/retries.h"
 
@@ -11,6 +12,7 @@ enum { FLAPS_TO_HOLD = 3 };
 #define LONGEST_HOLD (640 * SECOND)
 #define FLAP_MEMORY (60 * SECOND)
 #define ERROR_HOLD (60 * SECOND)
+#define PUT_OFF_INTERVAL (SECOND / 2)
 
 struct hold {
     uint64_t guid;
@@ -154,6 +156,44 @@ static void lift_needed_holds(struct subnet *subnet)
     VECTOR_FREE(&forced);
 }
 
+/* False if the link joins nothing new, or carries no traffic. */
+static bool join_ends(const struct map *map, uint32_t *parts, struct port_ref ref)
+{
+    const struct port *port = map_port(map, ref);
+    if (port->state != PORT_ACTIVE || !map_is_switch(map, port->peer.node) ||
+        map_node(map, ref.node)->ports[0].exclusion ||
+        map_node(map, port->peer.node)->ports[0].exclusion)
+        return false;
+    uint32_t near = disjoint_leader(parts, ref.node), far = disjoint_leader(parts, port->peer.node);
+    parts[near] = far;
+    return near != far;
+}
+
+/* A link in use stays so until the one that replaces it is Active. True if any hold is put off. */
+static bool put_off_early_holds(struct holds *holds)
+{
+    const struct map *map = holds->subnet->draft;
+    uint32_t *parts = NEW_ARRAY(uint32_t, map->node_limit);
+    for (uint32_t id = 0; id < map->node_limit; id++)
+        parts[id] = id;
+    FOR_EACH_SWITCH(node, map)
+        FOR_EACH_PORT(number, node)
+            if (node->ports[number].peer.node &&
+                map_link_is_usable(map, port_ref(node->id, number)))
+                join_ends(map, parts, port_ref(node->id, number));
+    bool has_put_off = false;
+    VECTOR_FOR_EACH(hold, &holds->list) {
+        struct port_ref ref = locate(holds, hold);
+        if (ref.node && ref.port && !hold->before && map_port(map, ref)->exclusion &&
+            join_ends(map, parts, ref)) {
+            set_exclusion(holds->subnet, ref, NOT_EXCLUDED);
+            has_put_off = true;
+        }
+    }
+    free(parts);
+    return has_put_off;
+}
+
 static void report(const struct holds *holds, const struct hold *hold, struct port_ref ref)
 {
     const struct port *port = subnet_port(holds->subnet, ref);
@@ -194,6 +234,7 @@ void holds_apply(struct holds *holds, bool topology_has_changed, port_list *chan
     }
     if (holds_any)
         lift_needed_holds(subnet);
+    bool has_put_off = holds_any && put_off_early_holds(holds);
     VECTOR_FOR_EACH(hold, &holds->list) {
         struct port_ref ref = locate(holds, hold);
         if (ref.node && subnet_port(subnet, ref)->exclusion != hold->before) {
@@ -202,6 +243,8 @@ void holds_apply(struct holds *holds, bool topology_has_changed, port_list *chan
         }
     }
     drop_spent_holds(holds);
+    if (has_put_off)
+        holds->next_due = MIN(holds->next_due, clock_now() + PUT_OFF_INTERVAL);
 }
 
 int64_t holds_next_due(const struct holds *holds)

@@ -1,4 +1,4 @@
-/* What subnet.c and queries.c keep between them. */
+/* What subnet.c, queries.c and agents.c keep between them. */
 #pragma once
 
 #include "core/sweep/subnet.h"

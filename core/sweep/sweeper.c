@@ -46,7 +46,7 @@ struct sweeper *sweeper_new(struct identity *identity, struct sa *sa, const stru
     sweeper->wakeup = wakeup;
     sweeper->subnet = (struct subnet){
         .identity = identity,
-        .exchange = exchange_new(identity->pipeline, wakeup),
+        .exchange = exchange_new(identity->pipeline, all_receivers, wakeup),
         .sa = sa,
         .state = state_open(options->cache_dir, options->dry_run, wakeup),
         .dry_run = options->dry_run ? dry_run_new() : NULL,

@@ -74,6 +74,8 @@ static void sls_and_sl2vl_tables_keep_a_torus_free_of_loops(void **state)
         map = map_hold(sm_maps(manager->sm));
         if (sim_check_fabric(bed->sim, manager->port, &error))
             fail_msg("%s: %s", engines[i], error.text);
+        if (sim_check_sm_sls(bed->sim, &error))
+            fail_msg("%s: %s", engines[i], error.text);
         assert_engine(manager, engines[i]);
         testbed_free(bed);
         shared_unref(map);

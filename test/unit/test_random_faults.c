@@ -1,8 +1,8 @@
 /*
  * Seeded faults, one or several at a time, under a whole SM whose hosts run IPoIB. After each the
- * subnet must work again with no referee finding. The seed also picks the fabric, and whether it has
- * missing cables, slow devices, link training time and loss. FAULTS and SEED in the environment set
- * the size.
+ * subnet must work again with no referee finding. The seed also picks the fabric, and whether it
+ * has missing cables, slow devices, link training time and loss. FAULTS and SEED in the environment
+ * set the size.
  */
 #include "core/base/log.h"
 #include "core/base/random.h"
@@ -73,6 +73,8 @@ static int64_t sicken_a_switch(struct testbed *bed, uint64_t *random)
 /* Faults of management alone must cost the other hosts nothing. */
 static void hinder_management(struct testbed *bed, struct test_sm *sm, uint64_t *random)
 {
+    /* The repair of the last fault may not be over. */
+    testbed_pass(3 * SECOND);
     struct sim_counters before = sim_counters(bed->sim);
     int64_t duration = 3 * SECOND;
     bool is_stall = random_below(random, 4) == 0;

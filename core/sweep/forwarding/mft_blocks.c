@@ -5,6 +5,7 @@
 
 #include "core/sweep/retries.h"
 #include "core/wire/field.h"
+#include "routing/graph.h"
 #include "routing/live/group_tree.h"
 #include "routing/routes.h"
 
@@ -215,16 +216,20 @@ static bool may_add(const struct mft_blocks *blocks, const struct node *node, un
     return may_keep(blocks, node, number) && is_on_written_tree(blocks, node, number);
 }
 
-/* Of the ports at one position of a mask, those that lead to a switch and fail the test. */
+/*
+ * Of the ports at one position of a mask, those that lead to a switch and fail the test, and those
+ * with an unknown device behind them, which may be a switch that floods.
+ */
 static uint16_t closed_ports(const struct mft_blocks *blocks, const struct node *node,
                              unsigned position, unsigned ports, port_test *is_open)
 {
     uint16_t off_tree = 0;
     for (; ports; ports &= ports - 1) {
         unsigned bit = __builtin_ctz(ports), number = position * MFT_POSITION_PORTS + bit;
-        if (number <= node->port_count &&
-            map_is_switch(blocks->subnet->draft, node->ports[number].peer.node) &&
-            !is_open(blocks, node, number))
+        const struct port *port = number <= node->port_count ? &node->ports[number] : NULL;
+        if (port &&
+            (map_is_switch(blocks->subnet->draft, port->peer.node) ? !is_open(blocks, node, number)
+                                                                   : port_is_silent(port)))
             off_tree |= 1 << bit;
     }
     return off_tree;

@@ -447,7 +447,8 @@ static void drop_links_if_due(struct tables *tables, int64_t *next)
     for (unsigned i = 0; i < tables->dropping.drop_count; i++) {
         struct port_ref end = tables->dropping.links_to_drop[i];
         if (!joins_switches(subnet->draft, end) || !subnet_can_send(subnet, end) ||
-            subnet_port(subnet, end)->state <= PORT_INIT)
+            subnet_port(subnet, end)->state <= PORT_INIT ||
+            !lft_writer_is_fixed(tables->writer, subnet_port(subnet, end)->peer.node))
             continue;
         journal_add(LEVEL_ERROR, "link-dropped", map_node(subnet->draft, end.node)->guid, end.port,
                     "taking down the link of %s: %s", port_name(subnet->draft, end).text,
