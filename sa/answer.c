@@ -61,12 +61,11 @@ static size_t memory_taken(const struct request *request)
     return is_in_place(request) ? 0 : request->capacity;
 }
 
-static bool grow(struct request *request)
+static bool grow(struct request *request, size_t capacity)
 {
-    size_t capacity = MIN(request->capacity * 4, MAX_ANSWER_SIZE);
     if (capacity > MOST_LONG_SIZE)
         raise_effort(request, EFFORT_LONGEST);
-    if (request->abandoned || capacity == request->capacity ||
+    if (request->abandoned || capacity <= request->capacity ||
         !pipeline_take_memory(request->sa->pipeline, capacity - memory_taken(request)))
         return false;
     if (is_in_place(request))
@@ -77,9 +76,18 @@ static bool grow(struct request *request)
     return true;
 }
 
+void answer_reserve(struct request *request, size_t count)
+{
+    size_t size = answer_length(request) + count * request->stride;
+    answer_expect(request, count);
+    if (size > MAX_ANSWER_SIZE || (size > request->capacity && !grow(request, size)))
+        request->too_large = true;
+}
+
 uint8_t *answer_add(struct request *request)
 {
-    if (answer_length(request) + request->stride > request->capacity && !grow(request)) {
+    if (answer_length(request) + request->stride > request->capacity &&
+        !grow(request, MIN(request->capacity * 2, MAX_ANSWER_SIZE))) {
         /* No record will be sent, so the last one's room serves again. */
         request->too_large = true;
         request->count--;

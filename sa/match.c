@@ -56,6 +56,19 @@ void visit_endport(struct request *request, struct port_ref ref, endport_visitor
         visit(request, map_node(request->map, ref.node), ref.port);
 }
 
+static size_t count_whole_table(struct request *request)
+{
+    size_t count = 0;
+    FOR_EACH_NODE(node, request->map) {
+        if (!answer_continues(request))
+            break;
+        FOR_EACH_ENDPORT(number, node)
+            if (request_selects(request, port_ref(node->id, number)))
+                count += request->type->count_records(node, number);
+    }
+    return count;
+}
+
 enum sa_status visit_endports(struct request *request, endport_visitor *visit)
 {
     const struct map *map = request->map;
@@ -64,6 +77,8 @@ enum sa_status visit_endports(struct request *request, endport_visitor *visit)
         return SA_OK;
     }
     answer_expect(request, map->top_lid);
+    if (request->type->count_records && !request->mask && request->method != UMAD_METHOD_GET)
+        answer_reserve(request, count_whole_table(request));
     for (unsigned lid = 1; lid <= map->top_lid && answer_continues(request); lid++) {
         const struct port *port = map_port(map, map_find_lid(map, lid));
         if (port && port->lid == lid)

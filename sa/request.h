@@ -30,6 +30,8 @@ struct record_type {
     bool single;                     /* it has no GetTable */
     request_handler *query, *set, *remove, *get_multi;
     endport_visitor *each_endport; /* in place of a query that would only call visit_endports */
+    /* If an endport may have many records: how many. A whole table is then measured first. */
+    size_t (*count_records)(const struct node *node, unsigned number);
 };
 
 struct request {
@@ -144,6 +146,8 @@ uint8_t *answer_add(struct request *request);
 uint8_t *answer_offer(struct request *request, const void *record);
 /* Announces that this many candidates will be looked at, which may abandon the answer for now. */
 void answer_expect(struct request *request, size_t work);
+/* The same for records that will all be added, so that a large answer is built and copied once. */
+void answer_reserve(struct request *request, size_t count);
 /* Counts one candidate that was looked at, with the same effect. */
 void answer_count_work(struct request *request);
 /* False once more records would change nothing. */

@@ -19,6 +19,12 @@ static void offer(struct request *request, const struct node *node, unsigned end
     }
 }
 
+static size_t count_blocks(const struct node *node, unsigned endport)
+{
+    struct span ports = endport_span(node, endport);
+    return (size_t)(ports.end - ports.first) * VL_ARBITRATION_BLOCKS;
+}
+
 const struct record_type arbitration_record = {
     .name = "VLArbRecord",
     .attribute = UMAD_SA_ATTR_VL_ARB_REC,
@@ -26,4 +32,5 @@ const struct record_type arbitration_record = {
     .widths = {16, 8, 8, 32, 512},
     .unmatched = BY_LID | BY_PORT | BIT(3),
     .each_endport = offer,
+    .count_records = count_blocks,
 };

@@ -12,7 +12,7 @@ struct block_mask {
     uint8_t entries[LFT_BLOCK_SIZE];
 };
 
-static void hide_unseen(const struct request *request, unsigned block, uint8_t *entries)
+static void hide_unseen(const struct request *request, unsigned block, uint8_t *restrict entries)
 {
     struct block_mask *mask = (struct block_mask *)request->scratch + block;
     for (unsigned i = 0; !mask->is_known && i < LFT_BLOCK_SIZE; i++)
@@ -23,10 +23,16 @@ static void hide_unseen(const struct request *request, unsigned block, uint8_t *
         entries[i] |= mask->entries[i];
 }
 
+static size_t count_blocks(const struct node *node, unsigned endport)
+{
+    (void)endport;
+    return shared_size(node->lft) / LFT_BLOCK_SIZE;
+}
+
 static void offer(struct request *request, const struct node *node, unsigned endport)
 {
-    struct span blocks = match_span(request, BY_BLOCK, load16(request->record + BLOCK),
-                                    shared_size(node->lft) / LFT_BLOCK_SIZE);
+    struct span blocks =
+        match_span(request, BY_BLOCK, load16(request->record + BLOCK), count_blocks(node, endport));
     for (unsigned block = blocks.first; block < blocks.end; block++) {
         uint8_t record[BLOCK_RECORD_SIZE] = {0};
         store16(record, node->ports[endport].lid);
@@ -53,4 +59,5 @@ const struct record_type lft_record = {
     .widths = {16, 16, 32, 512},
     .unmatched = BY_LID | BIT(2),
     .query = query,
+    .count_records = count_blocks,
 };

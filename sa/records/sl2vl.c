@@ -27,6 +27,12 @@ static void offer(struct request *request, const struct node *node, unsigned end
     }
 }
 
+static size_t count_rows(const struct node *node, unsigned endport)
+{
+    struct span ports = endport_span(node, endport);
+    return (size_t)(ports.end - ports.first) * (ports.end - ports.first);
+}
+
 const struct record_type sl2vl_record = {
     .name = "SL2VLRecord",
     .attribute = UMAD_SA_ATTR_SLVL_REC,
@@ -34,4 +40,5 @@ const struct record_type sl2vl_record = {
     .widths = {16, 8, 8, 32, 64},
     .unmatched = BY_LID | BY_OUTPUT | BIT(3),
     .each_endport = offer,
+    .count_records = count_rows,
 };
