@@ -1,7 +1,7 @@
 /* Finds who is asking and for what, applies the rules common to all records, and answers. */
 #include "sa/dispatch.h"
 
-#include "core/base/cache.h"
+#include "sa/look_ahead.h"
 #include "sa/records/records.h"
 
 static const struct record_type unknown_record = {.name = "other SA", .attribute = ANY_ATTRIBUTE};
@@ -132,33 +132,6 @@ void sa_handle(struct sa *sa, const struct mad *mad)
     }
 }
 
-/*
- * In a large subnet each step from a LID to its port's keys and groups waits for memory. Taken for
- * all the requests together, the steps wait only once.
- */
-static void look_ahead(void *context, const struct mad *const *mads, unsigned count)
-{
-    struct sa *sa = context;
-    const struct port *ports[MOST_LOOK_AHEAD];
-    rcu_enter();
-    const struct map *map = map_current(sa->maps);
-    count = map ? count : 0;
-    for (unsigned i = 0; i < count; i++) {
-        struct port_ref ref = map_find_lid(map, mads[i]->address.lid);
-        const struct node *node = map_node(map, ref.node);
-        ports[i] = node ? &node->ports[ref.port] : NULL;
-        prefetch(node, 1);
-        prefetch(ports[i], sizeof *ports[i]);
-    }
-    for (unsigned i = 0; i < count; i++)
-        if (ports[i])
-            prefetch(ports[i]->pkeys, 1);
-    for (unsigned i = 0; i < count; i++)
-        if (ports[i] && mads[i]->header.attr_id == htobe16(UMAD_SA_ATTR_MCMEMBER_REC))
-            prefetch(registry_of_port(&sa->groups.registry, ports[i]->guid)->next, 1);
-    rcu_leave();
-}
-
 static void handle(void *sa, const struct mad *mad)
 {
     sa_handle(sa, mad);
@@ -166,7 +139,7 @@ static void handle(void *sa, const struct mad *mad)
 
 void sa_register_records(struct sa *sa)
 {
-    pipeline_look_ahead(sa->pipeline, look_ahead, sa);
+    pipeline_look_ahead(sa->pipeline, sa_look_ahead, sa);
     for (size_t i = 0; i < ARRAY_SIZE(record_types); i++)
         pipeline_handle(sa->pipeline, UMAD_CLASS_SUBN_ADM, record_types[i]->attribute,
                         record_types[i]->name, handle, sa);

@@ -388,7 +388,7 @@ static unsigned wait_class(int64_t wait)
     return units ? MIN(64 - __builtin_clzll(units), WAIT_CLASSES - 1) : 0;
 }
 
-/* The thread that wrote a job is most likely on another CPU. */
+/* The thread that wrote the job is most likely on another CPU. */
 __attribute__((always_inline)) static inline void prefetch_job(const struct job *job)
 {
     prefetch(job, sizeof *job + sizeof(struct mad));
@@ -401,7 +401,6 @@ static int64_t run_jobs(struct worker *worker, struct claim *claim, int64_t now)
     claim->source = claim->jobs->source;
     for (struct job *job = claim->jobs, *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
-        prefetch_job(next);
         int64_t started = now, wait = MAX(now - job->queued_at, 0);
         struct meter *meter = &worker->meters[job->meter];
         int64_t nested_before = worker->nested_time;
@@ -473,7 +472,8 @@ static void look_ahead(const struct dispatcher *dispatcher, const struct claim *
     for (unsigned i = 0; i < count; i++)
         if (STAILQ_NEXT(jobs[i], link))
             prefetch_job(jobs[count++] = STAILQ_NEXT(jobs[i], link));
-    dispatcher->look_ahead(dispatcher->look_ahead_context, jobs, count);
+    if (count > 1)
+        dispatcher->look_ahead(dispatcher->look_ahead_context, jobs, count);
 }
 
 static void end_claim(struct dispatcher *dispatcher, enum lane index, const struct claim *claim)
@@ -527,7 +527,7 @@ static unsigned take_turn(struct worker *worker, enum lane end)
     if (index >= LANE_SA)
         pay_owed_wakeup(worker);
     int64_t now = clock_now();
-    if (count > 1 && dispatcher->look_ahead)
+    if (index == LANE_SA && dispatcher->look_ahead)
         look_ahead(dispatcher, claims, count);
     for (unsigned i = 0; i < count; i++)
         now = run_jobs(worker, &claims[i], now);

@@ -51,7 +51,7 @@ void pipeline_handle(struct pipeline *pipeline, uint8_t mgmt_class, uint16_t att
 enum { MOST_LOOK_AHEAD = 32 };
 typedef void mad_look_ahead(void *context, const struct mad *const *mads, unsigned count);
 
-/* Shows SA requests from several hosts just before they are handled, so that it can prefetch. */
+/* Shows a batch of quick SA requests just before they are handled, so that it can prefetch. */
 void pipeline_look_ahead(struct pipeline *pipeline, mad_look_ahead *look, void *context);
 
 /* `returned` runs on the intake thread each time that a removed device has been opened again. */
