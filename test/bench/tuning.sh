@@ -1,6 +1,6 @@
 #!/bin/bash
 # What the number of worker threads and the SMP windows do, on weftsim. It also draws the results,
-# to $TUNING_PLOT or else tuning.svg in the build folder.
+# to $TUNING_PLOT or else tuning.svg in the build folder. TUNING_PARTS picks "threads" or "windows".
 # shellcheck source=test/support/bench.sh
 source "$(dirname "$0")/../support/bench.sh"
 shape=${TUNING_SHAPE:-fattree:24,3} slow_shape=${TUNING_SLOW_SHAPE:-fattree:12,3}
@@ -38,47 +38,88 @@ await_clients() {
     clients=()
 }
 
-# results KIND: sets $RATE, the sum over its clients, and their $MEAN and $WORST waits.
+# results KIND: sets $RATE, the sum over its clients, and their $MEAN wait.
 results() {
     ! grep -E '^(refused|lost)=[1-9]' "$1".* || fail "the SA failed requests"
-    read -r RATE MEAN WORST < <(awk -F = '$1 == "per_second" { rate += $2 }
-        $1 == "mean_wait_ms" { mean += $2; count++ } $1 == "worst_wait_ms" && $2 > worst { worst = $2 }
-        END { printf "%.0f %.3f %.1f\n", rate, mean / count, worst }' "$1".*)
+    read -r RATE MEAN < <(awk -F = '$1 == "per_second" { rate += $2 }
+        $1 == "mean_wait_ms" { mean += $2; count++ }
+        END { printf "%.0f %.3f\n", rate, mean / count }' "$1".*)
 }
 
-start emulator.out weftsim run --socket socket "$shape" -- weftsm -f sm.log -s 0
-emulator=$PID clients=()
-wait_for_line sm.log 'SUBNET UP'
-lids=$(sed -En 's/.*SUBNET UP.* ([0-9]+) LIDs.*/\1/p' sm.log)
+# thread_times: the CPU time so far, in us, of the SM's workers, of its intake and of the emulator.
+thread_times() {
+    local task
+    for task in /proc/{"$sm","$emulator"}/task/*; do
+        echo "$(<"$task/comm") $(<"$task/schedstat")"
+    done | awk '{ sub(/-.*/, "", $1); spent[$1] += $2 / 1000 }
+        END { printf "%d %d %d\n", spent["worker"], spent["intake"], spent["emulator"] }'
+}
 
-echo
-echo "The SM, the emulator and the clients shared $(nproc) cores."
-table "Worker threads on $shape: paths from 4 hosts with 32 outstanding each, then NodeRecord tables from 4 hosts" \
-    Threads 'Paths/s' 'Mean wait, ms' 'Worst, ms' 'Tables/s' 'Mean wait, ms' \
-    "A path's mean wait among tables, ms" 'Cold start, ms'
-for threads in 1 2 4 8; do
-    weftctl threads $threads >/dev/null
-    start_clients paths 4 sa_client paths "$seconds" 32 "$lids"
+# run_load KIND COMMAND...: from 4 hosts. Sets what `results` does, and $SPENT as thread_times does.
+run_load() {
+    local before after part
+    read -ra before < <(thread_times)
+    start_clients "$1" 4 "${@:2}"
     await_clients
-    results paths && cells=("$RATE" "$MEAN" "$WORST")
-    point 'PathRecords a second' 'worker threads' $threads "$RATE"
-    point 'Mean wait for a path, ms' 'worker threads' $threads "$MEAN"
-    rates[threads]=$RATE
+    read -ra after < <(thread_times)
+    for part in 0 1 2; do SPENT[part]=$((after[part] - before[part])); done
+    results "$1"
+}
 
-    start_clients tables 4 sa_timer tables "$seconds"
-    start_clients probe 1 sa_client paths "$seconds" 1 "$lids"
-    await_clients
-    results tables && cells+=("$RATE" "$MEAN")
-    point 'NodeRecord tables a second' 'worker threads' $threads "$RATE"
-    results probe && cells+=("$MEAN")
+# try_paths TITLE KIND COMMAND...: leaves the paths a second in $rates, by threads.
+try_paths() {
+    local threads records part cells
+    table "$1" Threads 'Paths/s' 'Mean wait, ms' 'CPU for a path, ns: workers' Intake Emulator
+    for threads in 1 2 4 8; do
+        weftctl threads $threads >/dev/null
+        run_load "${@:2}"
+        records=$(sed -n 's/^records=//p' "$2.1") cells=()
+        rates[threads]=$((RATE * ${records:-1}))
+        for part in "${SPENT[@]}"; do
+            cells+=("$(calculate "1000 * $part / $seconds / ${rates[threads]}" %.0f)")
+        done
+        row $threads "${rates[threads]}" "$MEAN" "${cells[@]}"
+        point "Paths a second, in $2" 'worker threads' $threads "${rates[threads]}"
+    done
+    printf '\nWith 8 threads the rate is %s of that with 2. No collapse, taken as at least 70%%: %s.\n' \
+        "$(calculate "100 * ${rates[8]} / ${rates[2]}" %.0f%%)" \
+        "$(verdict "${rates[8]} >= 0.7 * ${rates[2]}")"
+}
 
-    WEFT_RUN_DIR=$WORK/cold OSM_CACHE_DIR=$WORK/cold$threads cold_start_on "$shape" 0ms --threads $threads
-    point 'Cold start, ms' 'worker threads' $threads "$MILLISECONDS"
-    row $threads "${cells[@]}" "$MILLISECONDS"
-done
-stop "$emulator"
-printf '\nWith 8 threads the path rate is %s of that with 2. No collapse, taken as at least 70%%: %s.\n' \
-    "$(calculate "100 * ${rates[8]} / ${rates[2]}" %.0f%%)" "$(verdict "${rates[8]} >= 0.7 * ${rates[2]}")"
+try_tables() {
+    local threads cells
+    table "NodeRecord tables for 4 hosts of $shape, and a cold start" \
+        Threads 'Tables/s' 'Mean wait, ms' "Another host's mean wait for a path, ms" 'Cold start, ms'
+    for threads in 1 2 4 8; do
+        weftctl threads $threads >/dev/null
+        start_clients probe 1 sa_client paths "$seconds" 1 "$lids"
+        run_load nodes sa_timer tables "$seconds"
+        cells=("$RATE" "$MEAN")
+        point 'NodeRecord tables a second' 'worker threads' $threads "$RATE"
+        results probe
+        WEFT_RUN_DIR=$WORK/cold OSM_CACHE_DIR=$WORK/cold$threads \
+            cold_start_on "$shape" 0ms --threads $threads
+        point 'Cold start, ms' 'worker threads' $threads "$MILLISECONDS"
+        row $threads "${cells[@]}" "$MEAN" "$MILLISECONDS"
+    done
+}
+
+part_threads() {
+    start emulator.out weftsim run --socket socket "$shape" -- \
+        sh -c 'echo $$ >sm.pid && exec weftsm -f sm.log -s 0'
+    emulator=$PID clients=()
+    wait_for_line sm.log 'SUBNET UP'
+    sm=$(<sm.pid) lids=$(sed -En 's/.*SUBNET UP.* ([0-9]+) LIDs.*/\1/p' sm.log)
+    printf '\nThe SM, the emulator and the clients shared %s cores.\n' "$(nproc)"
+    try_paths "Single paths for 4 hosts of $shape, with 32 outstanding each" \
+        singles sa_client paths "$seconds" 32 "$lids"
+    try_paths "4 hosts of $shape each ask for their paths to every port" \
+        tables sa_timer path-tables "$seconds"
+    printf 'The second worker gives %s. The target is 1.6x: %s.\n' \
+        "$(calculate "${rates[2]} / ${rates[1]}" %.2fx)" "$(verdict "${rates[2]} >= 1.6 * ${rates[1]}")"
+    try_tables
+    stop "$emulator"
+}
 
 # try_windows TITLE FLAG SIZE...
 try_windows() {
@@ -93,8 +134,11 @@ try_windows() {
     done
 }
 
-try_windows 'overall SMP window' --max_wire_smps 4 8 32 64 128
-try_windows 'SMP window of a device' --max_wire_smps_per_device 1 2 4 8 16
+part_windows() {
+    try_windows 'overall SMP window' --max_wire_smps 4 8 32 64 128
+    try_windows 'SMP window of a device' --max_wire_smps_per_device 1 2 4 8 16
+}
 
+for part in ${TUNING_PARTS:-threads windows}; do "part_$part"; done
 awk -F '\t' -f "$ROOT/test/support/bars.awk" points.tsv >"$plot"
 echo "The plot is in $plot" >&2

@@ -5,6 +5,8 @@
  *       For each record, by look-up and by table, prints its name, a tab and its least time in ms.
  *   sa_timer tables SECONDS
  *       Asks for every NodeRecord over and over, and prints KEY=VALUE lines.
+ *   sa_timer path-tables SECONDS
+ *       The same for the paths from its own port to every other.
  */
 #include <stdio.h>
 #include <sys/param.h>
@@ -71,12 +73,18 @@ static struct umad_sa_packet table_of(uint16_t attribute, uint64_t mask)
     return sa_request(UMAD_SA_METHOD_GET_TABLE, attribute, mask);
 }
 
-static void time_paths(struct asker *asker, unsigned far_lid)
+static struct umad_sa_packet own_paths(const struct asker *asker)
 {
     struct umad_sa_packet request = table_of(UMAD_SA_ATTR_PATH_REC, PATH_BY_SLID | PATH_BY_COUNT);
     store16(request.data + PATH_SLID, asker->lid);
-    store16(request.data + PATH_DLID, far_lid);
     request.data[PATH_REVERSIBLE_AND_COUNT] = 1;
+    return request;
+}
+
+static void time_paths(struct asker *asker, unsigned far_lid)
+{
+    struct umad_sa_packet request = own_paths(asker);
+    store16(request.data + PATH_DLID, far_lid);
     report(asker, "Path", "table from one port", request);
     request.comp_mask |= htobe64(PATH_BY_DLID);
     struct mad path = report(asker, "Path", "look-up by LID", request);
@@ -127,25 +135,29 @@ static void time_records(struct asker *asker, unsigned switch_lid, unsigned far_
     time_registries(asker);
 }
 
-static void repeat_table(struct asker *asker, double seconds)
+static void repeat_table(struct asker *asker, struct umad_sa_packet request, double seconds)
 {
     struct mad reply = {0};
     int64_t total = 0, worst = 0;
     unsigned count = 0;
     for (; total < seconds * SECOND; count++) {
-        int64_t time = time_once(asker, table_of(UMAD_SA_ATTR_NODE_REC, 0), &reply);
+        int64_t time = time_once(asker, request, &reply);
         total += time;
         worst = MAX(worst, time);
     }
     printf("per_second=%.1f\nmean_wait_ms=%.3f\nworst_wait_ms=%.2f\n",
            (double)count * SECOND / total, clock_ms(total) / count, clock_ms(worst));
+    printf("records=%zu\n",
+           (size_t)(reply.length - SA_HEADER_SIZE) / MAX(be16toh(reply.sa.attr_offset) * 8, 1));
 }
 
 int main(int argc, char **argv)
 {
     bool is_records = argc == 4 && !strcmp(argv[1], "records");
-    bool is_tables = argc == 3 && !strcmp(argv[1], "tables");
-    struct error error = {.text = "usage: sa_timer records SWITCH_LID FAR_LID | tables SECONDS"};
+    bool is_paths = argc == 3 && !strcmp(argv[1], "path-tables");
+    bool is_tables = is_paths || (argc == 3 && !strcmp(argv[1], "tables"));
+    struct error error = {.text =
+                              "usage: sa_timer records SWITCH_LID FAR_LID | [path-]tables SECONDS"};
     struct asker asker = {.transport =
                               is_records || is_tables ? umad_transport_open(0, &error) : NULL};
     if (!asker.transport || !asker_read_port(&asker)) {
@@ -155,7 +167,8 @@ int main(int argc, char **argv)
     if (is_records)
         time_records(&asker, atoi(argv[2]), atoi(argv[3]));
     else
-        repeat_table(&asker, atof(argv[2]));
+        repeat_table(&asker, is_paths ? own_paths(&asker) : table_of(UMAD_SA_ATTR_NODE_REC, 0),
+                     atof(argv[2]));
     asker.transport->ops->close(asker.transport);
     return 0;
 }
