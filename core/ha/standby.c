@@ -213,10 +213,7 @@ static void end_poll(struct sm *sm)
     sm->standby.poll_at = next_fast_poll(sm);
 }
 
-/*
- * The watched SM did not answer as master. The master has cleared PortStateChange behind our back,
- * so each switch on the way to it is read.
- */
+/* The watched SM did not answer as master. Reading its port reads each link on the way too. */
 static void look_around(struct sm *sm)
 {
     struct standby *standby = &sm->standby;
@@ -227,11 +224,10 @@ static void look_around(struct sm *sm)
     }
     struct port_ref port = map_find_port(subnet->draft, standby->master),
                     location = master_location(sm);
-    if (!port.node && location.node)
+    if (port.node)
+        discovery_read(sm_discovery(sm), port, READ_PORTS, PRIORITY_REPAIR);
+    else if (location.node)
         discovery_read_link(sm_discovery(sm), location, PRIORITY_REPAIR);
-    for (struct port_ref ref = port.node ? port : location; ref.node && subnet_reaches(subnet, ref);
-         ref = paths_last_link(&subnet->paths, subnet->draft, ref))
-        discovery_read(sm_discovery(sm), ref, READ_PORTS, PRIORITY_REPAIR);
     VECTOR_FOR_EACH(peer, &sm->election.peers)
         peer->is_due = peer->sm.port_guid != standby->watched;
     standby->phase = STANDBY_LOOKING_AROUND;
