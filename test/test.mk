@@ -21,6 +21,9 @@ $(BUILD)/test/%: $(BUILD)/obj/test/unit/%.o $(TEST_SUPPORT) $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
+# This test makes routing take as long as it likes.
+$(BUILD)/test/test_stalls: private LIBS += -Wl,--wrap=routes_update
+
 $(BUILD)/tools/%: $(BUILD)/obj/test/tools/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)

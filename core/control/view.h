@@ -7,6 +7,7 @@
 struct view {
     bool is_standby;
     const struct map *map;   /* may be NULL */
+    struct name master;      /* on a standby: the master's port, or empty */
     struct master_copy copy; /* all zeros, unless this is a standby that has a whole one */
 };
 

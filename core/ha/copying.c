@@ -5,14 +5,13 @@
 #include <sys/param.h>
 
 #include "core/base/journal.h"
+#include "core/ha/relay.h"
 #include "core/ha/replication/saved_map.h"
 #include "core/ha/store/kinds.h"
 #include "sa/state.h"
 
 #define DISK_PATIENCE (5 * SECOND)
 #define PEER_PATIENCE (3 * SECOND)
-/* Finding that the master is gone takes a few timeouts at the most. */
-#define OLDEST_USABLE_COPY (5 * SECOND)
 
 static void put_in_force(struct sm *sm, const struct policy *policy)
 {
@@ -55,6 +54,7 @@ void copying_follow_store(struct sm *sm)
     struct error error;
     bool is_first = !sm->edition_in_force;
     const struct order_book *book = store_hold(sm->store, &sm->edition_in_force);
+    sm->revision_in_force = book->revision;
     const struct policy *policy = policy_with_book(sm->subnet->policy, book, &error);
     if (!policy)
         log_warning("the changes made with weftctl partition are not in force: %s", error.text);
@@ -73,14 +73,16 @@ void copying_follow_store(struct sm *sm)
 static void tell_summary(struct sm *sm)
 {
     link_hold_list holds = holds_list(sweeper_holds(sm->sweeper));
-    VECTOR(struct copied_hold) copies = {0};
+    struct summary *summary =
+        shared_new(sizeof *summary + holds.count * sizeof *summary->holds, NULL);
+    summary->subnet_up = sweeper_status(sm->sweeper).subnet_up;
+    summary->table_work = sm->table_work;
+    summary->orders_in_force = sm->orders_in_force;
     VECTOR_FOR_EACH(hold, &holds)
-        VECTOR_PUSH(&copies,
-                    (struct copied_hold){hold->guid, hold->port, hold->flaps,
-                                         hold->remaining ? clock_now() + hold->remaining : 0});
-    replication_set_summary(sm->replication, sweeper_status(sm->sweeper).subnet_up, sm->table_work,
-                            copies.items, copies.count);
-    VECTOR_FREE(&copies);
+        summary->holds[summary->hold_count++] =
+            (struct copied_hold){hold->guid, hold->port, hold->flaps,
+                                 hold->remaining ? clock_now() + hold->remaining : 0};
+    replication_set_summary(sm->replication, summary);
     VECTOR_FREE(&holds);
 }
 
@@ -123,7 +125,7 @@ static void follow_table_work(struct sm *sm)
 {
     struct table_work *work = &sm->table_work;
     bool is_at_rest = sweeper_status(sm->sweeper).subnet_up &&
-                      sweeper_is_done(sm->sweeper, SWEEP_TABLES) &&
+                      sweeper_is_done(sm->sweeper, SWEEP_TABLES | SWEEP_STEERING) &&
                       !sweeper_is_auditing(sm->sweeper);
     if (work->began && is_at_rest == (work->ended_in != 0))
         return;
@@ -137,9 +139,23 @@ static void follow_table_work(struct sm *sm)
         replication_warn_of_writes(sm->replication);
 }
 
+/* A standby that has passed an order on waits for this. */
+static void follow_orders(struct sm *sm)
+{
+    if (sm->orders_in_force.revision == sm->revision_in_force ||
+        !sweeper_status(sm->sweeper).subnet_up ||
+        !sweeper_is_done(sm->sweeper, SWEEP_PORTS | SWEEP_TABLES | SWEEP_STEERING))
+        return;
+    subnet_publish(sm->subnet);
+    sm->orders_in_force =
+        (struct orders_in_force){sm->revision_in_force, sm->subnet->published->generation};
+    tell_summary(sm);
+}
+
 void copying_follow_sweeper(struct sm *sm)
 {
     follow_table_work(sm);
+    follow_orders(sm);
     const struct map *map = sm->subnet->published;
     if (!sweeper_status(sm->sweeper).subnet_up || map->generation == sm->saved_generation)
         return;
@@ -151,7 +167,7 @@ void copying_restore_map(struct sm *sm, const struct master_copy *copy)
 {
     if (!copy->master_guid)
         return;
-    if (copy->current_at && clock_now() - copy->current_at <= OLDEST_USABLE_COPY)
+    if (master_copy_is_fresh(copy))
         sweeper_restore(sm->sweeper, copy->map, copy->is_at_rest);
     else
         log_info("the copy of the master's map is %s, so the fabric is discovered afresh",
@@ -196,6 +212,8 @@ int copying_await_order(struct sm *sm, struct error *error)
     if (store_await_disk(sm->store, clock_now() + DISK_PATIENCE, &problem))
         return error_set(error, EHOSTUNREACH,
                          "a restart would undo it, since it is not on disk: %s", problem.text);
+    if (identity_state(&sm->identity) == SM_STANDBY)
+        return relay_await_master(sm, error);
     if (!replication_await_orders(sm->replication, clock_now() + PEER_PATIENCE, &lacking))
         return 0;
     const struct map *map = map_hold(&sm->maps);

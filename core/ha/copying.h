@@ -16,5 +16,5 @@ void copying_restore_map(struct sm *sm, const struct master_copy *copy);
 void copying_restore_saved_map(struct sm *sm);
 /* On becoming master: has the SA and the holds on flapping links begin from the copy. */
 void copying_begin_term(struct sm *sm);
-/* On the thread that gave an order: waits for the disk and the next standby, or says why not. */
+/* On the thread that gave an order: waits for the disk and the other SM, or says why not. */
 int copying_await_order(struct sm *sm, struct error *error);

@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "core/ha/relay.h"
 #include "core/ha/store/kinds.h"
-#include "routing/graph.h"
 #include "routing/live/live.h"
+#include "routing/routes.h"
 
 /* Whether every host, and every switch but a drained one, would still have routes. */
 static bool can_spare(const struct map *map, const struct map *drained, struct port_ref ref)
@@ -20,12 +21,27 @@ static bool can_spare(const struct map *map, const struct map *drained, struct p
     return can;
 }
 
+/* Routes that came in a copy lack what a drain is planned with. */
+static void resume_routes(struct map *map)
+{
+    struct change change;
+    struct error error;
+    const struct routes *routes =
+        map->routes->upkeep ? NULL
+                            : routes_update(&(struct reroute_request){.map = map}, &change, &error);
+    if (routes)
+        draft_set_routes(map, routes);
+    shared_unref(routes);
+}
+
 static int check_drain(const struct map *map, struct port_ref ref, bool force, struct error *error)
 {
     struct name name = port_name(map, ref);
     if (ref.port && !map_port(map, ref)->peer.node)
         return error_set(error, ENOLINK, "%s has no link", name.text);
     struct map *drained = draft_from(map);
+    if (!force)
+        resume_routes(drained);
     draft_edit_port(drained, ref)->exclusion = EXCLUDED_DRAINED;
     struct error why_not;
     int code = 0;
@@ -84,11 +100,13 @@ static int store_order(struct sm *sm, const struct map *map, const struct sm_ord
 
 int drain_store_order(struct sm *sm, const struct sm_order *order, struct error *error)
 {
-    const struct map *map = map_hold(&sm->maps);
-    enum sm_state state = identity_state(&sm->identity);
-    int code = state == SM_MASTER && map && map->routes
-                   ? store_order(sm, map, order, error)
-                   : error_set(error, EPERM, "this SM is %s; ask the master", sm_state_name(state));
+    if (relay_check(sm, error))
+        return EPERM;
+    struct master_copy copy = replication_hold_copy(sm->replication);
+    const struct map *map = copy.map ? shared_ref(copy.map) : map_hold(&sm->maps);
+    int code = map && map->routes ? store_order(sm, map, order, error)
+                                  : error_set(error, EAGAIN, "the subnet has not been routed yet");
+    master_copy_release(&copy);
     shared_unref(map);
     return code;
 }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "core/ha/manager.h"
+#include "core/ha/relay.h"
 #include "core/ha/store/job_text.h"
 #include "core/ha/store/store.h"
 
@@ -44,9 +45,8 @@ static int check_order(const struct jobs *running, const char *name, const struc
 int job_orders_store(struct sm *sm, const char *name, const struct cluster_job *job,
                      struct error *error)
 {
-    enum sm_state state = identity_state(&sm->identity);
-    if (state != SM_MASTER)
-        return error_set(error, EPERM, "this SM is %s; ask the master", sm_state_name(state));
+    if (relay_check(sm, error))
+        return EPERM;
     pthread_mutex_lock(&amending);
     const struct order_book *book = store_hold(sm->store, NULL);
     const struct jobs *running = book_jobs(book, NULL, time(NULL));

@@ -61,7 +61,7 @@ struct pending_order {
     unsigned step;     /* the order's own */
     unsigned priority; /* the SM's, when the order began */
     int code;
-    bool is_done;
+    bool is_relayed, is_done;
 };
 
 STAILQ_HEAD(order_list, pending_order);
@@ -94,7 +94,7 @@ struct sm {
     struct successor successor;
     struct policy_watch policy_watch;
     struct order_list running_orders;
-    uint64_t edition_in_force; /* of the store */
+    uint64_t edition_in_force, revision_in_force; /* of the store, and of its book */
     uint64_t jobs_edition;
     int64_t jobs_expire_at;
     uint64_t predecessor; /* the SM that handed over to us, until we have acknowledged */
@@ -104,6 +104,7 @@ struct sm {
     char master_reason[160];
     uint64_t announced_generation, saved_generation;
     struct table_work table_work;
+    struct orders_in_force orders_in_force;
     struct mad_address default_address; /* of the default partition; QP 0 until that is known */
 
     /* The watchdog's. */

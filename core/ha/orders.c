@@ -8,6 +8,7 @@
 #include "core/ha/drain.h"
 #include "core/ha/job_orders.h"
 #include "core/ha/master.h"
+#include "core/ha/relay.h"
 #include "core/ha/store/kinds.h"
 #include "core/ha/successor.h"
 
@@ -107,15 +108,18 @@ static int await_peers(struct sm *sm, struct pending_order *pending)
 
 static int need_master(struct sm *sm, struct pending_order *pending)
 {
-    if (sm->role == ROLE_MASTER)
-        return 0;
-    return error_set(pending->error, EPERM, "this SM is %s; ask the master",
-                     sm_state_name(sm->identity.state));
+    return sm->role == ROLE_MASTER ? 0 : relay_refuse(sm, pending->error);
+}
+
+static int need_master_or_relay(struct sm *sm, struct pending_order *pending)
+{
+    pending->is_relayed = sm->role != ROLE_MASTER;
+    return relay_check(sm, pending->error);
 }
 
 static int check_still_master(struct sm *sm, struct pending_order *pending)
 {
-    if (sm->role == ROLE_MASTER)
+    if (sm->role == ROLE_MASTER || pending->is_relayed)
         return 0;
     return error_set(pending->error, EAGAIN, "saved, but another SM has just become master");
 }
@@ -274,7 +278,8 @@ static order_step *const steps[][MOST_STEPS + 1] = {
     [ORDER_PRIORITY] = {set_priority, await_peers, await_ports},
     [ORDER_HANDOVER] = {need_master, ask_peers, await_peers, need_master, hand_over,
                         await_handover},
-    [ORDER_EDIT_PARTITIONS] = {need_master, edit_partitions, await_ports, check_still_master},
+    [ORDER_EDIT_PARTITIONS] = {need_master_or_relay, edit_partitions, await_ports,
+                               check_still_master},
 };
 
 /* One step a turn, so that the next one sees what the last has led to. */

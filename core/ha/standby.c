@@ -317,7 +317,8 @@ void standby_turn(struct sm *sm, const struct changes *changes)
         standby->silent_since = standby->silent_since ? clock_now() : 0;
         return;
     }
-    if (standby->phase == STANDBY_NEW && has_answers(sm, PRIORITY_BRING_UP))
+    if (standby->phase == STANDBY_NEW && has_answers(sm, PRIORITY_BRING_UP) &&
+        successor_knows_own_pkeys(sm))
         begin(sm);
     if (standby->is_reading_fabric && discovery_is_done(sm_discovery(sm), PRIORITY_BACKGROUND)) {
         standby->is_reading_fabric = false;

@@ -36,13 +36,14 @@ finish_work() {
 # take_over SIDE PROGRAM
 take_over() {
     start_emulator "fattree:$radix,3"
-    local master standby askers=() host killed_at gets entries memberships alone=-
+    local master standby askers=() force=() host killed_at gets entries memberships alone=-
     # No light sweeps, so that the master at rest does nothing but serve the standby.
     start_sm master 1 "$2" -p 2 --sweep 0
     wait_for_line master.log 'SUBNET UP'
     sim wait --timeout "$PATIENCE" joined >/dev/null
     master=$(pgrep -P "$PID")
-    weftctl --control master.sock drain spine1-002 >/dev/null
+    [ "$1" != weft ] || force=(--force)
+    weftctl --control master.sock drain "${force[@]}" spine1-002 >/dev/null
     start_sm standby "$hosts" "$2" -p 1
     standby=$PID
     wait_for_line standby.log "copied the master's"

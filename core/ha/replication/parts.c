@@ -52,6 +52,8 @@ static const struct member summary_members[] = {
     FLAG_MEMBER(struct summary, subnet_up),
     NUMBER_MEMBER(struct summary, table_work.began),
     NUMBER_MEMBER(struct summary, table_work.ended_in),
+    NUMBER_MEMBER(struct summary, orders_in_force.revision),
+    NUMBER_MEMBER(struct summary, orders_in_force.generation),
     {0},
 };
 
@@ -85,6 +87,7 @@ static const void *get_summary(struct frame_reader *reader, const struct decodin
     text_sanitize(summary->host, given.host, sizeof given.host - 1);
     summary->subnet_up = given.subnet_up;
     summary->table_work = given.table_work;
+    summary->orders_in_force = given.orders_in_force;
     while (summary->hold_count < count && frame_is_sound(reader)) {
         struct copied_hold *hold = &summary->holds[summary->hold_count++];
         frame_get_members(reader, hold, hold_members);

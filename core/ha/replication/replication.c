@@ -4,11 +4,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "core/base/log.h"
 #include "core/base/thread.h"
 #include "core/ha/replication/session.h"
 #include "core/ha/store/kinds.h"
-#include "core/map/draft.h"
 
 /* The default SM_Key, in either byte order: old releases of OpenSM had it swapped. */
 #define DEFAULT_SM_KEY UINT64_C(1)
@@ -18,14 +16,6 @@ static void fill_with_secret(void *bytes, size_t size)
 {
     if (getentropy(bytes, size))
         abort();
-}
-
-struct session *session_find(const struct replication *replication, uint64_t port_guid)
-{
-    VECTOR_FOR_EACH(session, &replication->sessions)
-        if ((*session)->sm.port_guid == port_guid && !(*session)->is_over)
-            return *session;
-    return NULL;
 }
 
 static void session_free(struct session *session)
@@ -98,14 +88,6 @@ struct replication *replication_new(struct identity *identity, struct sa *sa, st
     return replication;
 }
 
-void replication_announce(struct replication *replication)
-{
-    struct waiter *waiter;
-    LIST_FOREACH(waiter, &replication->waiters, link)
-        wakeup_signal(&waiter->wakeup);
-    wakeup_signal(replication->owner);
-}
-
 void replication_stop(struct replication *replication)
 {
     pthread_mutex_lock(&replication->lock);
@@ -153,6 +135,9 @@ static bool follow_peer(struct replication *replication, const struct verified_s
                        session->sm.address.lid != sm->address.lid;
     if (has_changed)
         session->greeting = (struct backoff){0};
+    /* Its polls were refused while we did not know its LID, and a greeting ends their backoff. */
+    session->owes_greeting |=
+        session->has_peer_token && sm->address.lid && session->sm.address.lid != sm->address.lid;
     has_changed |= session->sm.is_next != sm->is_next;
     session->sm = *sm;
     if (has_changed)
@@ -183,13 +168,6 @@ static bool is_in_view(const struct replication_view *view, uint64_t port_guid)
         if (view->peers[i].port_guid == port_guid)
             return true;
     return false;
-}
-
-static void replace_block(const void *field, const void *block)
-{
-    const void **place = (const void **)field, *old = *place;
-    *place = block;
-    shared_unref(old);
 }
 
 void replication_set_view(struct replication *replication, const struct replication_view *view)
@@ -299,7 +277,8 @@ static bool says_the_same(const struct summary *a, const struct summary *b)
 {
     bool is_same = a && a->subnet_up == b->subnet_up && a->hold_count == b->hold_count &&
                    a->table_work.began == b->table_work.began &&
-                   a->table_work.ended_in == b->table_work.ended_in;
+                   a->table_work.ended_in == b->table_work.ended_in &&
+                   a->orders_in_force.revision == b->orders_in_force.revision;
     for (size_t i = 0; is_same && i < a->hold_count; i++)
         is_same = a->holds[i].guid == b->holds[i].guid && a->holds[i].port == b->holds[i].port &&
                   a->holds[i].flaps == b->holds[i].flaps &&
@@ -307,15 +286,8 @@ static bool says_the_same(const struct summary *a, const struct summary *b)
     return is_same;
 }
 
-void replication_set_summary(struct replication *replication, bool subnet_up,
-                             struct table_work table_work, const struct copied_hold *holds,
-                             size_t hold_count)
+void replication_set_summary(struct replication *replication, struct summary *summary)
 {
-    struct summary *summary = shared_new(sizeof *summary + hold_count * sizeof *holds, NULL);
-    summary->subnet_up = subnet_up;
-    summary->table_work = table_work;
-    for (; summary->hold_count < hold_count; summary->hold_count++)
-        summary->holds[summary->hold_count] = holds[summary->hold_count];
     pthread_mutex_lock(&replication->lock);
     if (!says_the_same(replication->summary, summary)) {
         gethostname(summary->host, sizeof summary->host - 1);
@@ -323,81 +295,4 @@ void replication_set_summary(struct replication *replication, bool subnet_up,
     }
     pthread_mutex_unlock(&replication->lock);
     shared_unref(summary);
-}
-
-static void forget_copy(struct replication *replication)
-{
-    for (enum part part = 0; part < PART_COUNT; part++) {
-        shared_unref(replication->copy[part].content);
-        replication->copy[part] = (struct copied_part){0};
-    }
-    replication->copied_master = 0;
-}
-
-static int64_t copy_current_at(const struct replication *replication)
-{
-    int64_t oldest = NEVER;
-    for (enum part part = 0; part < PART_COUNT; part++)
-        oldest = MIN(oldest, replication->copy[part].current_at);
-    return oldest;
-}
-
-void replication_keep(struct session *session, enum part part, int64_t current_at)
-{
-    struct replication *replication = session->replication;
-    if (replication->role == SM_MASTER || session->sm.state != SM_MASTER)
-        return;
-    if (replication->copied_master != session->sm.port_guid)
-        forget_copy(replication);
-    replication->copied_master = session->sm.port_guid;
-    struct copied_part *copy = &replication->copy[part];
-    const void *content = session->pulls[part].held.content;
-    if (copy->content != content)
-        replication_announce(replication);
-    replace_block(&copy->content, shared_ref(content));
-    bool was_whole = copy_current_at(replication);
-    copy->current_at = current_at;
-    if (!was_whole && copy_current_at(replication))
-        log_info(
-            "copied the master's SA registries, map and orders, and will keep them up to date");
-}
-
-struct master_copy replication_hold_copy(struct replication *replication)
-{
-    pthread_mutex_lock(&replication->lock);
-    struct master_copy copy = {
-        .master_guid = replication->copied_master,
-        .current_at = copy_current_at(replication),
-        .map = shared_ref(replication->copy[PART_MAP].content),
-        .registries = shared_ref(replication->copy[PART_REGISTRIES].content),
-        .summary = shared_ref(replication->copy[PART_SUMMARY].content),
-    };
-    struct table_work work = copy.current_at ? copy.summary->table_work : (struct table_work){0};
-    copy.is_at_rest = work.ended_in && copy.map->generation >= work.ended_in &&
-                      work.began >= replication->warned_of;
-    const struct policy *policy = shared_ref(replication->policy);
-    pthread_mutex_unlock(&replication->lock);
-    if (copy.map && copy.map->policy != policy) {
-        struct map *draft = draft_from(copy.map);
-        draft_set_policy(draft, policy);
-        replace_block(&copy.map, draft);
-    }
-    shared_unref(policy);
-    return copy;
-}
-
-void master_copy_release(struct master_copy *copy)
-{
-    shared_unref(copy->map);
-    shared_unref(copy->registries);
-    shared_unref(copy->summary);
-    *copy = (struct master_copy){0};
-}
-
-void replication_drop_copy(struct replication *replication)
-{
-    pthread_mutex_lock(&replication->lock);
-    forget_copy(replication);
-    replication->warned_of = 0;
-    pthread_mutex_unlock(&replication->lock);
 }

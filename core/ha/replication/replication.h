@@ -64,10 +64,8 @@ int replication_await_orders(struct replication *replication, int64_t deadline, 
 /* Whether a master takes a standby's orders at any time: only under an SM_Key that was chosen. */
 bool replication_passes_orders(const struct policy *policy);
 
-/* As master: call it when either may have changed. The map and the registries need no call. */
-void replication_set_summary(struct replication *replication, bool subnet_up,
-                             struct table_work table_work, const struct copied_hold *holds,
-                             size_t hold_count);
+/* As master: takes over the block, and adds the host. The map and the registries need no call. */
+void replication_set_summary(struct replication *replication, struct summary *summary);
 /*
  * Tells the next standby, by one SMP that nothing waits for, that the summary's table work has
  * begun. It then knows that its copy is behind, even if we die before it hears more.
@@ -87,5 +85,7 @@ struct master_copy {
 
 /* The copy outlives its master, until another master's replaces it or it is dropped. */
 struct master_copy replication_hold_copy(struct replication *replication);
+/* Whether it is whole, and recent enough to act on. */
+bool master_copy_is_fresh(const struct master_copy *copy);
 void master_copy_release(struct master_copy *copy);
 void replication_drop_copy(struct replication *replication);

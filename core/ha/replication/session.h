@@ -106,12 +106,21 @@ struct replication {
     } copy[PART_COUNT];
 };
 
+static inline void replace_block(const void *field, const void *block)
+{
+    const void **place = (const void **)field, *old = *place;
+    *place = block;
+    shared_unref(old);
+}
+
 /* Each of these is called with the lock, and a `_turn` returns when to come again. */
 
-/* replication.c */
+/* session.c */
 struct session *session_find(const struct replication *replication, uint64_t port_guid);
 /* Tells the owner, and those who wait for orders, to look again. */
 void replication_announce(struct replication *replication);
+
+/* copy.c */
 /* Records that a part of the master's state was its latest at that time. */
 void replication_keep(struct session *session, enum part part, int64_t current_at);
 

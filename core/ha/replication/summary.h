@@ -18,11 +18,17 @@ struct table_work {
     uint64_t ended_in; /* the generation of the first map with all its writes; 0 while it lasts */
 };
 
+/* The last order book that is wholly on the fabric, and the first map that shows it. */
+struct orders_in_force {
+    uint64_t revision, generation;
+};
+
 /* A shared block. */
 struct summary {
     char host[65];
     bool subnet_up;
     struct table_work table_work;
+    struct orders_in_force orders_in_force;
     size_t hold_count;
     struct copied_hold holds[];
 };
