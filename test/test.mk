@@ -43,7 +43,7 @@ test: packages-for-test
 # Each test/bench/NAME.sh measures Weft beside OpenSM and prints a table. BENCH picks among them.
 BENCH ?= $(basename $(notdir $(wildcard test/bench/*.sh)))
 
-bench: packages-for-test
+bench: packages-for-bench
 	@$(MAKE) script-programs
 	@status=0; for part in $(BENCH); do \
 		BUILD=$(abspath $(BUILD)) bash test/bench/$$part.sh </dev/null || status=1; \

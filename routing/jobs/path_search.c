@@ -15,7 +15,7 @@ enum {
     TOP_LEVEL = 2,
     MOST_CHANNEL_COST = 1 << 25,
 
-    SPARE_HOPS = 1,
+    SPARE_HOPS = 1,          /* with 2, detours in a tree take the links that chains depend on */
     MOST_RETRIES = 8,        /* after paths that turn out not to be permitted */
     MOST_REORDERINGS = 2000, /* of the set of turns, each of which takes a search */
     UNKNOWN = 0,
@@ -41,7 +41,7 @@ struct path_search {
     struct turns *refused;
     struct acyclic *acyclic;
     unsigned reorderings;
-    uint64_t random;
+    uint64_t random, work;
 
     /* By switch. */
     const uint32_t *heights;
@@ -90,6 +90,11 @@ void path_search_free(struct path_search *search)
     free(search->barred);
     VECTOR_FREE(&search->heap);
     free(search);
+}
+
+uint64_t path_search_work(const struct path_search *search)
+{
+    return search->work;
 }
 
 unsigned path_search_level(const struct path_search *search, uint32_t channel)
@@ -273,6 +278,7 @@ static void expand(struct path_search *search, uint32_t at, unsigned most_hops, 
 {
     const struct graph *graph = search->graph;
     const struct label *here = &search->labels[at];
+    search->work += graph->switches[at].channel_count;
     uint32_t held = table_channel(&search->held[at], search->flow->lid),
              plain = table_channel(&search->plain[at], search->flow->lid);
     FOR_EACH_OUTPUT(output, graph, at) {

@@ -22,6 +22,9 @@ struct path_search *path_search_new(const struct traffic *traffic, const struct 
                                     struct acyclic *acyclic);
 void path_search_free(struct path_search *search);
 
+/* How many channels its searches have looked at. */
+uint64_t path_search_work(const struct path_search *search);
+
 /* 0 for a channel that touches a switch with hosts, 1 for those next to them, and so on. */
 unsigned path_search_level(const struct path_search *search, uint32_t channel);
 

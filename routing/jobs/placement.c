@@ -21,10 +21,12 @@ enum {
     LEVELS = 3,
     MOVES_PER_SWITCH = 8, /* in the longest chain */
     FIRST_CHAIN = 4,
-    CHAIN_GROWTH = 4, /* short chains are tried first, as they disturb least */
-    PATIENCE =
-        100 * 1000, /* moves in chains that came to nothing; then only short ones are tried */
+    CHAIN_GROWTH = 4,     /* short chains are tried first, as they disturb least */
+    PATIENCE = 50 * 1000, /* moves in chains that came to nothing; then only short ones are tried */
 };
+
+/* Of the searches, which is a few seconds. After that no chain is tried. */
+static const uint64_t MOST_WORK = 300 * UINT64_C(1000000);
 
 /* So that a job of many small flows is not slowed in as many small steps. */
 static const float LEAST_SLOWDOWN_STEP = 1.1F;
@@ -158,7 +160,8 @@ static bool try_chains(struct placement *placement, uint32_t flow)
 {
     const struct traffic *traffic = placement->traffic;
     const struct steered_flow *own = &traffic->flows.items[flow];
-    if (!has_capacity(traffic, own, own->source) || !has_capacity(traffic, own, own->home))
+    if (path_search_work(placement->search) > MOST_WORK ||
+        !has_capacity(traffic, own, own->source) || !has_capacity(traffic, own, own->home))
         return false;
     unsigned longest = placement->wasted < PATIENCE
                            ? MOVES_PER_SWITCH * traffic->graph->switch_count
@@ -267,23 +270,45 @@ static bool speed_up(struct placement *placement, uint32_t index, float limit)
 }
 
 /* A ring that cannot reach its aim in one go gets there by steps, as far as it can. */
-static void set_paces(struct placement *placement)
+static bool speed_up_rings(struct placement *placement, const float *aims)
+{
+    const struct traffic *traffic = placement->traffic;
+    bool gains = false;
+    for (uint32_t index = 0; index < traffic->rings.count && !is_cancelled(placement); index++) {
+        const struct steered_ring *ring = &traffic->rings.items[index];
+        float before = ring->limit;
+        float step = ring->has_small_flows ? before * (1 - 1 / LEAST_SLOWDOWN_STEP) : 1;
+        if (exceeds(before, aims[index]) && !speed_up(placement, index, aims[index]))
+            while (exceeds(ring->limit - step, aims[index]) &&
+                   speed_up(placement, index, ring->limit - step))
+                continue;
+        gains |= ring->limit < before;
+    }
+    return gains;
+}
+
+static void place_the_rest(struct placement *placement)
+{
+    const struct traffic *traffic = placement->traffic;
+    placement->wasted = 0;
+    take_free_paths(placement, false);
+    take_free_paths(placement, true);
+    for (uint32_t flow = 0; flow < traffic->flows.count && !is_cancelled(placement); flow++)
+        if (!traffic->flows.items[flow].path.length)
+            place(placement, flow);
+}
+
+static void seek_gains(struct placement *placement)
 {
     struct traffic *traffic = placement->traffic;
-    const struct steered_ring *rings = traffic->rings.items;
     float *aims = paces_choose(traffic);
     for (uint32_t ring = 0; ring < traffic->rings.count; ring++)
-        if (aims[ring] > rings[ring].limit)
+        if (aims[ring] > traffic->rings.items[ring].limit)
             traffic_set_limit(traffic, ring, aims[ring]);
-    for (uint32_t ring = 0; ring < traffic->rings.count && !is_cancelled(placement); ring++) {
-        if (!exceeds(rings[ring].limit, aims[ring]) || speed_up(placement, ring, aims[ring]))
-            continue;
-        float step =
-            rings[ring].has_small_flows ? rings[ring].limit * (1 - 1 / LEAST_SLOWDOWN_STEP) : 1;
-        while (exceeds(rings[ring].limit - step, aims[ring]) &&
-               speed_up(placement, ring, rings[ring].limit - step))
-            continue;
-    }
+    speed_up_rings(placement, aims);
+    place_the_rest(placement);
+    while (placement->wasted && placement->wasted < PATIENCE && speed_up_rings(placement, aims))
+        continue;
     free(aims);
 }
 
@@ -293,13 +318,7 @@ void placement_run(struct traffic *traffic, struct path_search *search, bool see
     struct placement placement = {
         .traffic = traffic, .search = search, .cancel = cancel, .random = 1};
     keep_running_flows(&placement);
-    if (seeks_gains)
-        set_paces(&placement);
-    take_free_paths(&placement, false);
-    take_free_paths(&placement, true);
-    for (uint32_t flow = 0; flow < traffic->flows.count && !is_cancelled(&placement); flow++)
-        if (!traffic->flows.items[flow].path.length)
-            place(&placement, flow);
+    (seeks_gains ? seek_gains : place_the_rest)(&placement);
     for (unsigned level = 0; level < LEVELS; level++)
         VECTOR_FREE(&placement.overloads[level]);
     VECTOR_FREE(&placement.journal);

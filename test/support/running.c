@@ -32,6 +32,7 @@ void running_free(struct running *running)
     shared_unref(running->built);
     shared_unref(running->map);
     shared_unref(running->routes);
+    shared_unref(running->jobs);
     free(running->is_absent);
     free(running->is_cut);
     free(running->multicast);
@@ -151,7 +152,9 @@ void running_discover(struct running *running)
 const struct routes *running_reroute(struct running *running, reroute_call *call)
 {
     draft_set_routes(running->map, running->routes);
-    return call(&(struct reroute_request){.map = running->map, .force = running->forces},
+    return call(&(struct reroute_request){.map = running->map,
+                                          .force = running->forces,
+                                          .jobs = running->jobs},
                 &running->change, &running->error);
 }
 

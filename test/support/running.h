@@ -19,6 +19,7 @@ struct running {
     struct change change; /* of the last call that gave routes */
     struct error error;   /* of the last that gave none */
     uint64_t random;
+    const struct jobs *jobs; /* for requests; shared */
 
     bool
         fixes_in_mid_plan; /* a plan that is given up leaves a switch fixed, with Sets unanswered */
