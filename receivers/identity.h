@@ -18,6 +18,7 @@ struct identity {
     /* The watchdog's findings, which hold until the state machine has acted on them. */
     atomic_bool was_paused, is_stuck;
     atomic_uint priority, activity;
+    atomic_uint master_priority;    /* master_sm_priority, or 0 during a handover by order */
     _Atomic uint64_t sm_key, m_key; /* as configured */
     /* What the local port showed when it was last read. */
     _Atomic uint64_t port_key;
@@ -44,6 +45,13 @@ static inline enum sm_state identity_state(const struct identity *identity)
 static inline bool identity_is_master(const struct identity *identity)
 {
     return identity_state(identity) == SM_MASTER;
+}
+
+/* The priority that it shows. */
+static inline unsigned identity_priority(const struct identity *identity)
+{
+    unsigned own = identity->priority, raised = identity->master_priority;
+    return identity->state == SM_MASTER && raised > own ? raised : own;
 }
 
 /* The AttributeModifier of a Set of SMInfo. */

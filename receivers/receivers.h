@@ -6,7 +6,8 @@
 /* clang-format off */
 #define RECEIVERS(each) \
     each(node_info) each(node_description) each(switch_info) each(port_info) each(extended_port) \
-    each(lft) each(mft) each(pkey) each(sl2vl) each(arbitration) each(guid_info) each(sm_info)
+    each(lft) each(mft) each(pkey) each(sl2vl) each(arbitration) each(guid_info) each(sm_info) \
+    each(ar_info)
 /* clang-format on */
 
 #define DECLARE_RECEIVER(name) extern const struct receiver name##_receiver;
@@ -60,6 +61,8 @@ void mft_store(struct node *node, uint32_t modifier, const uint8_t *masks);
 
 /* Whether the device is one of those known to have Mellanox's ExtendedPortInfo. */
 bool node_has_extended_port_info(const struct node *node);
+
+bool ar_info_is_enabled(const uint8_t *ar_info);
 
 /* Grows a shared table of the node to at least `size` bytes, and makes it the node's own. */
 static inline void *table_edit(void *table, size_t size)

@@ -17,7 +17,7 @@ void identity_encode(struct identity *identity, uint8_t *sm_info)
     field_set64(sm_info, IB_SMINFO_GUID_F, identity->port_guid);
     field_set64(sm_info, IB_SMINFO_KEY_F, identity->sm_key);
     field_set(sm_info, IB_SMINFO_ACT_F, ++identity->activity);
-    field_set(sm_info, IB_SMINFO_PRIO_F, identity->priority);
+    field_set(sm_info, IB_SMINFO_PRIO_F, identity_priority(identity));
     enum sm_state state = identity_state(identity);
     field_set(sm_info, IB_SMINFO_STATE_F,
               state == SM_DISCOVERING && identity->is_hidden ? SM_NOT_ACTIVE : state);

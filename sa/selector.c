@@ -57,10 +57,12 @@ rate_codes rates_known(const struct options *options, const struct port *endport
     static const uint16_t needs[LAST_RATE_CODE + 1] = {
         [19] = CAP2_WIDTH_2X,
         [20] = CAP2_WIDTH_2X | CAP2_HDR,
-        [21] = CAP2_HDR | CAP2_NDR,
+        [21] = CAP2_HDR | CAP2_NDR | CAP2_XDR,
         [22] = CAP2_HDR,
-        [23] = CAP2_NDR,
+        [23] = CAP2_NDR | CAP2_XDR,
         [24] = CAP2_NDR,
+        [25] = CAP2_XDR,
+        [26] = CAP2_XDR,
     };
     rate_codes known = (2U << LAST_ORIGINAL_CODE) - 1;
     if (!options->use_original_extended_sa_rates_only)

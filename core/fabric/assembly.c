@@ -168,6 +168,11 @@ static int claim_guid(struct assembly *assembly, struct guid_table **lines, uint
     uint64_t line;
     if (!guid)
         return ASSEMBLY_FAIL(assembly, "a %s GUID cannot be 0", kind);
+    if (guid_table_find(*lines, guid, &line) && line == assembly->lines.number)
+        return ASSEMBLY_FAIL(assembly,
+                             "ports of this node share the GUID 0x%016" PRIx64
+                             ", as in a fabric with planes, which Weft cannot manage",
+                             guid);
     if (guid_table_find(*lines, guid, &line))
         return ASSEMBLY_FAIL(assembly,
                              "%s GUID 0x%016" PRIx64 " also belongs to the node at line %" PRIu64,

@@ -1,5 +1,6 @@
 #include "core/ha/candidate.h"
 
+#include "core/ha/planes.h"
 #include "core/ha/standby.h"
 #include "core/ha/state_machine.h"
 #include "core/ha/successor.h"
@@ -86,6 +87,8 @@ void candidate_turn(struct sm *sm)
     if (!candidate_has_seen_fabric(sm) || election_is_busy(&sm->election, false))
         return;
 
+    if (planes_refuse(sm))
+        return;
     struct rivals rivals = election_rivals(&sm->election);
     if (rivals.master || rivals.better || standby_master_may_live(sm)) {
         stand_by(sm, rivals.master);

@@ -40,7 +40,7 @@ struct peer *election_best(const struct election *election, enum sm_state state)
 bool election_outranks_us(const struct election *election, const struct peer *peer)
 {
     const struct identity *identity = election->subnet->identity;
-    struct peer_sm us = {identity->port_guid, .priority = identity->priority};
+    struct peer_sm us = {identity->port_guid, .priority = identity_priority(identity)};
     return peer && election_ranks_higher(&peer->sm, &us);
 }
 
@@ -131,11 +131,17 @@ static void record_answer(struct subnet *subnet, struct peer *peer, const struct
     peer->sm.state = field_get(info, IB_SMINFO_STATE_F);
     peer->sm.priority = field_get(info, IB_SMINFO_PRIO_F);
     peer->sm.activity = field_get(info, IB_SMINFO_ACT_F);
-    peer->sm.key_differs = our_key && field_get64(info, IB_SMINFO_KEY_F) != our_key;
+    peer->sm.is_barred = !options_allow_sm(subnet_options(subnet), peer->sm.port_guid);
+    peer->sm.key_differs =
+        peer->sm.is_barred || (our_key && field_get64(info, IB_SMINFO_KEY_F) != our_key);
     peer->is_verified = !peer->sm.key_differs;
 
     uint64_t guid = map_node(subnet->draft, query->about.node)->guid;
-    if (peer->sm.key_differs && !before.key_differs)
+    if (peer->sm.is_barred && !before.is_barred)
+        journal_add(LEVEL_ERROR, "sm-barred", guid, query->about.port,
+                    "the SM at %s is not in allowed_sm_guids and is ignored",
+                    port_name(subnet->draft, query->about).text);
+    else if (peer->sm.key_differs && !before.key_differs)
         journal_add(LEVEL_ERROR, "sm-key", guid, query->about.port,
                     "the SM at %s has another SM_Key and is ignored; give both the same sm_key",
                     port_name(subnet->draft, query->about).text);

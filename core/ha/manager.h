@@ -101,6 +101,7 @@ struct sm {
     bool has_seen_own_port, has_tried;
     int64_t local_silent_since, local_check_at;
     char local_fault[256]; /* why the SM's own port cannot be used, or empty */
+    char refusal[256];     /* why it will not manage this fabric at all, or empty */
     char master_reason[160];
     uint64_t announced_generation, saved_generation;
     struct table_work table_work;

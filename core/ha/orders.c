@@ -241,6 +241,7 @@ static int hand_over(struct sm *sm, struct pending_order *pending)
 
     /* The successor would hand straight back to an SM that outranks it. */
     pending->priority = sm->identity.priority;
+    sm->identity.master_priority = 0;
     while (sm->identity.priority && !election_outranks_us(election, successor))
         sm->identity.priority--;
     if (election_outranks_us(election, successor)) {

@@ -64,7 +64,7 @@ static const char *compare(const struct subnet *subnet, const struct map *as_mas
 
     const struct options *options = subnet_options(subnet);
     uint8_t row[SL2VL_SIZE];
-    qos_configured_row(subnet->policy, node, ref.port, row);
+    qos_configured_row(subnet->draft, node, ref.port, row);
     if (port->sl2vl && !port->refuses_qos && memcmp(port->sl2vl, row, sizeof row) != 0)
         return "SL2VL table";
     if (field_get64(port->info, IB_PORT_GID_PREFIX_F) != options->subnet_prefix)

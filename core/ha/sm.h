@@ -34,6 +34,7 @@ struct peer_sm {
     uint8_t priority;
     uint32_t activity;
     bool key_differs; /* its SM_Key is not ours, so it takes no part in elections */
+    bool is_barred;   /* by allowed_sm_guids; key_differs is then set too */
 };
 
 enum { MAX_PEER_SMS = 256, MAX_CONCERNS = 16 };
@@ -43,6 +44,7 @@ struct sm_status {
     uint64_t port_guid;
     uint8_t priority;
     bool subnet_up;
+    bool routes_adaptively;  /* some switch does, so the tables prove nothing */
     bool has_tried;          /* the first attempt is over, whether or not the subnet came up */
     char obstacle[256];      /* why it is not up, or empty */
     uint64_t master_guid;    /* ours when we are master; 0 while there is none */

@@ -98,8 +98,10 @@ static void enter(struct sm *sm, enum role from)
     if (from == ROLE_HANDING_OVER && role == ROLE_STANDBY)
         sm->standby = (struct standby){.watched = sm->master.successor, .is_introduced = true};
     hold_or_drop_sa_requests(sm);
-    journal_add(role == ROLE_DISCOVERING ? LEVEL_INFO : LEVEL_SYSTEM, "state", 0, 0,
-                "Entering %s state", roles[role].name);
+    /* A dry run only works out what a master would do. */
+    if (!sm_options(sm)->dry_run)
+        journal_add(role == ROLE_DISCOVERING ? LEVEL_INFO : LEVEL_SYSTEM, "state", 0, 0,
+                    "Entering %s state", roles[role].name);
 }
 
 static void change_state(struct sm *sm, const struct transition *transition)
@@ -159,8 +161,10 @@ static bool obey(struct sm *sm, const struct umad_smp *set)
     uint32_t control = be32toh(set->attr_mod);
     unsigned sender = field_get(set->data, IB_SMINFO_STATE_F);
     /* A new master may acknowledge as the standby that it was, or as the master that it is. */
-    if (control < CONTROL_HANDOVER || control >= ARRAY_SIZE(events) ||
+    if (sm->refusal[0] || control < CONTROL_HANDOVER || control >= ARRAY_SIZE(events) ||
         (sender != SM_MASTER && (sender != SM_STANDBY || control != CONTROL_ACKNOWLEDGE)))
+        return false;
+    if (!options_allow_sm(sm_options(sm), field_get64(set->data, IB_SMINFO_GUID_F)))
         return false;
     bool makes_master = control == CONTROL_HANDOVER && sm->role >= ROLE_STANDBY;
     if (makes_master) {

@@ -22,6 +22,8 @@ static void list_concerns(const struct sm *sm, const struct sweeper_status *swee
 {
     if (status->obstacle[0] && sm->role != ROLE_STANDBY)
         add_concern(status, "%s", status->obstacle);
+    if (sweeper->adaptive_routing[0])
+        add_concern(status, "%s", sweeper->adaptive_routing);
     if (sweeper->advice[0])
         add_concern(status, "%s", sweeper->advice);
     if (sweeper->key_is_unsaved)
@@ -37,8 +39,8 @@ static void list_concerns(const struct sm *sm, const struct sweeper_status *swee
                     sm->standby.ports_stuck_in_init);
     VECTOR_FOR_EACH(peer, &sm->election.peers)
         if (peer->sm.key_differs)
-            add_concern(status, "the SM at %s has another SM_Key",
-                        election_name(&sm->election, peer).text);
+            add_concern(status, "the SM at %s %s", election_name(&sm->election, peer).text,
+                        peer->sm.is_barred ? "is not in allowed_sm_guids" : "has another SM_Key");
 }
 
 static void tell_sa(const struct sm *sm, const struct sm_status *status)
@@ -55,6 +57,8 @@ static void tell_sa(const struct sm *sm, const struct sm_status *status)
 
 static const char *find_obstacle(const struct sm *sm, const struct sweeper_status *sweeper)
 {
+    if (sm->refusal[0])
+        return sm->refusal;
     if (sm->local_fault[0])
         return sm->local_fault;
     bool yields = sm->role == ROLE_MASTER ? sm->master.awaited : sm->role != ROLE_DISCOVERING;
@@ -69,9 +73,10 @@ static void describe(struct sm *sm, struct sm_status *status)
     memset(status, 0, sizeof *status);
     status->state = sm->identity.state;
     status->port_guid = sm->identity.port_guid;
-    status->priority = sm->identity.priority;
+    status->priority = identity_priority(&sm->identity);
     status->subnet_up = sweeper.subnet_up;
     status->has_tried = sm->has_tried;
+    status->routes_adaptively = sweeper.adaptive_routing[0];
     status->sweeps = sweeper.meter->sweeps;
     status->last_sweep = sweeper.meter->last;
     if (status->state == SM_MASTER)

@@ -96,6 +96,8 @@ static bool sweep(struct sm *sm)
 static void take_turn(struct sm *sm)
 {
     sm->next_turn = NEVER;
+    if (!sm->master.successor)
+        sm->identity.master_priority = sm_options(sm)->master_sm_priority;
     state_machine_take_events(sm);
     copying_follow_store(sm);
     job_orders_follow(sm);

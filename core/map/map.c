@@ -116,6 +116,8 @@ const char *exclusion_text(enum exclusion exclusion)
             "the far end does not answer; it may be hung or hold another M_Key",
         [EXCLUDED_BAD_PEER] = "the far end's NodeInfo makes no sense",
         [EXCLUDED_DUPLICATE_GUID] = "the far end has the GUID of another device",
+        [EXCLUDED_PLANE] =
+            "the far end is a further plane of a port, and Weft does not manage planes",
         [EXCLUDED_TOO_FAR] = "the far end is more than 63 hops from the SM",
         [EXCLUDED_REFUSES_SETS] = "it answers Gets but does not take Sets",
         [EXCLUDED_NO_LID] = "there is no free LID for it",

@@ -31,12 +31,13 @@ enum exclusion {
     EXCLUDED_SILENT_PEER,    /* the link is up but the far end does not answer */
     EXCLUDED_BAD_PEER,       /* the far end's NodeInfo makes no sense */
     EXCLUDED_DUPLICATE_GUID, /* the far end claims a GUID that another device has */
-    EXCLUDED_TOO_FAR,        /* the far end is more than 63 hops away */
-    EXCLUDED_REFUSES_SETS,   /* it answers Gets but does not take Sets */
-    EXCLUDED_NO_LID,         /* the LID space is full */
-    EXCLUDED_FLAPPING,       /* held out of the routes until it has been stable for a while */
-    EXCLUDED_DRAINED,        /* taken out of the routes by the administrator */
-    EXCLUDED_NOT_ADMITTED,   /* only in a map that is being routed: it is still being brought up */
+    EXCLUDED_PLANE,        /* the far end is one of several ports of an XDR adapter with one GUID */
+    EXCLUDED_TOO_FAR,      /* the far end is more than 63 hops away */
+    EXCLUDED_REFUSES_SETS, /* it answers Gets but does not take Sets */
+    EXCLUDED_NO_LID,       /* the LID space is full */
+    EXCLUDED_FLAPPING,     /* held out of the routes until it has been stable for a while */
+    EXCLUDED_DRAINED,      /* taken out of the routes by the administrator */
+    EXCLUDED_NOT_ADMITTED, /* only in a map that is being routed: it is still being brought up */
 };
 
 /* The device has been set aside, and gets no Sets until its retry. */

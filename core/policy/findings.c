@@ -60,6 +60,17 @@ void source_warning(const struct source *source, const char *format, ...)
     va_end(arguments);
 }
 
+void source_loss(const struct source *source, const char *format, ...)
+{
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    add(&source->findings->warnings, &source->lines, format, arguments);
+    add(&source->findings->losses, &source->lines, format, again);
+    va_end(again);
+    va_end(arguments);
+}
+
 char *source_next(struct source *source)
 {
     for (char *line; !source_has_given_up(source) && (line = lines_next(&source->lines));) {
@@ -186,4 +197,5 @@ void findings_free(struct findings *findings)
 {
     text_list_free(&findings->errors);
     text_list_free(&findings->warnings);
+    text_list_free(&findings->losses);
 }

@@ -12,6 +12,7 @@ typedef VECTOR(char *) text_list;
 /* All zeros is an empty one. Each list keeps its first thousand messages. */
 struct findings {
     text_list errors, warnings;
+    text_list losses; /* those of the warnings that name a feature which Weft lacks */
 };
 
 /* A file being read. With no path the messages name no place, as suits a flag. */
@@ -29,6 +30,9 @@ bool source_has_given_up(const struct source *source);
 bool source_error(const struct source *source, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void source_warning(const struct source *source, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* A warning that is a loss too. */
+void source_loss(const struct source *source, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* The next line that holds more than a comment, trimmed; NULL at the end. */

@@ -9,32 +9,27 @@ static const struct feature {
     const char *key;
     unsigned threshold;
     const char *loss;
+    const char *off; /* for a guard, without which the SM must not start: the value that ends it */
 } features[] = {
+    {"m_key_per_port", 1, "every port gets the one m_key", "FALSE"},
+    {"cc_key_enable", 2, "no congestion control key is set on devices", "0"},
+    {"vs_key_enable", 2, "no vendor-specific key is set on devices", "0"},
+    {"n2n_key_enable", 2, "no node-to-node key is set on devices", "0"},
+    {"sa_enhanced_trust_model", 1, "the SA applies only its own rules of trust", "FALSE"},
+    {"service_name2key_map_file", 1, "service keys are not checked", "(null)"},
+    {"tenants_policy_enabled", 1, "tenants are kept apart only by partitions", "FALSE"},
+    {"fast_recovery_enabled", 2, "NVIDIA's fast recovery is not configured", NULL},
+    {"sa_rate_threshold", 1, "no rate of SA requests is enforced; hosts are served in turn", NULL},
     {"virt_enabled", 2,
-     "Weft does not manage virtual ports, so virtual functions that need them stay Down"},
-    {"sharp_enabled", 2, "Weft does not switch SHARP on"},
-    {"shield_mode", 2, "switches will not route around a failed link by themselves; Weft does it"},
-    {"mlnx_congestion_control", 2, "NVIDIA's congestion control is not configured"},
-    {"m_key_per_port", 1, "every port gets the one m_key"},
-    {"cc_key_enable", 2, "no congestion control key is set on devices"},
-    {"vs_key_enable", 2, "no vendor-specific key is set on devices"},
-    {"n2n_key_enable", 2, "no node-to-node key is set on devices"},
-    {"sa_enhanced_trust_model", 1, "the SA applies only the standard rules of trust"},
-    {"service_name2key_map_file", 1, "service keys are not checked"},
-    {"allowed_sm_guids", 1, "any SM that has the sm_key takes part in elections"},
-    {"master_sm_priority", 1, "a master keeps sm_priority, so a higher standby takes over from it"},
-    {"tenants_policy_enabled", 1, "tenants are kept apart only by partitions"},
-    {"topo_config_enabled", 1, "the fabric is not checked against a planned topology"},
-    {"enhanced_qos_policy_file", 1, "rate limits for ports are not set"},
-    {"held_back_sw_file", 1, "no switch is held out of the routes; use weftctl drain"},
-    {"router_policy_enabled", 1, "routers are chosen only by prefix_routes_file"},
-    {"max_op_vls_ca", 1, "max_op_vls limits the VLs of every link"},
-    {"max_op_vls_sw", 1, "max_op_vls limits the VLs of every link"},
-    {"max_op_vls_rtr", 1, "max_op_vls limits the VLs of every link"},
-    {"max_neighbor_mtu", 1, "each link gets the largest MTU that both of its ends support"},
-    {"master_sm_lid", 1, "the master keeps the LID of its port; guid2lid can choose that"},
-    {"default_mcg_mtu", 1, "a group with no mtu= in the partition file has an MTU of 2048"},
-    {"default_mcg_rate", 1, "a group with no rate= in the partition file has a rate of 10 Gb/s"},
+     "Weft does not manage virtual ports, so virtual functions that need them stay Down", NULL},
+    {"sharp_enabled", 2, "Weft does not switch SHARP on", NULL},
+    {"shield_mode", 2, "switches will not route around a failed link by themselves; Weft does it",
+     NULL},
+    {"mlnx_congestion_control", 2, "NVIDIA's congestion control is not configured", NULL},
+    {"topo_config_enabled", 1, "the fabric is not checked against a planned topology", NULL},
+    {"enhanced_qos_policy_file", 1, "rate limits for ports are not set", NULL},
+    {"held_back_sw_file", 1, "no switch is held out of the routes; use weftctl drain", NULL},
+    {"router_policy_enabled", 1, "routers are chosen only by prefix_routes_file", NULL},
 };
 
 static const char *const patterns[] = {
@@ -51,7 +46,6 @@ static const char *const patterns[] = {
     "calculate_missing_routes",
     "cc_key_lease_period",
     "cc_key_protect_bit",
-    "client_rereg_mode",
     "congestion_control_policy_file",
     "consolidate_ipv4_mask",
     "device_configuration_file",
@@ -73,7 +67,6 @@ static const char *const patterns[] = {
     "fast_recovery_*",
     "find_roots_color_algorithm",
     "force_heavy_sweep_window",
-    "force_link_speed_ext2",
     "ftree_ca_order_dump_file",
     "get_mft_tables",
     "gmp_*",
@@ -98,7 +91,6 @@ static const char *const patterns[] = {
     "n2n_*",
     "offsweep_*",
     "osm_*",
-    "override_create_mcg_sl",
     "pfrn_*",
     "pgrp_policy_file",
     "plugin_name",
@@ -108,7 +100,6 @@ static const char *const patterns[] = {
     "pqft_*",
     "prism_*",
     "qos_config_vl_enabled",
-    "qos_sw2sw_*",
     "rch_policy_file",
     "reply_lid_smps_in_dr",
     "reports",
@@ -121,8 +112,6 @@ static const char *const patterns[] = {
     "sa_check_sgid_spoofing",
     "sa_db_dump_file",
     "sa_etm_*",
-    "sa_pr_full_world_queries_allowed",
-    "sa_rate_threshold",
     "sm_assign_guid_func",
     "sm_db_dump",
     "smp_threads",
@@ -158,8 +147,15 @@ static bool is_on(const struct feature *feature, const char *value)
 enum foreign_kind foreign_key_check(const struct source *source, const char *key, const char *value)
 {
     int index = words_find(WORDS(features), key);
-    if (index >= 0 && is_on(&features[index], value))
-        source_warning(source, "%s has no effect: %s", key, features[index].loss);
+    const struct feature *on =
+        index >= 0 && is_on(&features[index], value) ? &features[index] : NULL;
+    if (on && on->off)
+        source_error(source,
+                     "%s protects the subnet, and Weft cannot honour it: %s. To run without that "
+                     "protection, write '%s %s'",
+                     on->key, on->loss, on->key, on->off);
+    else if (on)
+        source_loss(source, "%s has no effect: %s", on->key, on->loss);
     for (size_t i = 0; index < 0 && i < ARRAY_SIZE(patterns); i++)
         if (fnmatch(patterns[i], key, FNM_CASEFOLD) == 0)
             return FOREIGN_KEY;

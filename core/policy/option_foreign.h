@@ -6,7 +6,7 @@
 enum foreign_kind {
     NOT_FOREIGN,
     FOREIGN_KEY,
-    FOREIGN_FEATURE, /* if it is on, there has been a warning of what is lost */
+    FOREIGN_FEATURE, /* if it is on, there has been a warning or an error */
 };
 
 enum foreign_kind foreign_key_check(const struct source *source, const char *key,

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "core/wire/rate.h"
+
 enum { WIDEST_WINDOW = 4096 };
 
 /* Room for the value of an option that has no field. */
@@ -50,7 +52,7 @@ void options_set_row(const struct option_builder *builder, const struct option_r
         return;
     char *given = field_text(row, &dropped), *preset = option_text(NULL, row);
     if (strcasecmp(given, preset) != 0)
-        source_warning(source, "%s %.80s has no effect. %s", row->key, given, row->help);
+        source_loss(source, "%s %.80s has no effect. %s", row->key, given, row->help);
     free(given);
     free(preset);
 }
@@ -108,6 +110,7 @@ static void complete_qos(struct qos_options *by_kind)
         standard.sl2vl.vls[vl] = vl;
     }
     inherit_qos(&by_kind[KIND_ANY], &standard);
+    inherit_qos(&by_kind[KIND_BETWEEN_SWITCHES], &by_kind[KIND_SWITCH_EXTERNAL]);
     for (unsigned kind = KIND_ANY + 1; kind < KIND_COUNT; kind++)
         inherit_qos(&by_kind[kind], &by_kind[KIND_ANY]);
 }
@@ -129,6 +132,17 @@ static void fit_lease_to_sweeps(struct options *options, const struct source *so
     }
 }
 
+static void check_combinations(const struct options *options, const struct source *source)
+{
+    if ((options->details || options->json) && !options->dry_run)
+        source_error(source, "--%s goes with --dry-run", options->json ? "json" : "details");
+    if (options->master_sm_lid % (1U << options->lmc))
+        source_error(source, "master_sm_lid %u is not a multiple of %u, as lmc %u needs",
+                     options->master_sm_lid, 1U << options->lmc, options->lmc);
+    if (options->default_mcg_rate && !rate_code_mbps(options->default_mcg_rate))
+        source_error(source, "default_mcg_rate %u is not a rate code", options->default_mcg_rate);
+}
+
 void options_finish(const struct option_builder *builder)
 {
     struct options *options = builder->options;
@@ -143,6 +157,8 @@ void options_finish(const struct option_builder *builder)
     if (!options->max_wire_smps_per_device || options->max_wire_smps_per_device > WIDEST_WINDOW)
         options->max_wire_smps_per_device = WIDEST_WINDOW;
     options->max_op_vls = MIN(options->max_op_vls, 5);
+    options->no_clients_rereg |= !options->client_rereg_mode;
     complete_qos(options->qos_by_kind);
+    check_combinations(options, &(struct source){.findings = builder->findings});
     fit_lease_to_sweeps(options, &(struct source){.findings = builder->findings});
 }

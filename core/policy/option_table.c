@@ -12,6 +12,7 @@
 #define GUID(key, preset, ...) FIELD(#key, guid, key, #preset, 0, UINT64_MAX, __VA_ARGS__)
 #define PATH(key, preset, ...) FIELD(#key, path, key, preset, 0, 0, __VA_ARGS__)
 #define ROUTING_FILE(key, ...) PATH(key, NULL, __VA_ARGS__, .traits = INPUT_FILE)
+#define NVIDIA(key, preset, most, help) NUMBER(key, preset, 0, most, help, .traits = WEFT_ONLY)
 #define UNUSED(name, kind, preset_, traits_, ...) \
     {.key = #name, .type = &kind##_type, .preset = (preset_), .most = UINT32_MAX, \
      .traits = NO_EFFECT | (traits_), .help = __VA_ARGS__}
@@ -30,7 +31,9 @@ static const struct option_row running[] = {
           "Check every file, report every error, and exit. Needs no fabric and no root.",
           .traits = COMMAND),
     FIELD("dry-run", boolean, dry_run, NULL, 0, 0,
-          "Read the fabric, write nothing, and print what would change.", .traits = COMMAND),
+          "Read the fabric, write nothing, and judge what would change.", .traits = COMMAND),
+    BOOLEAN(details, FALSE, "With --dry-run, also list every change.", .traits = COMMAND),
+    BOOLEAN(json, FALSE, "With --dry-run, print the verdict as JSON.", .traits = COMMAND),
     BOOLEAN(once, FALSE, "Bring the subnet up, then exit: with status 0 only if it came up.",
             .letter = 'o', .traits = FLAG_ONLY),
     FIELD("dump-json", path, dump_json, NULL, 0, 0, "Write the subnet to this file as JSON.",
@@ -118,6 +121,7 @@ static const struct option_row ports[] = {
     BOOLEAN(honor_guid2lid_file, FALSE, "On taking over, prefer saved LIDs to those on the ports.",
             .flag = "honor_guid2lid", .letter = 'x'),
     BOOLEAN(no_clients_rereg, FALSE, "Never ask hosts to register with the SA again."),
+    NVIDIA(client_rereg_mode, 1, 2, "0 is the same as no_clients_rereg; 1 and 2 both ask."),
     NUMBER(sm_sl, 0, 0, 15, "The SL on which ports reach the SM and the SA."),
     NUMBER(subnet_timeout, 18, 0, 31, "The longest trip through the subnet: 4.096 us x 2^N."),
     NUMBER(packet_life_time, 18, 0, 31,
@@ -128,10 +132,15 @@ static const struct option_row ports[] = {
     NUMBER(vl_stall_count, 7, 0, 7, "Drops in a row that stall a VL between switches."),
     NUMBER(leaf_vl_stall_count, 7, 0, 7, "The same for a port that faces a host."),
     NUMBER(max_op_vls, 5, 1, 255, "The most data VLs on a link: 1 to 5 mean 1, 2, 4, 8 and 15."),
+    NVIDIA(max_op_vls_ca, 0, 255, "The same for links of adapters; 0 follows max_op_vls."),
+    NVIDIA(max_op_vls_sw, 0, 255, "The same for switches. A link gets the lower limit of its ends."),
+    NVIDIA(max_op_vls_rtr, 0, 255, "The same for routers."),
+    NVIDIA(max_neighbor_mtu, 0, 5, "The largest MTU of a link: 1 to 5 mean 256 to 4096; 0 for any."),
     NUMBER(force_link_speed, 15, 0, 15,
            "Speeds to enable, as a sum: 1 SDR, 2 DDR, 4 QDR. 15 is all; 0 changes nothing."),
     NUMBER(force_link_speed_ext, 31, 0, 31,
            "Likewise: 1 FDR, 2 EDR, 4 HDR, 8 NDR. 31 is all, 30 none; 0 changes nothing."),
+    NVIDIA(force_link_speed_ext2, 7, 7, "Likewise: 1 XDR. 7 is all; 0 changes nothing."),
     NUMBER(force_link_width, 255, 0, 255,
            "Widths, likewise: 1 1x, 2 4x, 4 8x, 8 12x, 16 2x. 255 is all; 0 changes nothing."),
     FIELD("fdr10", fdr10, fdr10, "1", 0, 255, "FDR10: 1 enables it, 2 disables it, 0 never asks."),
@@ -165,6 +174,11 @@ static const struct option_row sweeps[] = {
 static const struct option_row failover[] = {
     NUMBER(sm_priority, 0, 0, 15, "The SM with the highest priority becomes master.",
            .flag = "priority", .letter = 'p'),
+    NVIDIA(master_sm_priority, 0, 15, "The priority while it is master, if that is higher."),
+    NVIDIA(master_sm_lid, 0, MAX_UNICAST_LID, "The LID that it takes as master; 0 keeps its own."),
+    FIELD("allowed_sm_guids", allowed_sms, allowed_sm_guids, NULL, 0, 0,
+          "If set, SMs on ports with other GUIDs are ignored; 0 ignores them all.",
+          .traits = WEFT_ONLY),
     BOOLEAN(ignore_other_sm, FALSE, "Act as master whatever other SMs there are. For tests only."),
     BOOLEAN(sm_inactive, FALSE, "Start in the NotActive state.", .flag = "inactive", .letter = 'I'),
     NUMBER(sminfo_polling_timeout, 10000, 1, HOUR_MS,
@@ -229,9 +243,15 @@ static const struct option_row administration[] = {
           "The byte that marks the alias GUIDs which this subnet makes."),
     BOOLEAN(use_original_extended_sa_rates_only, FALSE, "Report no rate code above 18."),
     NUMBER(max_rate_enum, 63, 2, 63, "Report no rate code above this."),
+    BOOLEAN(sa_pr_full_world_queries_allowed, TRUE, "Answer a query for the paths of all pairs.",
+            .traits = WEFT_ONLY),
     BOOLEAN(enable_quirks, FALSE, "Offer an MTU of 1024 to Tavor adapters, which it speeds up."),
     BOOLEAN(disable_multicast, FALSE, "Program no multicast routes."),
     BOOLEAN(consolidate_ipv6_snm_req, FALSE, "Let IPv6 solicited-node groups share one MLID."),
+    NVIDIA(default_mcg_mtu, 0, 5, "The MTU code of a group that a host creates without naming one."),
+    NVIDIA(default_mcg_rate, 0, 63, "Likewise its rate code. With 0, both follow the host's link."),
+    NVIDIA(override_create_mcg_sl, 255, 255,
+           "The SL of each group that a host creates, IPoIB's aside; 255 leaves it to the host."),
     BOOLEAN(ipoib_mcgroup_creation_validation, TRUE,
             "Refuse an IPoIB group that disagrees with its broadcast group."),
     BOOLEAN(mcgroup_join_validation, TRUE, "Refuse a join that disagrees with its group."),
@@ -250,17 +270,18 @@ static const struct option_row partitions[] = {
            "Keys always keep their indices, since queue pairs refer to them."),
 };
 
-#define QOS_ROWS(prefix, kind, ports) \
-    {.key = prefix "max_vls", .type = &number_type, .most = UINT32_MAX, .traits = NO_EFFECT, \
-     .help = "OpenSM does not use it either; max_op_vls limits the VLs."}, \
+#define QOS_ROWS(prefix, kind, ports, traits_) \
+    {.key = prefix "max_vls", .type = &number_type, .most = UINT32_MAX, \
+     .traits = NO_EFFECT | (traits_), .help = "OpenSM does not use it either; max_op_vls limits the VLs."}, \
     FIELD(prefix "high_limit", limit, qos_by_kind[kind].high_limit, "-1", 0, 255, \
-          "High-priority data between low-priority packets on " ports ", in 4 KiB; -1 is not set."), \
+          "High-priority data between low-priority packets on " ports ", in 4 KiB; -1 is not set.", \
+          .traits = (traits_)), \
     FIELD(prefix "vlarb_high", arbitration, qos_by_kind[kind].vlarb_high, NULL, 0, 0, \
-          "The high-priority arbitration table of " ports "."), \
+          "The high-priority arbitration table of " ports ".", .traits = (traits_)), \
     FIELD(prefix "vlarb_low", arbitration, qos_by_kind[kind].vlarb_low, NULL, 0, 0, \
-          "The low-priority arbitration table of " ports "."), \
+          "The low-priority arbitration table of " ports ".", .traits = (traits_)), \
     FIELD(prefix "sl2vl", sl2vl, qos_by_kind[kind].sl2vl, NULL, 0, 0, \
-          "The VL of each SL on " ports "; VL 15 drops.")
+          "The VL of each SL on " ports "; VL 15 drops.", .traits = (traits_))
 
 static const struct option_row qos[] = {
     BOOLEAN(qos, FALSE, "Program SL2VL and arbitration tables, and apply the QoS policy.",
@@ -269,11 +290,12 @@ static const struct option_row qos[] = {
          .letter = 'Y', .traits = SITE_DEFAULT),
     BOOLEAN(use_optimized_slvl, FALSE, "Write many SL2VL tables at once on switches that can."),
     BOOLEAN(suppress_sl2vl_mad_status_errors, FALSE, "Say nothing when a port refuses SL2VL."),
-    QOS_ROWS("qos_", KIND_ANY, "any port"),
-    QOS_ROWS("qos_ca_", KIND_CA, "adapters"),
-    QOS_ROWS("qos_sw0_", KIND_SWITCH_PORT0, "a switch's port 0"),
-    QOS_ROWS("qos_swe_", KIND_SWITCH_EXTERNAL, "a switch's other ports"),
-    QOS_ROWS("qos_rtr_", KIND_ROUTER, "routers"),
+    QOS_ROWS("qos_", KIND_ANY, "any port", 0),
+    QOS_ROWS("qos_ca_", KIND_CA, "adapters", 0),
+    QOS_ROWS("qos_sw0_", KIND_SWITCH_PORT0, "a switch's port 0", 0),
+    QOS_ROWS("qos_swe_", KIND_SWITCH_EXTERNAL, "a switch's other ports", 0),
+    QOS_ROWS("qos_sw2sw_", KIND_BETWEEN_SWITCHES, "ports between switches", WEFT_ONLY),
+    QOS_ROWS("qos_rtr_", KIND_ROUTER, "routers", 0),
 };
 
 #define SWITCH_CC(field, kind, most, help) \

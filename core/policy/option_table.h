@@ -26,7 +26,8 @@ struct option_type {
 
 extern const struct option_type boolean_type, number_type, mask_type, guid_type, limit_type,
     percent_type, text_type, path_type, enforcement_type, engines_type, fdr10_type,
-    arbitration_type, sl2vl_type, port_mask_type, delay_type, delays_type, per_sl_type;
+    arbitration_type, sl2vl_type, port_mask_type, delay_type, delays_type, per_sl_type,
+    allowed_sms_type;
 
 enum option_trait {
     FLAG_ONLY = 1 << 0,     /* it is not a key of the options file */

@@ -162,6 +162,35 @@ static bool has_room(const struct option_input *input, unsigned count, unsigned 
            source_error(input->source, "%s: more than %u entries", input->row->key, capacity);
 }
 
+/* A 0 names no port, so alone it allows no other SM. */
+static bool parse_allowed_sms(const struct option_input *input, void *field)
+{
+    struct allowed_sms *list = memset(field, 0, sizeof *list);
+    char *rest = input->text;
+    while (rest && *(rest += strspn(rest, ", \t")) && !is_unset(rest)) {
+        const char *item = text_cut(&rest, ", \t");
+        uint64_t guid;
+        if (!text_guid(item, &guid))
+            return source_error(input->source, "%s: '%.80s' is not a port GUID", input->row->key,
+                                item);
+        if (!has_room(input, list->count, MAX_ALLOWED_SMS))
+            return false;
+        list->is_set = true;
+        if (guid)
+            list->port_guids[list->count++] = guid;
+    }
+    return true;
+}
+
+static void print_allowed_sms(FILE *out, const void *field)
+{
+    const struct allowed_sms *list = field;
+    for (unsigned i = 0; i < list->count; i++)
+        fprintf(out, "%s0x%016" PRIx64, i ? "," : "", list->port_guids[i]);
+    if (!list->count)
+        fputs(list->is_set ? "0" : unset, out);
+}
+
 static bool parse_engines(const struct option_input *input, void *field)
 {
     static const struct {
@@ -201,10 +230,10 @@ static bool parse_engines(const struct option_input *input, void *field)
             return false;
         const char *name = engines[index].name, *stand_in = engines[index].stand_in;
         if (stand_in)
-            source_warning(input->source,
-                           "%s is an engine of NVIDIA's SM; Weft routes with %s instead, without "
-                           "adaptive routing",
-                           name, stand_in);
+            source_loss(input->source,
+                        "%s is an engine of NVIDIA's SM; Weft routes with %s instead, without "
+                        "adaptive routing",
+                        name, stand_in);
         if (index == 0)
             list->no_fallback = true;
         else
@@ -384,4 +413,5 @@ const struct option_type boolean_type = {NULL, parse_boolean, print_boolean},
                          port_mask_type = {"0xN", parse_port_mask, print_port_mask},
                          delay_type = {"SHIFT:MULTIPLIER", parse_delay, print_delay},
                          delays_type = {"SHIFT:MULTIPLIER,...", parse_delays, print_delays},
+                         allowed_sms_type = {"GUID,...", parse_allowed_sms, print_allowed_sms},
                          per_sl_type = {"'SL N'", parse_per_sl, print_per_sl};

@@ -26,6 +26,7 @@ enum port_kind {
     KIND_CA,
     KIND_SWITCH_PORT0,
     KIND_SWITCH_EXTERNAL,
+    KIND_BETWEEN_SWITCHES, /* it inherits from the one before */
     KIND_ROUTER,
     KIND_COUNT
 };
@@ -74,10 +75,19 @@ struct ca_congestion {
     unsigned trigger_threshold[SL_COUNT], ccti_min[SL_COUNT];
 };
 
+enum { MAX_ALLOWED_SMS = 256 };
+
+struct allowed_sms {
+    bool is_set; /* if not, every SM is allowed */
+    unsigned count;
+    uint64_t port_guids[MAX_ALLOWED_SMS];
+};
+
 struct options {
     /* What this run does. These come from flags alone. */
     const char *config, *create_config;
     bool help, version, check_config, dry_run, once;
+    bool details, json;   /* of a dry run */
     const char *simulate; /* a topology file or a shape */
     double cut;           /* percent */
     bool shuffle;
@@ -115,12 +125,15 @@ struct options {
     uint64_t subnet_prefix;
     unsigned lmc;
     bool lmc_esp0, reassign_lids, honor_guid2lid_file, no_clients_rereg;
+    unsigned client_rereg_mode; /* 0 sets no_clients_rereg */
     unsigned sm_sl, subnet_timeout, packet_life_time;
     unsigned virt_enabled, virt_default_hop_limit;
     unsigned vl_stall_count, leaf_vl_stall_count;
     unsigned head_of_queue_lifetime, leaf_head_of_queue_lifetime;
-    unsigned max_op_vls; /* a code: 1 to 5 */
-    unsigned force_link_speed, force_link_speed_ext, force_link_width;
+    unsigned max_op_vls;                                   /* a code: 1 to 5 */
+    unsigned max_op_vls_ca, max_op_vls_sw, max_op_vls_rtr; /* see options_max_vls */
+    unsigned max_neighbor_mtu;                             /* a code, or 0 */
+    unsigned force_link_speed, force_link_speed_ext, force_link_speed_ext2, force_link_width;
     unsigned fdr10; /* 0 leaves it alone, 1 enables it, 2 disables it */
     unsigned local_phy_errors_threshold, overrun_errors_threshold;
     bool use_mfttop;
@@ -131,7 +144,8 @@ struct options {
     unsigned link_hold_down; /* milliseconds */
 
     /* Other SMs. */
-    unsigned sm_priority;
+    unsigned sm_priority, master_sm_priority, master_sm_lid;
+    struct allowed_sms allowed_sm_guids;
     bool ignore_other_sm, sm_inactive;
     unsigned sminfo_polling_timeout; /* milliseconds */
     unsigned polling_retry_number;
@@ -155,6 +169,9 @@ struct options {
     unsigned max_rate_enum;
     bool sa_db_dump, drop_event_subscriptions, use_original_extended_sa_rates_only, enable_quirks;
     unsigned sm_assigned_guid;
+    unsigned default_mcg_mtu, default_mcg_rate; /* codes, or 0 */
+    unsigned override_create_mcg_sl;            /* past the last SL for none */
+    bool sa_pr_full_world_queries_allowed;
     bool disable_multicast, consolidate_ipv6_snm_req;
     bool ipoib_mcgroup_creation_validation, mcgroup_join_validation;
 
@@ -187,4 +204,22 @@ struct options {
 static inline bool options_enable_vports(const struct options *options)
 {
     return options->virt_enabled == 2;
+}
+
+/* The most VLs, as a code, on the links of a kind of node. */
+static inline unsigned options_max_vls(const struct options *options, enum node_type type)
+{
+    unsigned own = type == NODE_SWITCH   ? options->max_op_vls_sw
+                   : type == NODE_ROUTER ? options->max_op_vls_rtr
+                                         : options->max_op_vls_ca;
+    return own ? own : options->max_op_vls;
+}
+
+static inline bool options_allow_sm(const struct options *options, uint64_t port_guid)
+{
+    const struct allowed_sms *allowed = &options->allowed_sm_guids;
+    for (unsigned i = 0; i < allowed->count; i++)
+        if (allowed->port_guids[i] == port_guid)
+            return true;
+    return !allowed->is_set;
 }

@@ -93,10 +93,12 @@ bool loader_has_flag(const struct loader *loader, const struct option_row *row)
 /* A dry run reads the files of an SM that may be running, and must not write where that does. */
 static void spare_running_sm(const struct option_builder *builder)
 {
-    static const char *const settings[][2] = {
-        {"once", "TRUE"}, {"log_file", "stderr"}, {"daemon", "FALSE"},
-        {"pidfile", ""},  {"dump_files_dir", ""}, {"sm_inactive", "FALSE"},
-    };
+    static const char *const settings[][2] =
+        {
+            {"once", "TRUE"},        {"log_file", "stderr"}, {"daemon", "FALSE"},
+            {"pidfile", ""},         {"dump_files_dir", ""}, {"sm_inactive", "FALSE"},
+            {"link_hold_down", "0"}, /* so that it shows the routes as they would settle */
+        };
     for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
         options_set(builder, settings[i][0], settings[i][1]);
 }

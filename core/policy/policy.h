@@ -48,6 +48,9 @@ bool policy_run_command(int argc, const char *const *argv, int *status);
 
 /* Call once a policy is in force and the log is open. */
 void policy_log_warnings(const struct policy *policy);
+/* The warnings that name a feature which is switched on, and which Weft lacks. NULL past the last.
+ */
+const char *policy_lost_feature(const struct policy *policy, size_t index);
 
 /* Partitions. */
 
@@ -126,7 +129,7 @@ const struct qos_level *policy_qos_level(const struct policy *policy, const stru
 bool qos_level_allows_pkey(const struct qos_level *level, uint16_t pkey);
 
 /* The SL2VL and arbitration settings for a port, before they are fitted to its VLs. */
-const struct qos_options *policy_port_qos(const struct policy *policy, const struct node *node,
+const struct qos_options *policy_port_qos(const struct map *map, const struct node *node,
                                           unsigned port);
 
 /* The router port for a GID prefix of another subnet; its node is NO_NODE if there is none. */

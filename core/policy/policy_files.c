@@ -314,6 +314,12 @@ void loader_read_files(struct loader *loader)
                 warn_if_missing(loader, row);
 }
 
+const char *policy_lost_feature(const struct policy *policy, size_t index)
+{
+    const text_list *losses = &policy->origin->findings.losses;
+    return index < losses->count ? losses->items[index] : NULL;
+}
+
 void policy_log_warnings(const struct policy *policy)
 {
     VECTOR_FOR_EACH(warning, &policy->origin->findings.warnings)

@@ -222,10 +222,13 @@ bool qos_level_allows_pkey(const struct qos_level *level, uint16_t pkey)
     return !level->pkeys.count;
 }
 
-const struct qos_options *policy_port_qos(const struct policy *policy, const struct node *node,
+const struct qos_options *policy_port_qos(const struct map *map, const struct node *node,
                                           unsigned port)
 {
-    enum port_kind on_switch = port ? KIND_SWITCH_EXTERNAL : KIND_SWITCH_PORT0;
+    enum port_kind on_switch = !port ? KIND_SWITCH_PORT0
+                               : map_is_switch(map, node->ports[port].peer.node)
+                                   ? KIND_BETWEEN_SWITCHES
+                                   : KIND_SWITCH_EXTERNAL;
     enum port_kind elsewhere = node->type == NODE_ROUTER ? KIND_ROUTER : KIND_CA;
-    return &policy->options.qos_by_kind[node->type == NODE_SWITCH ? on_switch : elsewhere];
+    return &map->policy->options.qos_by_kind[node->type == NODE_SWITCH ? on_switch : elsewhere];
 }

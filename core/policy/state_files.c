@@ -213,6 +213,18 @@ int guid2mkey_write(const char *folder, const struct guid_table *keys, struct er
     return write_table(folder, "guid2mkey", keys, print_keys, error);
 }
 
+struct guid_table *route_digests_read(const char *folder)
+{
+    struct guid_table *table = NULL;
+    read_file(folder, &(struct format){ROUTE_DIGESTS, 2, take_key}, &table);
+    return table;
+}
+
+int route_digests_write(const char *folder, const struct guid_table *digests, struct error *error)
+{
+    return write_table(folder, ROUTE_DIGESTS, digests, print_keys, error);
+}
+
 static bool take_neighbor(void *list, const uint64_t *fields)
 {
     if (fields[1] > MAX_PORTS || !fields[2] || fields[3] > MAX_PORTS)

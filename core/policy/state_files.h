@@ -22,6 +22,7 @@
 #define QOS_POLICY_RECORD "qos-policy.in-force"
 #define SA_DATABASE "sa_db"
 #define PAST_KEYS "weft-mkeys"
+#define ROUTE_DIGESTS "weft-routes"
 
 /* A value of the guid2lid table. Its low 16 bits are the first LID. */
 static inline uint64_t lid_range(uint16_t first, uint16_t last)
@@ -45,6 +46,10 @@ int guid2lid_write(const char *folder, const struct guid_table *ranges, struct e
 
 struct guid_table *guid2mkey_read(const char *folder);
 int guid2mkey_write(const char *folder, const struct guid_table *keys, struct error *error);
+
+/* By the node GUID of a switch; see table_digests.h. */
+struct guid_table *route_digests_read(const char *folder);
+int route_digests_write(const char *folder, const struct guid_table *digests, struct error *error);
 
 /* One direction of a cable. The GUIDs are port GUIDs: on a switch, that of port 0. */
 struct neighbor {

@@ -4,25 +4,13 @@
  */
 #include "core/sweep/dry_run.h"
 
-#include <inttypes.h>
 #include <string.h>
 
+#include "core/policy/policy.h"
+#include "core/sweep/dry_run/details.h"
+#include "core/sweep/dry_run/verdict.h"
+#include "core/sweep/dry_run/verdict_text.h"
 #include "core/wire/field.h"
-
-enum topic { PORT_FIELD, SWITCH_FIELD, PKEY, COUNTED };
-enum counted { LFT_ENTRIES, MFT_BLOCKS, SL2VL_ROWS, ARBITRATION_BLOCKS, OTHER_SETS, CONGESTION };
-
-struct note {
-    struct port_ref port;
-    uint16_t topic, detail; /* a field, a P_Key index or an enum counted */
-    uint64_t shown, wanted;
-};
-
-struct dry_run {
-    struct guid_table *indices; /* by subject */
-    VECTOR(struct note) notes;
-    struct guid_table *reregistering;
-};
 
 static uint64_t subject_of(const struct note *note)
 {
@@ -71,7 +59,11 @@ static uint64_t port_field(const uint8_t *info, enum MAD_FIELDS field)
 static void note_port_field(struct dry_run *all, const struct map *map, const struct noted_set *set,
                             enum MAD_FIELDS field)
 {
-    uint64_t shown = port_field(map_port(map, set->about)->info, field);
+    const struct port *port = map_port(map, set->about);
+    uint64_t shown = port_field(port->info, field);
+    /* A protected port shows no key. */
+    if (field == IB_PORT_MKEY_F && !shown && field_get(port->info, IB_PORT_MKEY_PROT_BITS_F))
+        shown = port->m_key;
     uint64_t wanted = port_field(set->data, field);
     if (field == IB_PORT_CLIENT_REREG_F && wanted)
         guid_table_put(&all->reregistering, subject_of(&(struct note){.port = set->about}), 1);
@@ -100,6 +92,14 @@ static unsigned changed_entries(const struct node *node, const struct noted_set 
     return changed;
 }
 
+static void keep_old_table(struct dry_run *all, const struct node *node)
+{
+    while (all->old_tables.count <= node->id)
+        VECTOR_PUSH(&all->old_tables, (struct old_table){0});
+    if (!all->old_tables.items[node->id].is_replaced)
+        all->old_tables.items[node->id] = (struct old_table){true, shared_ref(node->lft)};
+}
+
 void dry_run_note(struct dry_run *all, const struct map *map, const struct noted_set *set)
 {
     const struct node *node = map_node(map, set->about.node);
@@ -108,6 +108,8 @@ void dry_run_note(struct dry_run *all, const struct map *map, const struct noted
         for (enum MAD_FIELDS field = IB_PORT_FIRST_F; field < IB_PORT_LAST_F; field++)
             note_port_field(all, map, set, field);
         note_port_field(all, map, set, IB_PORT_LINK_SPEED_EXT_ENABLED_F);
+        if (set->data[SPEED_EXT2_BYTE] & SPEED_EXT2_ENABLED)
+            add(all, (struct note){set->about, XDR, 0, false, true});
     } else if (receiver == &switch_info_receiver) {
         for (enum MAD_FIELDS field = IB_SW_FIRST_F; field < IB_SW_LAST_F; field++)
             if (field != IB_SW_STATE_CHANGE_F)
@@ -117,6 +119,7 @@ void dry_run_note(struct dry_run *all, const struct map *map, const struct noted
     } else if (receiver == &pkey_receiver) {
         note_pkeys(all, map, set);
     } else if (receiver == &lft_receiver) {
+        keep_old_table(all, node);
         count(all, set->about, LFT_ENTRIES, changed_entries(node, set));
     } else if (receiver == &sl2vl_receiver) {
         count(all, set->about, SL2VL_ROWS,
@@ -130,40 +133,15 @@ void dry_run_note(struct dry_run *all, const struct map *map, const struct noted
     }
 }
 
+void dry_run_note_rewrite(struct dry_run *all, uint32_t id, bool is_adaptive)
+{
+    all->rewritten_tables++;
+    count(all, port_ref(id, 0), ADAPTIVE, is_adaptive);
+}
+
 void dry_run_note_congestion(struct dry_run *all, struct port_ref endport)
 {
     count(all, endport, CONGESTION, 1);
-}
-
-static void print_pkey(FILE *out, const char *before, uint64_t key)
-{
-    if (key)
-        fprintf(out, "%s0x%04" PRIx64, before, key);
-    else
-        fprintf(out, "%snone", before);
-}
-
-static void print_note(FILE *out, const struct note *note)
-{
-    static const char *const counted[] = {"unicast routes", "multicast table blocks",
-                                          "SL2VL rows",     "VL arbitration blocks",
-                                          "other settings", "congestion control settings"};
-    if (note->topic == COUNTED) {
-        fprintf(out, "%s to change: %" PRIu64, counted[note->detail], note->wanted);
-    } else if (note->topic == PKEY) {
-        fprintf(out, "P_Key[%u]", note->detail);
-        print_pkey(out, " ", note->shown);
-        print_pkey(out, " -> ", note->wanted);
-    } else if (note->detail == IB_PORT_MKEY_F) {
-        fputs("a new M_Key", out);
-    } else if (note->detail == IB_PORT_STATE_F) {
-        fprintf(out, "%s -> %s", port_state_name(note->shown), port_state_name(note->wanted));
-    } else if (note->detail == IB_PORT_GID_PREFIX_F) {
-        fprintf(out, "subnet prefix 0x%016" PRIx64 " -> 0x%016" PRIx64, note->shown, note->wanted);
-    } else {
-        fprintf(out, "%s %" PRIu64 " -> %" PRIu64, mad_field_name(note->detail), note->shown,
-                note->wanted);
-    }
 }
 
 /* By GUID, since ids follow the order of discovery. */
@@ -174,9 +152,9 @@ static int compare_notes(const void *left, const void *right, void *map)
     return order ? order : COMPARE(subject_of(a), subject_of(b));
 }
 
-void dry_run_print(struct dry_run *all, const struct map *map, FILE *out)
+/* A node may have left since. */
+static void sort_present_notes(struct dry_run *all, const struct map *map)
 {
-    /* A node may have left since. */
     size_t kept = 0;
     VECTOR_FOR_EACH(note, &all->notes)
         if (map_port(map, note->port))
@@ -185,20 +163,22 @@ void dry_run_print(struct dry_run *all, const struct map *map, FILE *out)
     if (all->notes.count)
         qsort_r(all->notes.items, all->notes.count, sizeof(struct note), compare_notes,
                 (void *)map);
-    VECTOR_FOR_EACH(note, &all->notes) {
-        fprintf(out, "%s: ", port_name(map, note->port).text);
-        print_note(out, note);
+}
+
+void dry_run_print(struct dry_run *all, const struct map *map, FILE *out)
+{
+    const struct options *options = &map->policy->options;
+    sort_present_notes(all, map);
+    json_t *verdict = dry_run_judge(all, map);
+    if (options->details)
+        json_object_set_new(verdict, "details", dry_run_details(all, map));
+    if (options->json) {
+        json_dumpf(verdict, out, JSON_INDENT(2));
         fputc('\n', out);
+    } else {
+        dry_run_print_verdict(verdict, out);
     }
-    if (all->notes.count)
-        fprintf(out, "weftsm would make %zu change%s.\n", all->notes.count,
-                all->notes.count == 1 ? "" : "s");
-    else
-        fputs("weftsm would change nothing.\n", out);
-    if (guid_table_count(all->reregistering))
-        fprintf(out,
-                "As any new master does, it would ask %zu ports to register with the SA again.\n",
-                guid_table_count(all->reregistering));
+    json_decref(verdict);
     fflush(out);
 }
 
@@ -208,6 +188,9 @@ void dry_run_free(struct dry_run *all)
         return;
     shared_unref(all->indices);
     shared_unref(all->reregistering);
+    VECTOR_FOR_EACH(table, &all->old_tables)
+        shared_unref(table->lft);
+    VECTOR_FREE(&all->old_tables);
     VECTOR_FREE(&all->notes);
     free(all);
 }

@@ -1,4 +1,4 @@
-/* --dry-run: the Sets that a sweep would send are noted here instead, and printed for people. */
+/* --dry-run: the Sets that a sweep would send are noted here instead, and then judged. */
 #pragma once
 
 #include <stdio.h>
@@ -17,7 +17,9 @@ struct dry_run *dry_run_new(void);
 void dry_run_free(struct dry_run *all);
 
 void dry_run_note(struct dry_run *all, const struct map *map, const struct noted_set *set);
+/* For a switch whose table would be written back unchanged. */
+void dry_run_note_rewrite(struct dry_run *all, uint32_t id, bool is_adaptive);
 void dry_run_note_congestion(struct dry_run *all, struct port_ref endport);
 
-/* Prints one line for each change, port by port, and a total. */
+/* Prints the verdict, in the form that the map's options ask for. */
 void dry_run_print(struct dry_run *all, const struct map *map, FILE *out);

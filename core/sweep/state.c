@@ -5,6 +5,7 @@
 
 #include "core/base/journal.h"
 #include "core/base/state_writer.h"
+#include "core/sweep/forwarding/table_digests.h"
 
 /* Links matter only at the next start, and come in bursts while a repair needs the CPU. */
 #define LINKS_DELAY (2 * SECOND)
@@ -56,7 +57,7 @@ static int write_links(const char *folder, const void *content, struct error *er
     }
     int code = neighbors_write(folder, &links, error);
     VECTOR_FREE(&links);
-    return code;
+    return code ? code : table_digests_write(folder, map, error);
 }
 
 static int write_found(const char *folder, const void *text, struct error *error)
@@ -84,6 +85,7 @@ struct state *state_open(const char *folder, bool read_only, struct wakeup *list
     struct state *state = NEW(struct state);
     state->lids = guid2lid_read(folder);
     state->keys = key_ring_read(folder);
+    state->table_digests = route_digests_read(folder);
     /* Who is behind a port matters only for choosing among keys. */
     if (state->keys.past_count)
         state->neighbors = neighbors_read(folder);
@@ -116,6 +118,7 @@ void state_close(struct state *state)
     found_partitions_destroy(&state->found);
     wakeup_destroy(&state->progress);
     shared_unref(state->lids);
+    shared_unref(state->table_digests);
     key_ring_destroy(&state->keys);
     VECTOR_FREE(&state->neighbors);
     free(state->folder);

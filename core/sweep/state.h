@@ -13,7 +13,8 @@ struct state {
     /* The sweeper's. */
     struct guid_table *lids; /* by port GUID */
     struct key_ring keys;
-    neighbor_list neighbors; /* as of the start */
+    neighbor_list neighbors;          /* as of the start */
+    struct guid_table *table_digests; /* likewise */
     struct found_partitions found;
     uint64_t keys_version;
     bool keys_are_postponed; /* ports have been passed over, since their keys were not on disk */

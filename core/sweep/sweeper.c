@@ -417,7 +417,7 @@ struct sweeper_status sweeper_status(const struct sweeper *sweeper)
 {
     const struct subnet *subnet = &sweeper->subnet;
     struct sweeper_status status = {
-        sweeper->subnet_up, subnet->state->keys_are_postponed, "", "", "", "", &sweeper->meter};
+        sweeper->subnet_up, subnet->state->keys_are_postponed, "", "", "", "", &sweeper->meter, ""};
     if (!sweeper->term)
         return status;
     struct tables_status tables = tables_status(sweeper->term->tables);
@@ -427,6 +427,7 @@ struct sweeper_status sweeper_status(const struct sweeper *sweeper)
                           : tables.obstacle;
     status.refusal = tables.refusal;
     status.advice = tables.advice;
+    status.adaptive_routing = tables.adaptive_routing;
     status.pkey_shortage = bring_up_pkey_shortage(sweeper->term->bring_up);
     return status;
 }

@@ -95,6 +95,7 @@ struct sweeper_status {
     const char *advice;   /* on the balance of the routes */
     const char *pkey_shortage;
     const struct sweep_meter *meter;
+    const char *adaptive_routing; /* where it stays on */
 };
 
 struct sweeper_status sweeper_status(const struct sweeper *sweeper);

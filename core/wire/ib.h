@@ -44,6 +44,7 @@ enum {
 
     VENDOR_IBM = 0x5076,
     VENDOR_MELLANOX = 0x0002c9,
+    ATTRIBUTE_AR_INFO = 0xff20, /* Mellanox's, on adaptive routing */
 };
 
 /* In the AttributeModifier of PortInfo: "this SM knows extended speeds". */

@@ -23,7 +23,7 @@ struct link_rate {
     uint8_t speed; /* enum speed */
 };
 
-enum { FIRST_RATE_CODE = 2, LAST_RATE_CODE = 24 };
+enum { FIRST_RATE_CODE = 2, LAST_RATE_CODE = 26 };
 
 /* LinkSpeedExt2 in PortInfo, which libibmad does not know: its byte, and bits in it. */
 enum {

@@ -77,7 +77,7 @@ const struct guid_entry **listed_channels(const struct engine_job *job, enum gui
 unsigned usable_vls(const struct engine_job *job)
 {
     const struct graph *graph = job->graph;
-    unsigned code = job_options(job)->max_op_vls;
+    unsigned code = options_max_vls(job_options(job), NODE_SWITCH);
     for (uint32_t index = 0; index < graph->channel_count; index++) {
         const struct channel *channel = &graph->channels[index];
         const struct port *port = &graph->switches[channel->from].node->ports[channel->port];

@@ -124,9 +124,16 @@ static enum sa_status follow_broadcast_group(struct join *join, struct group_par
 
 static enum sa_status follow_port(struct join *join, struct group_parameters *group)
 {
-    rate_codes known = rates_known(join->request->options, join->member.port);
+    const struct options *options = join->request->options;
+    rate_codes known = rates_known(options, join->member.port);
     group->mtu = join->member.port->mtu;
     group->rate = rate_among(known, join->member.port->rate_code);
+    if (options->default_mcg_mtu && join->wanted.mtu == UNCONSTRAINED)
+        group->mtu = options->default_mcg_mtu;
+    if (options->default_mcg_rate && join->wanted.rate == UNCONSTRAINED)
+        group->rate = options->default_mcg_rate;
+    if (options->override_create_mcg_sl < SL_COUNT && !mgid_is_ipoib(group->mgid))
+        group->sl = options->override_create_mcg_sl;
     if (!constraint_fit(QUANTITY_MTU, join->wanted.mtu, &group->mtu))
         return REFUSE(join, SA_INVALID,
                       "its link, with an MTU of %u, cannot have the one asked for",

@@ -292,6 +292,8 @@ static enum sa_status query(struct request *request)
     }
     if ((status = read_end(request, &destination_fields, &destination)))
         return status;
+    if (!has_source && !has_destination && !request->options->sa_pr_full_world_queries_allowed)
+        return SA_DENIED;
     if (!has_source || !has_destination)
         return add_many(request, &order, has_source ? &source : NULL,
                         has_destination ? &destination : NULL);

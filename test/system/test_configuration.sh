@@ -14,7 +14,7 @@ on_a_live_fabric() {
     OSM_CACHE_DIR=$WORK/state
     echo "Default=0x7fff, ipoib : ALL=full; red=1 : SELF=full;" >partitions.conf
     weftsim fault capacity leaf002 enforced-pkeys 3
-    weftsm --dry-run -P partitions.conf >plan.txt 2>log.txt
+    weftsm --dry-run --details -P partitions.conf >plan.txt 2>log.txt
     assert_contains plan.txt 'node00001.*: P_Key\[1\] none -> 0x8001'
     assert_contains plan.txt 'node00003.*: Init -> Active'
     weftsim query counters >counters.txt
@@ -22,7 +22,7 @@ on_a_live_fabric() {
 
     start sm.log weftsm -P partitions.conf -f stdout
     wait_for_line sm.log 'SUBNET UP'
-    SIM_HOST='node00008 HCA-1' weftsm --dry-run -P partitions.conf >plan.txt 2>log.txt
+    SIM_HOST='node00008 HCA-1' weftsm --dry-run --details -P partitions.conf >plan.txt 2>log.txt
     assert_contains plan.txt 'SMLid 1 -> '
 
     weftctl partition create blue --ipoib --mtu 4096 --rate 100Gb >/dev/null
@@ -52,7 +52,7 @@ on_a_live_fabric() {
     rm partitions.conf
     assert_refused 1 'missing or empty' reload
     stop "$PID"
-    weftsm --dry-run -P partitions.conf >plan.txt 2>log.txt
+    weftsm --dry-run --details -P partitions.conf >plan.txt 2>log.txt
     assert_contains plan.txt 'would change nothing'
     start sm.log weftsm -P partitions.conf -f stdout
     wait_for_line sm.log 'SUBNET UP'

@@ -25,14 +25,24 @@ assert_lacks check.txt warning
 printf 'dimn_ports_file /order\n' >site.conf
 weftsm -F site.conf -c written.conf
 assert_contains written.conf '^port_search_ordering_file /order'
-for key in qos_sw2sw_{high_limit,max_vls,vlarb_high,vlarb_low,sl2vl} qos_config_vl_enabled \
+for key in qos_config_vl_enabled \
     drop_unreachable_event_subscriptions prism_an_lmc reply_lid_smps_in_dr respond_unknown_lid_traps \
-    fabric_mode_{profile,policy_file} issu_{mode,pre_upgrade_time,timeout} max_op_vls_ca \
-    max_neighbor_mtu master_sm_lid; do
+    fabric_mode_{profile,policy_file} issu_{mode,pre_upgrade_time,timeout}; do
     assert_warns "site.conf:2: $key .*no effect" -F '# one key' "$key 4"
     check -F "$key 0"
     assert_lacks check.txt 'no effect'
 done
+check -F 'qos_sw2sw_high_limit -1' 'qos_sw2sw_max_vls 0' 'qos_sw2sw_'{vlarb_high,vlarb_low,sl2vl}' (null)' \
+    'max_op_vls_ca 1' 'max_neighbor_mtu 4' 'master_sm_lid 1' 'allowed_sm_guids 0x701, 0x702,'
+assert_lacks check.txt warning
+for guard in 'm_key_per_port TRUE' {cc,vs,n2n}'_key_enable 2' 'sa_enhanced_trust_model TRUE' \
+    'service_name2key_map_file /keys' 'tenants_policy_enabled TRUE'; do
+    assert_rejects "site.conf:2: ${guard% *} protects the subnet" -F '# one key' "$guard"
+    assert_fails "site.conf:2: ${guard% *}" weftsm --simulate fattree:2,2 -o -F site.conf
+    check -F "$(sed -n "s/.*write '\(.*\)'$/\1/p" check.txt)"
+done
+assert_rejects "site.conf:1: allowed_sm_guids: 'sm1' is not a port GUID" -F 'allowed_sm_guids 0x701,sm1'
+assert_rejects 'master_sm_lid 3 is not a multiple of 4' -F 'master_sm_lid 3' 'lmc 2'
 assert_warns 'site.conf: set, but with no effect: hm_key1 \(line 1\).*brand_new \(line 21\)' \
     -F hm_key{1..20}' 1' 'brand_new 1'
 assert_rejects 'site.conf:1: .*each port needs an instance' -F 'guid 0x701,0x702'
@@ -44,7 +54,7 @@ assert_contains plan.txt 'OpenSM had it off'
 assert_warns 'site.conf:1: this line counts, but OpenSM passed over it' -F 'lmc=2'
 assert_warns '/roots has no effect.*updn ftree' -F 'root_guid_file /roots'
 assert_warns 'site.conf:1: ALL_VCAS means all virtual ports' -P 'guests=0x31 : ALL_VCAS=full;'
-weftsm --simulate fattree:2,2 --dry-run -P site.conf >plan.txt 2>&1
+weftsm --simulate fattree:2,2 --dry-run --details -P site.conf >plan.txt 2>&1
 assert_lacks plan.txt 0x8031
 for key in s_key qos_sw_high_limit cache_file; do
     assert_rejects "site.conf:1: unknown key '$key'" -F "$key 1"

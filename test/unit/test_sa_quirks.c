@@ -52,12 +52,62 @@ static void each_host_gets_rate_codes_that_it_knows(void **state)
                  {CAP2_HDR, 20, 20},
                  {CAP2_HDR, 24, 22},
                  {CAP2_NDR, 21, 21},
+                 {CAP2_NDR, 26, 24},
+                 {CAP2_XDR, 23, 23},
+                 {CAP2_XDR, 25, 25},
+                 {CAP2_XDR, 26, 26},
                  {CAP2_WIDTH_2X, 21, 18}};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         rate_codes known = rates_known(&(struct options){.max_rate_enum = 63},
                                        &(struct port){.capabilities2 = cases[i].capabilities2});
         assert_int_equal(rate_among(known, cases[i].code), cases[i].given);
     }
+}
+
+static void xdr_links_have_their_rate_codes(void **state)
+{
+    static const uint8_t codes[][2] = {{1, 17}, {2, 21}, {4, 23}, {8, 25}, {12, 26}};
+    for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+        assert_int_equal(link_rate_code((struct link_rate){codes[i][0], SPEED_XDR}), codes[i][1]);
+}
+
+static struct group_parameters create_group_with(const char *const *flags)
+{
+    struct served *served = served_new(SHAPE, "Default=0x7fff : ALL=full;", flags);
+    struct umad_sa_mcmember_record record = served_member(served, 1, 7, JOIN_FULL);
+    store16(record.mgid + 2, 0x4001);
+    assert_int_equal(served_ask(served, 1, UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC, CREATE_MASK,
+                                &record, sizeof record),
+                     SA_OK);
+    sa_group_list groups = sa_list_groups(served->sa, false);
+    assert_int_equal(groups.count, 1);
+    struct group_parameters group = groups.items[0].parameters;
+    sa_free_groups(&groups);
+    served_free(served);
+    return group;
+}
+
+static void nvidias_keys_shape_a_new_group(void **state)
+{
+    struct group_parameters group = create_group_with(NULL);
+    assert_true(group.mtu == MTU_4096 && group.rate == 17 && group.sl == 0);
+    group = create_group_with((const char *[]){"--default_mcg_mtu=3", "--default_mcg_rate=7",
+                                               "--override_create_mcg_sl=5", NULL});
+    assert_true(group.mtu == 3 && group.rate == 7 && group.sl == 5);
+}
+
+static void a_query_for_all_paths_can_be_forbidden(void **state)
+{
+    struct served *served =
+        served_new(SHAPE, NULL, (const char *[]){"--sa_pr_full_world_queries_allowed=FALSE", NULL});
+    uint8_t record[PATH_SIZE] = {0};
+    store16(record + PATH_SLID, served_port(served, 1)->lid);
+    assert_int_equal(served_ask(served, 1, UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_PATH_REC, 0,
+                                record, sizeof record),
+                     SA_DENIED);
+    assert_true(
+        served_count(served, 1, UMAD_SA_ATTR_PATH_REC, PATH_BY_SLID, record, sizeof record) >= 8);
+    served_free(served);
 }
 
 static void a_configured_group_beyond_the_link_has_no_hop_limit(void **state)
@@ -151,6 +201,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(old_adapters_get_small_packets_and_known_rates),
         cmocka_unit_test(each_host_gets_rate_codes_that_it_knows),
+        cmocka_unit_test(xdr_links_have_their_rate_codes),
+        cmocka_unit_test(nvidias_keys_shape_a_new_group),
+        cmocka_unit_test(a_query_for_all_paths_can_be_forbidden),
         cmocka_unit_test(a_configured_group_beyond_the_link_has_no_hop_limit),
         cmocka_unit_test(a_join_may_carry_the_default_prefix),
         cmocka_unit_test(each_port_of_an_adapter_has_its_own_node_record),

@@ -88,6 +88,8 @@ static int open_port_and_state(void *context, const struct options *options, con
         return ENODEV;
     log_info("Weft " WEFT_VERSION " on %s, port GUID 0x%016" PRIx64, daemon->transport->name,
              daemon->transport->port_guid);
+    if (options->dry_run)
+        log_info("this is a dry run: the log tells what would be done, and nothing is written");
     int code = state_folder_open(&daemon->state_folder, options->cache_dir,
                                  daemon->transport->port_guid, options->dry_run, error);
     *folder = daemon->state_folder.path;

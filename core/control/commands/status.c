@@ -16,7 +16,7 @@
 
 enum { PROBLEMS_SHOWN = 15, ROOTS_SHOWN = 4 };
 
-static json_t *describe_routing(const struct map *map)
+static json_t *describe_routing(const struct map *map, bool is_adaptive)
 {
     const struct routes *routes = map ? map->routes : NULL;
     if (!routes)
@@ -39,9 +39,12 @@ static json_t *describe_routing(const struct map *map)
             ? "the tables that the switches held were kept"
         : wanted && wanted->count ? "the configuration names it"
                                   : "it is the default";
+    const char *loop = routes->credit_loop || !is_adaptive
+                           ? routes->credit_loop
+                           : "not ruled out, since adaptive routing is on";
     return json_pack("{ss ss so so so?}", "engine", routes->engine, "reason", reason, "roots",
                      roots, "passed_over", passed_over, "credit_loop",
-                     routes->credit_loop ? json_text("%s", routes->credit_loop) : NULL);
+                     loop ? json_text("%s", loop) : NULL);
 }
 
 static json_t *describe_counts(const struct map *map)
@@ -310,7 +313,7 @@ static json_t *describe_offline(const struct request *request)
 {
     json_t *attention = json_array();
     note_problems(request, attention);
-    return json_pack("{so so so}", "routing", describe_routing(request->map), "counts",
+    return json_pack("{so so so}", "routing", describe_routing(request->map, false), "counts",
                      describe_counts(request->map), "attention", attention);
 }
 
@@ -333,8 +336,8 @@ json_t *status_describe(struct request *request)
         sm_state_name(status.state), "subnet_up", status.subnet_up, "priority", status.priority,
         "uptime_s", (double)stats.uptime / SECOND, "device",
         json_text("%s", settings->transport->name), "port_guid", json_guid(status.port_guid),
-        "master", master, "routing", describe_routing(request->map), "counts",
-        describe_counts(request->map), "sweeps", (json_int_t)status.sweeps, "last_sweep",
+        "master", master, "routing", describe_routing(request->map, status.routes_adaptively),
+        "counts", describe_counts(request->map), "sweeps", (json_int_t)status.sweeps, "last_sweep",
         status.sweeps ? describe_sweep(&status.last_sweep) : NULL, "attention",
         describe_attention(request, &status));
     json_object_set_new(answer, "standby_view", describe_view(request->view));
@@ -349,11 +352,14 @@ int command_status(struct request *request, struct error *error)
 
 static json_t *describe_sm(const struct request *request, const struct peer_sm *sm, bool is_self)
 {
-    const char *note = is_self ? "this SM" : sm->key_differs ? "it has another SM_Key" : NULL;
+    const char *note = is_self           ? "this SM"
+                       : sm->is_barred   ? "it is not in allowed_sm_guids"
+                       : sm->key_differs ? "it has another SM_Key"
+                                         : NULL;
     return json_pack("{so so ss si sb sb ss?}", "port_guid", json_guid(sm->port_guid), "port",
                      locate_sm(request, sm->port_guid), "state", sm_state_name(sm->state),
-                     "priority", sm->priority, "self", is_self, "key_differs", sm->key_differs,
-                     "note", note);
+                     "priority", sm->priority, "self", is_self, "key_differs",
+                     sm->key_differs && !sm->is_barred, "note", note);
 }
 
 int command_sms(struct request *request, struct error *error)

@@ -128,6 +128,15 @@ static bool has_same_shape(const struct node *node, const uint8_t *info)
            node->port_count == field_get(info, IB_NODE_NPORTS_F);
 }
 
+/* Only the switch's word on XDR counts, so that no host can make a fabric seem to have planes. */
+static bool is_further_plane(const struct map *map, struct port_ref near, struct port_ref far,
+                             struct port_ref owner)
+{
+    return owner.node && owner.node == far.node && owner.port != far.port &&
+           !map_is_switch(map, far.node) &&
+           map_port(map, map_endport(map, near))->capabilities2 & CAP2_XDR;
+}
+
 static void meet(struct discovery *discovery, const struct query *probe)
 {
     struct map *draft = discovery->subnet->draft;
@@ -154,6 +163,8 @@ static void meet(struct discovery *discovery, const struct query *probe)
     } else if (fits && (port_ref_equal(map_port(draft, far)->peer, near) ||
                         (!map_port(draft, far)->peer.node && !port_ref_equal(far, draft->local)))) {
         meet_endport(discovery, probe, far);
+    } else if (is_further_plane(draft, near, far, owner)) {
+        topology_set_aside(discovery, near, EXCLUDED_PLANE, node_name(node).text);
     } else {
         leave_unsettled(discovery, near);
     }

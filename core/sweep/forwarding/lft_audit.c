@@ -118,6 +118,7 @@ bool lft_audit_advance(struct lft_audit *audit)
                     "had them, and are written again",
                     audit->differing);
         tables_note_growth(audit->tables);
+        tables_note_other_sm(audit->tables);
     }
     return true;
 }

@@ -19,10 +19,11 @@ struct switch_notes {
     struct lft_record record;
     uint32_t reset_serial; /* answers to the plans before this one are from before its reset */
     uint16_t queries;
+    uint16_t unrewritten;  /* blocks, while a plan rewrites its table */
     uint8_t failures;      /* in a row */
     uint8_t relapses;      /* how often it has been fixed since it last caught up */
     uint8_t accepted_life; /* the LifeTimeValue that it was last given, plus one */
-    bool is_in_plan, is_covered;
+    bool is_in_plan, is_covered, owes_rewrite;
     bool is_fixed, is_resting, has_failed;
 };
 
@@ -34,7 +35,7 @@ struct write {
     uint8_t out_ports[LFT_BLOCK_SIZE];
 };
 
-enum phase { PHASE_TAILS, PHASE_TOPS, PHASE_PRUNING, PHASE_STAGE };
+enum phase { PHASE_REWRITES, PHASE_TAILS, PHASE_TOPS, PHASE_PRUNING, PHASE_STAGE };
 
 struct lft_writer {
     struct subnet *subnet;
@@ -42,6 +43,7 @@ struct lft_writer {
     struct port_table notes;
     struct client client;
     id_list fixed;
+    id_list rewrites; /* the switches that may still owe one */
     struct retries retries;
     bool has_recovery;
 
@@ -53,6 +55,7 @@ struct lft_writer {
     struct plan_terms terms;
     enum phase phase;
     bool has_sent_all; /* of the phase */
+    size_t next_rewrite;
     VECTOR(struct write) resends;
     int64_t stalled_at; /* or 0 */
 };
@@ -98,6 +101,7 @@ void lft_writer_free(struct lft_writer *writer)
     plan_free(writer->plan);
     shared_unref(writer->routes);
     VECTOR_FREE(&writer->fixed);
+    VECTOR_FREE(&writer->rewrites);
     VECTOR_FREE(&writer->resends);
     retries_clear(&writer->retries);
     free(writer);
@@ -202,6 +206,8 @@ static void query_done(void *context, const struct query *set)
             lft_record_store(&notes->record, NULL, draft_edit_node(draft, id));
         if (!notes->has_failed && (!is_of_plan || writer->phase == PHASE_STAGE))
             notes->failures = 0;
+        if (is_of_plan && writer->phase == PHASE_REWRITES && !--notes->unrewritten)
+            notes->owes_rewrite = false;
     }
     if (--notes->queries)
         return;
@@ -328,7 +334,8 @@ void lft_writer_start(struct lft_writer *writer, struct plan *plan, const struct
     writer->top_lid = top_lid;
     writer->terms = terms;
     writer->client.priority = terms.priority;
-    writer->phase = PHASE_TAILS;
+    writer->phase = terms.rewrites ? PHASE_REWRITES : PHASE_TAILS;
+    writer->next_rewrite = 0;
     writer->has_sent_all = false;
     writer->stalled_at = 0;
 }
@@ -387,6 +394,17 @@ static void complete_plan(struct lft_writer *writer)
     end_plan(writer);
 }
 
+static void write_back(struct lft_writer *writer, const struct node *node, unsigned first_block,
+                       unsigned last_block)
+{
+    for (unsigned block = first_block; block <= last_block; block++) {
+        struct write write = {.node = node->id, .block = block};
+        for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+            write.out_ports[i] = node_out_port(node, block * LFT_BLOCK_SIZE + i);
+        send_write(writer, &write);
+    }
+}
+
 /*
  * What lies above a top is unknown, and must not be exposed to traffic. So on a live switch it is
  * cleared first. A device may ignore that, and so the plan writes those blocks again afterwards.
@@ -396,12 +414,24 @@ static void clear_tail(struct lft_writer *writer, const struct node *node)
     unsigned top = top_of(node), wanted = wanted_top(writer, node);
     if (wanted <= top || !is_live(node) || writer->subnet->dry_run)
         return;
-    for (unsigned block = (top + 1) / LFT_BLOCK_SIZE; block <= wanted / LFT_BLOCK_SIZE; block++) {
-        struct write write = {.node = node->id, .block = block};
-        for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-            write.out_ports[i] = node_out_port(node, block * LFT_BLOCK_SIZE + i);
-        send_write(writer, &write);
+    write_back(writer, node, (top + 1) / LFT_BLOCK_SIZE, wanted / LFT_BLOCK_SIZE);
+}
+
+/* False if there are more to send. */
+static bool send_rewrites(struct lft_writer *writer)
+{
+    for (; writer->next_rewrite < writer->rewrites.count; writer->next_rewrite++) {
+        uint32_t id = writer->rewrites.items[writer->next_rewrite];
+        if (!lft_writer_owes_rewrite(writer, id) || !notes_of(writer, id)->is_covered)
+            continue;
+        if (writer->client.count >= 2 * WRITES_PER_TURN &&
+            client_is_waiting(writer->subnet, &writer->client))
+            return false;
+        const struct node *node = map_node(writer->subnet->draft, id);
+        notes_of(writer, id)->unrewritten = top_of(node) / LFT_BLOCK_SIZE + 1;
+        write_back(writer, node, 0, top_of(node) / LFT_BLOCK_SIZE);
     }
+    return true;
 }
 
 static void write_top(struct lft_writer *writer, const struct node *node)
@@ -416,6 +446,8 @@ static void write_top(struct lft_writer *writer, const struct node *node)
 /* False if there is more to send. */
 static bool send_phase(struct lft_writer *writer, int64_t *next)
 {
+    if (writer->phase == PHASE_REWRITES)
+        return send_rewrites(writer);
     if (writer->phase <= PHASE_TOPS) {
         FOR_EACH_SWITCH(node, writer->subnet->draft)
             if (routes_lft(writer->routes, node))
@@ -553,6 +585,29 @@ bool lft_writer_take_recovery(struct lft_writer *writer)
 bool lft_writer_awaits_slow_switch(struct lft_writer *writer)
 {
     return client_is_busy(&writer->client) || writer->has_recovery;
+}
+
+void lft_writer_order_rewrite(struct lft_writer *writer, uint32_t id)
+{
+    notes_of(writer, id)->owes_rewrite = true;
+    VECTOR_FOR_EACH(listed, &writer->rewrites)
+        if (*listed == id)
+            return;
+    VECTOR_PUSH(&writer->rewrites, id);
+}
+
+bool lft_writer_owes_rewrite(struct lft_writer *writer, uint32_t id)
+{
+    return map_is_switch(writer->subnet->draft, id) && notes_of(writer, id)->owes_rewrite;
+}
+
+bool lft_writer_can_rewrite(struct lft_writer *writer)
+{
+    VECTOR_FOR_EACH(id, &writer->rewrites)
+        if (lft_writer_owes_rewrite(writer, *id) && notes_of(writer, *id)->is_covered &&
+            !notes_of(writer, *id)->is_fixed)
+            return true;
+    return false;
 }
 
 bool lft_writer_covers(struct lft_writer *writer, uint32_t id)

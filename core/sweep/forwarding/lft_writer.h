@@ -21,6 +21,7 @@ void lft_writer_mark_snapshot(struct lft_writer *writer, struct map *snapshot);
 struct plan_terms {
     enum priority priority;
     int64_t patience; /* with switches that are late, once all the others are done */
+    bool rewrites;    /* it begins with the rewrites that are owed */
 };
 
 /* Takes over the plan. The routes become the draft's when it is complete, or dropped. */
@@ -41,6 +42,12 @@ bool lft_writer_is_draining(struct lft_writer *writer);
 bool lft_writer_take_recovery(struct lft_writer *writer);
 /* Whether a switch with a fixed table is only slow, and so about to catch up. */
 bool lft_writer_awaits_slow_switch(struct lft_writer *writer);
+
+/* Has every block of the switch's table written once as it is, by the plans that make rewrites. */
+void lft_writer_order_rewrite(struct lft_writer *writer, uint32_t id);
+bool lft_writer_owes_rewrite(struct lft_writer *writer, uint32_t id);
+/* Whether such a plan would have any to make. */
+bool lft_writer_can_rewrite(struct lft_writer *writer);
 
 /* Whether a plan has been written to the switch in full since it was reset. */
 bool lft_writer_covers(struct lft_writer *writer, uint32_t id);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "core/base/journal.h"
+#include "core/sweep/forwarding/adaptive.h"
 #include "core/sweep/forwarding/lft_reader.h"
 #include "core/sweep/forwarding/lft_writer.h"
 #include "core/sweep/ports/port_settings.h"
@@ -20,7 +21,7 @@
 enum goal {
     GOAL_REPAIR,
     GOAL_GROWTH,
-    GOAL_CATCH_UP, /* a switch whose table was fixed can be written again */
+    GOAL_CATCH_UP, /* a switch whose table was fixed can be written again, or one owes a rewrite */
     GOAL_REBALANCE,
     GOAL_SETTLE,
     GOAL_STEER,
@@ -34,7 +35,7 @@ static const char *const goal_names[GOAL_NONE] = {
 static const struct plan_terms terms[GOAL_NONE] = {
     [GOAL_REPAIR] = {PRIORITY_REPAIR, 50 * MILLISECOND},
     [GOAL_GROWTH] = {PRIORITY_BRING_UP, 2 * SECOND},
-    [GOAL_CATCH_UP] = {PRIORITY_BRING_UP, NEVER},
+    [GOAL_CATCH_UP] = {PRIORITY_BRING_UP, NEVER, .rewrites = true},
     [GOAL_REBALANCE] = {PRIORITY_BACKGROUND, NEVER},
     [GOAL_SETTLE] = {PRIORITY_BACKGROUND, NEVER},
     [GOAL_STEER] = {PRIORITY_BACKGROUND, NEVER},
@@ -48,6 +49,7 @@ struct tables {
     struct mft_blocks *mft_blocks;
     struct lft_reader *reader;
     struct lft_writer *writer;
+    struct adaptive *adaptive;
     struct routing_jobs *abandoned;
     struct wakeup *wakeup;
     struct client drops;
@@ -87,6 +89,7 @@ struct tables *tables_new(struct subnet *subnet, struct mft_blocks *mft_blocks,
         .settle_at = NEVER,
         .goal = GOAL_NONE,
     };
+    tables->adaptive = adaptive_new(subnet, tables->writer);
     client_open(subnet, &tables->drops);
     tables_note_growth(tables);
     return tables;
@@ -98,6 +101,7 @@ void tables_free(struct tables *tables)
         return;
     routing_jobs_abandon(tables->abandoned, tables->job);
     client_close(tables->subnet, &tables->drops);
+    adaptive_free(tables->adaptive);
     lft_reader_free(tables->reader);
     lft_writer_free(tables->writer);
     shared_unref(tables->links);
@@ -120,6 +124,11 @@ void tables_note_loss(struct tables *tables)
     }
     tables->ticket++;
     tables->wants[GOAL_REPAIR] = true;
+}
+
+void tables_note_other_sm(struct tables *tables)
+{
+    adaptive_distrust_tables(tables->adaptive);
 }
 
 /* Links. */
@@ -219,6 +228,7 @@ static void forget_written_links(struct tables *tables)
 void tables_note_reset(struct tables *tables, uint32_t id)
 {
     lft_reader_drop(tables->reader, id);
+    adaptive_note_reset(tables->adaptive, id);
     lft_writer_note_reset(tables->writer, id);
     mft_blocks_note_reset(tables->mft_blocks, id);
     FOR_EACH_PORT(number, map_node(tables->subnet->draft, id))
@@ -329,9 +339,11 @@ static void start_job(struct tables *tables, enum goal goal, const struct map *m
 
 static void read_running_tables(struct tables *tables)
 {
-    FOR_EACH_SWITCH(node, tables->subnet->draft)
+    FOR_EACH_SWITCH(node, tables->subnet->draft) {
+        adaptive_meet(tables->adaptive, node);
         if (!node->lft && node->ports[0].lid && node_endport_is_live(node, 0))
             lft_reader_add(tables->reader, node->id);
+    }
     lft_reader_advance(tables->reader);
 }
 
@@ -547,6 +559,7 @@ static bool overtakes(const struct tables *tables, enum goal goal)
 struct tables_progress tables_advance(struct tables *tables, bool may_grow)
 {
     struct tables_progress progress = {.next = lft_reader_advance(tables->reader)};
+    adaptive_advance(tables->adaptive);
     if (tables->job && tables->job->is_done)
         take_routes(tables);
     if (lft_reader_take_progress(tables->reader) && !tables->wants[GOAL_GROWTH])
@@ -563,6 +576,10 @@ struct tables_progress tables_advance(struct tables *tables, bool may_grow)
         tables->goal = GOAL_NONE;
     }
     tables->wants[GOAL_CATCH_UP] |= lft_writer_take_recovery(tables->writer);
+    int64_t recheck_at = adaptive_advance(tables->adaptive);
+    progress.next = MIN(progress.next, recheck_at);
+    tables->wants[GOAL_CATCH_UP] |=
+        tables->goal > GOAL_CATCH_UP && adaptive_awaits_rewrites(tables->adaptive);
 
     enum goal goal = choose_goal(tables, may_grow, &progress.next);
     if (overtakes(tables, goal)) {
@@ -617,7 +634,7 @@ bool tables_are_done(struct tables *tables)
         if (is_wanted_now(tables, goal) || tables->goal == goal)
             return false;
     return clock_now() < tables->settle_at && !lft_reader_is_busy(tables->reader) &&
-           !lft_writer_awaits_slow_switch(tables->writer);
+           !lft_writer_awaits_slow_switch(tables->writer) && adaptive_is_done(tables->adaptive);
 }
 
 bool tables_are_steered(const struct tables *tables)
@@ -636,5 +653,6 @@ struct tables_status tables_status(const struct tables *tables)
         .obstacle = tables->obstacle.text,
         .refusal = tables->refusal.text,
         .advice = tables->advice.text,
+        .adaptive_routing = adaptive_concern(tables->adaptive),
     };
 }

@@ -20,6 +20,8 @@ void tables_free(struct tables *tables);
 void tables_note_loss(struct tables *tables);
 /* Something has come that needs routes, or the policy has changed. */
 void tables_note_growth(struct tables *tables);
+/* The tables were taken for our own, but another SM has been at work on them. */
+void tables_note_other_sm(struct tables *tables);
 /* The switch has lost its table, and its links are as new. */
 void tables_note_reset(struct tables *tables, uint32_t id);
 
@@ -68,9 +70,10 @@ bool tables_are_steered(const struct tables *tables);
 
 struct tables_status {
     bool is_routing, is_writing, is_due_to_settle;
-    const char *obstacle; /* why there are no routes, or empty */
-    const char *refusal;  /* why the last rebalance was not made, or empty */
-    const char *advice;   /* on the balance of adopted routes, or empty */
+    const char *obstacle;         /* why there are no routes, or empty */
+    const char *refusal;          /* why the last rebalance was not made, or empty */
+    const char *advice;           /* on the balance of adopted routes, or empty */
+    const char *adaptive_routing; /* where it stays on, or empty */
 };
 
 struct tables_status tables_status(const struct tables *tables);

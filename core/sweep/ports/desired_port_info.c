@@ -101,7 +101,13 @@ struct link_size link_size_desired(const struct subnet *subnet, struct port_ref 
     const struct port *peer = ref.port ? subnet_port(subnet, port->peer) : port;
     unsigned mtu = MIN(capability(port, IB_PORT_MTU_CAP_F), capability(peer, IB_PORT_MTU_CAP_F));
     unsigned vls = MIN(capability(port, IB_PORT_VL_CAP_F), capability(peer, IB_PORT_VL_CAP_F));
-    vls = has_one_vl ? 1 : MIN(vls, subnet_options(subnet)->max_op_vls);
+    const struct options *options = subnet_options(subnet);
+    vls = MIN(vls, options_max_vls(options, map_node(subnet->draft, ref.node)->type));
+    if (ref.port)
+        vls = MIN(vls, options_max_vls(options, map_node(subnet->draft, port->peer.node)->type));
+    if (ref.port && options->max_neighbor_mtu)
+        mtu = MIN(mtu, options->max_neighbor_mtu);
+    vls = has_one_vl ? 1 : vls;
     /* As in OpenSM, the VLs of an enhanced port 0 are only ever lowered. */
     if (!ref.port)
         return (struct link_size){mtu, MIN(vls, port->vls)};
@@ -115,6 +121,20 @@ struct link_size link_size_desired(const struct subnet *subnet, struct port_ref 
 static bool has_extended_speeds(const struct node *node, unsigned port)
 {
     return port_info_modifier(node, port) & MODIFIER_EXTENDED_SPEEDS;
+}
+
+/* Ends that differ in whether they know XDR keep what they have, as with extended speeds. */
+static void put_xdr(struct builder *builder, const struct node *peer)
+{
+    const struct port *own = &builder->node->ports[node_endport(builder->node, builder->ref.port)];
+    const struct port *far = &peer->ports[node_endport(peer, builder->port->peer.port)];
+    unsigned option = builder->options->force_link_speed_ext2;
+    uint8_t shown = builder->port->info[SPEED_EXT2_BYTE];
+    if (!(own->capabilities2 & far->capabilities2 & CAP2_EXTENDED_SPEEDS2) ||
+        !(option & XDR_ENABLED) || !(shown & XDR_SUPPORTED) || shown & XDR_ENABLED)
+        return;
+    builder->info.data[SPEED_EXT2_BYTE] |= option == SPEED_EXT2_ENABLED ? option : XDR_ENABLED;
+    note_difference(builder, IB_PORT_LINK_SPEED_EXT_ENABLED_F, 0, XDR_ENABLED);
 }
 
 static void put_tuning(struct builder *builder, const struct node *peer)
@@ -132,6 +152,7 @@ static void put_tuning(struct builder *builder, const struct node *peer)
         has_extended_speeds(peer, builder->port->peer.port))
         put_enabled(builder, IB_PORT_LINK_SPEED_EXT_ENABLED_F, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F,
                     options->force_link_speed_ext, ALL_EXTENDED_SPEEDS);
+    put_xdr(builder, peer);
 
     if (builder->node->type == NODE_ROUTER)
         put(builder, IB_PORT_HOQ_LIFE_F, options->leaf_head_of_queue_lifetime);
@@ -209,6 +230,6 @@ struct desired_port_info port_info_desired(const struct subnet *subnet, struct p
         put_enforcement(&builder);
     if (builder.options->qos && (ref.port ? peer != NULL : node->enhanced_port0))
         put(&builder, IB_PORT_VL_HIGH_LIMIT_F,
-            policy_port_qos(subnet->policy, node, ref.port)->high_limit);
+            policy_port_qos(subnet->draft, node, ref.port)->high_limit);
     return builder.info;
 }

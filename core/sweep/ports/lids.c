@@ -23,7 +23,16 @@ struct allocator {
     unsigned next_free[2][MAX_LMC + 1];
 };
 
-enum source { LIVE_AND_RECORDED, LIVE, RECORDED, SHOWN, FREE, RESERVED_BY_ABSENT, SOURCE_COUNT };
+enum source {
+    FOR_MASTER,
+    LIVE_AND_RECORDED,
+    LIVE,
+    RECORDED,
+    SHOWN,
+    FREE,
+    RESERVED_BY_ABSENT,
+    SOURCE_COUNT
+};
 
 static unsigned wanted_lmc(const struct subnet *subnet, const struct node *node)
 {
@@ -87,11 +96,13 @@ static unsigned offer(struct allocator *allocator, const struct applicant *appli
     guid_table_find(subnet->state->lids, port->guid, &range);
     unsigned recorded = lid_range_first(range), shown = field_get(port->info, IB_PORT_LID_F),
              lid = 0;
-    if (source < FREE && allocator->afresh)
+    if (source > FOR_MASTER && source < FREE && allocator->afresh)
         return 0;
 
     if (source >= FREE)
         lid = first_available(allocator, applicant, source);
+    else if (source == FOR_MASTER)
+        lid = applicant->is_local ? subnet_options(subnet)->master_sm_lid : 0;
     else if (source == RECORDED)
         lid = recorded;
     else if (source == SHOWN)
@@ -139,6 +150,15 @@ static int compare_applicants(const void *left, const void *right)
                                 : COMPARE(a->place_port, b->place_port);
 }
 
+/* Whether master_sm_lid wants another LID for the SM's port, or this one from another port. */
+static bool defies_master_lid(const struct subnet *subnet, struct port_ref ref)
+{
+    unsigned wanted = subnet_options(subnet)->master_sm_lid, lid = subnet_port(subnet, ref)->lid;
+    if (port_ref_equal(ref, subnet->draft->local))
+        return wanted && lid != wanted;
+    return wanted && lid - wanted < 1U << subnet_options(subnet)->lmc;
+}
+
 static void find_applicants(struct allocator *allocator, const port_list *ports)
 {
     struct map *draft = allocator->subnet->draft;
@@ -147,7 +167,7 @@ static void find_applicants(struct allocator *allocator, const port_list *ports)
         if (!port->guid)
             continue;
         unsigned lmc = wanted_lmc(allocator->subnet, map_node(draft, ref->node));
-        if (port->lid && port->lmc == lmc)
+        if (port->lid && port->lmc == lmc && !defies_master_lid(allocator->subnet, *ref))
             continue;
         struct port_ref place = port->peer.node ? port->peer : *ref;
         VECTOR_PUSH(&allocator->applicants,

@@ -19,10 +19,9 @@ static unsigned fold(const struct port *port, unsigned vl)
     return vl == DROP_VL ? vl : vl & ((1U << (MAX(port->vls, 1) - 1)) - 1);
 }
 
-void qos_configured_row(const struct policy *policy, const struct node *node, unsigned port,
-                        uint8_t *row)
+void qos_configured_row(const struct map *map, const struct node *node, unsigned port, uint8_t *row)
 {
-    const struct sl2vl_list *list = &policy_port_qos(policy, node, port)->sl2vl;
+    const struct sl2vl_list *list = &policy_port_qos(map, node, port)->sl2vl;
     for (unsigned sl = 0; sl < SL_COUNT; sl++)
         sl2vl_put(row, sl, fold(&node->ports[port], list->vls[sl]));
 }
@@ -34,7 +33,7 @@ static void wanted_row(const struct subnet *subnet, const struct node *node, uns
                                 ? routes_sl2vl(subnet->draft->routes, node, in, out)
                                 : NULL;
     if (!routed) {
-        qos_configured_row(subnet->policy, node, out, row);
+        qos_configured_row(subnet->draft, node, out, row);
         return;
     }
     for (unsigned sl = 0; sl < SL_COUNT; sl++)
@@ -115,7 +114,7 @@ void qos_write(struct subnet *subnet, struct client *client, struct port_ref ref
     const struct node *node = map_node(subnet->draft, ref.node);
     write_sl2vl(subnet, client, node, ref);
     const struct port *port = &node->ports[ref.port];
-    const struct qos_options *qos = policy_port_qos(subnet->policy, node, ref.port);
+    const struct qos_options *qos = policy_port_qos(subnet->draft, node, ref.port);
     for (unsigned block = 1; block <= VL_ARBITRATION_BLOCKS; block++) {
         const struct arbitration_list *list = block <= 2 ? &qos->vlarb_low : &qos->vlarb_high;
         const struct arbitration_entry *entries =

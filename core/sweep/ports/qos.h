@@ -14,5 +14,5 @@ void qos_read(struct subnet *subnet, struct client *client, struct port_ref ref)
 void qos_write(struct subnet *subnet, struct client *client, struct port_ref ref);
 
 /* The SL2VL row that the QoS options give a port, in wire form. */
-void qos_configured_row(const struct policy *policy, const struct node *node, unsigned port,
+void qos_configured_row(const struct map *map, const struct node *node, unsigned port,
                         uint8_t *row);
