@@ -33,7 +33,7 @@ wait_until sh -c 'ibping -c 1 -t 100 1 | grep -q Pong' || fail "ibping" ibping.o
 weftsim query start-hosts
 weftsim wait joined
 weftsim query hosts >counts
-assert_equal "$(value_of joins counts) $(value_of paths counts)" "32 16" "joins and paths"
+assert_equal "$(value_of joins counts) $(value_of paths counts)" "48 16" "joins and paths"
 assert_equal "$(value_of refused counts)" 0 "requests that OpenSM refused"
 assert_equal "$(saquery --smkey 1 MCMR --mgid ff12:401b:ffff::ffff:ffff | grep -c PortGid)" 8 \
     "members of the broadcast group"

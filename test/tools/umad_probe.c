@@ -182,7 +182,7 @@ static void try_timeouts(void)
     message->sa = reply;
     put(server, self, MAD_SIZE, 50, 0);
     show("a reply sent with a timeout", client, PATIENCE);
-    show("  and its sender gets", server, 5 * QUIET);
+    show("  and its sender gets", server, PATIENCE);
 
     ask(client, 0);
     put(server, self, MAD_SIZE, 0, 0);
@@ -242,9 +242,132 @@ static void try_rmpp(void)
 
     begin_query(UMAD_SA_METHOD_GET_TABLE);
     make_rmpp();
-    put(client, self, 1000, QUIET, 0);
+    put(client, self, 1000, 5 * QUIET, 0);
     show("an RMPP request", server, PATIENCE);
     show("  left unanswered", client, PATIENCE);
+}
+
+/* Whatever is sent must have arrived once a sound request that follows it has. */
+static void show_arrival(const char *what)
+{
+    uint64_t tid = last_tid;
+    begin_query(UMAD_METHOD_SET);
+    put(client, self, MAD_SIZE, 0, 0);
+    int length = take(server, PATIENCE);
+    if ((uint32_t)be64toh(message->header.tid) != tid) {
+        printf("%s: dropped\n", what);
+        return;
+    }
+    struct mad_address from = address_from_umad(&buffer->addr);
+    printf("%s: length %d, P_Key index %u, GRH %d", what, length, from.pkey_index, from.has_grh);
+    if (from.has_grh)
+        printf(", hop limit %u, traffic class %u, flow label 0x%x", from.hop_limit,
+               from.traffic_class, from.flow_label);
+    putchar('\n');
+    take(server, PATIENCE);
+}
+
+/* An agent without RMPP writes these headers as they are, so any host can send them to an SA. */
+static void try_malformed_requests(void)
+{
+    enum { DATA = 1, ACK = 2, ACTIVE = 1, FIRST = 2, LAST = 4, WHOLE = ACTIVE | FIRST | LAST };
+    static const struct {
+        const char *what;
+        uint8_t base_version, rmpp_version, type, flags, status;
+        uint32_t segment, payload;
+    } requests[] = {
+        {"base version 0", 0},
+        {"base version 2", 2},
+        {"RMPP fields without the Active flag", 1, 7, 7, FIRST | LAST, 7, 7, 7},
+        {"one segment", 1, 1, DATA, WHOLE, 0, 1, 100},
+        {"one segment with no length", 1, 1, DATA, WHOLE, 0, 1, 0},
+        {"one segment that claims too much", 1, 1, DATA, WHOLE, 0, 1, 1000},
+        {"a first segment alone", 1, 1, DATA, ACTIVE | FIRST, 0, 1, 1000},
+        {"a second segment alone", 1, 1, DATA, ACTIVE | LAST, 0, 2, 100},
+        {"segment 1 that is not the first", 1, 1, DATA, ACTIVE | LAST, 0, 1, 100},
+        {"a segment with a status", 1, 1, DATA, WHOLE, 1, 1, 100},
+        {"a segment of RMPP version 0", 1, 0, DATA, WHOLE, 0, 1, 100},
+        {"a stray acknowledgement", 1, 1, ACK, WHOLE, 0, 1, 100},
+    };
+    struct end plain = open_end(UMAD_CLASS_SUBN_ADM, 2, 0, 0);
+    for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
+        begin_query(UMAD_METHOD_SET);
+        message->header.base_version = requests[i].base_version;
+        message->sa.rmpp_hdr = (struct umad_rmpp_hdr){requests[i].rmpp_version,
+                                                      requests[i].type,
+                                                      requests[i].flags,
+                                                      requests[i].status,
+                                                      htobe32(requests[i].segment),
+                                                      htobe32(requests[i].payload)};
+        put(plain, self, MAD_SIZE, 0, 0);
+        show_arrival(requests[i].what);
+    }
+    umad_close_port(plain.file);
+}
+
+static void try_global_routes(const umad_port_t *port)
+{
+    struct mad_address to = self;
+    to.has_grh = true;
+    to.hop_limit = 3;
+    to.traffic_class = 5;
+    to.flow_label = 0x12345;
+    memcpy(to.gid, &port->gid_prefix, sizeof port->gid_prefix);
+    memcpy(to.gid + sizeof port->gid_prefix, &port->port_guid, sizeof port->port_guid);
+    begin_query(UMAD_METHOD_SET);
+    put(client, to, MAD_SIZE, 0, 0);
+    show_arrival("a request with a GRH");
+
+    for (int has_grh = 0; has_grh < 2; has_grh++) {
+        begin_query(UMAD_METHOD_SET);
+        put(client, to, MAD_SIZE, has_grh ? PATIENCE : QUIET, 0);
+        take(server, PATIENCE);
+        message->header.method = UMAD_METHOD_GET_RESP;
+        put(server, has_grh ? address_from_umad(&buffer->addr) : self, MAD_SIZE, 0, 0);
+        show(has_grh ? "  answered with one" : "  answered with none", client, PATIENCE);
+    }
+}
+
+/* What only an SM and its subscribers do: SMInfo on its own port, traps and Reports. */
+static void try_exchange(const char *what, uint8_t mgmt_class, uint16_t attribute, uint8_t method,
+                         uint8_t reply_method)
+{
+    bool is_smp = mad_class_is_smp(mgmt_class);
+    struct end asker = open_end(mgmt_class, is_smp ? 1 : 2, !is_smp, 0);
+    struct end answerer = open_end(mgmt_class, is_smp ? 1 : 2, !is_smp, BIT(method));
+    struct mad_address to = {.qp = !is_smp, .lid = self.lid};
+    begin(mgmt_class, method, attribute);
+    put(asker, mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE ? directed : to, MAD_SIZE, PATIENCE, 0);
+    show(what, answerer, PATIENCE);
+    message->header.method = reply_method;
+    if (mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+        message->smp.status = htobe16(UMAD_SMP_DIRECTION);
+    say("  its answer", put(answerer, address_from_umad(&buffer->addr), MAD_SIZE, 0, 0));
+    show("  received", asker, PATIENCE);
+    umad_close_port(asker.file);
+    umad_close_port(answerer.file);
+}
+
+static void try_exchanges(void)
+{
+    try_exchange("SMInfo by a route of no hops", UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+                 UMAD_SM_ATTR_SM_INFO, UMAD_METHOD_GET, UMAD_METHOD_GET_RESP);
+    try_exchange("SMInfo by our own LID", UMAD_CLASS_SUBN_LID_ROUTED, UMAD_SM_ATTR_SM_INFO,
+                 UMAD_METHOD_GET, UMAD_METHOD_GET_RESP);
+    try_exchange("a Report", UMAD_CLASS_SUBN_ADM, UMAD_ATTR_NOTICE, UMAD_METHOD_REPORT,
+                 UMAD_METHOD_REPORT_RESP);
+}
+
+static void try_reads(void)
+{
+    int length = MAD_SIZE - 1;
+    struct pollfd wait = {.fd = server.file, .events = POLLIN | POLLOUT};
+    poll(&wait, 1, 0);
+    printf("poll with nothing to read: 0x%x\n", wait.revents);
+    begin_query(UMAD_METHOD_SET);
+    put(client, self, MAD_SIZE, 0, 0);
+    say("a buffer short of one MAD", umad_recv(server.file, buffer, &length, PATIENCE));
+    show("  a whole one", server, PATIENCE);
 }
 
 static int put_directed(uint8_t method, uint16_t attribute, uint8_t hops, uint8_t first_exit,
@@ -266,7 +389,7 @@ static void try_directed_routes(void)
         put_directed(UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, 1, 2, 0));
     say("64 hops", put_directed(UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, MAX_HOPS + 1, 1, 0));
     put_directed(UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, 0, 0, 0);
-    show("the local agent, with no timeout", smi, QUIET);
+    show("the local agent, with no timeout", smi, PATIENCE);
     put_directed(UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0, 0, QUIET);
     show("a local SMInfo that nobody serves", smi, 5 * QUIET);
 }
@@ -302,7 +425,6 @@ int main(void)
     if (umad_get_port(NULL, 0, &port) || port.state != PORT_ACTIVE)
         return EXIT_FAILURE;
     self.lid = port.base_lid;
-    umad_release_port(&port);
     buffer = xcalloc(1, sizeof *buffer + LONGEST);
     message = (void *)(buffer + 1);
     client = open_end(UMAD_CLASS_SUBN_ADM, 2, 1, 0);
@@ -315,8 +437,13 @@ int main(void)
     try_window();
     try_unowned();
     try_rmpp();
+    try_malformed_requests();
+    try_global_routes(&port);
+    try_reads();
+    try_exchanges();
     try_directed_routes();
     try_issm();
+    umad_release_port(&port);
     try_removal();
     return EXIT_SUCCESS;
 }

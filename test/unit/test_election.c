@@ -284,8 +284,8 @@ static bool hosts_are_settled(void)
 static void assert_groups_work(struct test_sm *master)
 {
     sa_group_list groups = sa_list_groups(sm_sa(master->sm), true);
-    /* Broadcast, two for all hosts, and one for each. */
-    assert_int_equal(groups.count, 11);
+    /* Broadcast, two for all hosts, two for routers, and one for each host. */
+    assert_int_equal(groups.count, 13);
     VECTOR_FOR_EACH(group, &groups) {
         struct sim_port *members[8];
         size_t count = 0;

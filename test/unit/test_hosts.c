@@ -72,7 +72,7 @@ static void hosts_join_and_rejoin_when_told(void **state)
     (void)state;
     for (int round = 0; round < 2; round++) {
         struct seen seen = play_sa(0, 0);
-        assert_memory_equal(&seen, (&(struct seen){1, 3, 2}), sizeof seen);
+        assert_memory_equal(&seen, (&(struct seen){1, 5, 2}), sizeof seen);
         assert_int_equal(counters().settled, 2);
         assert_int_equal(play_sa(60 * SECOND, 0).broadcasts, 0);
         set_own_port(net.host, IB_PORT_CLIENT_REREG_F, 1);

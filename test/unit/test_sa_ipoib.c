@@ -66,7 +66,7 @@ static void all_hosts_move_to_new_parameters_together(void **state)
         reload(text);
         assert_int_equal(sim_counters(bed->sim).reregistrations - earlier.reregistrations, HOSTS);
         assert_int_equal(sim_counters(bed->sim).mft_entries_changed, earlier.mft_entries_changed);
-        assert_int_equal(hosts().joins - joins, 4 * HOSTS);
+        assert_int_equal(hosts().joins - joins, 6 * HOSTS);
         assert_true(hosts().settled == HOSTS && !hosts().refused);
     }
     sa_group_list after = sa_list_groups(sm_sa(sm->sm), false);
@@ -93,7 +93,7 @@ static void the_first_join_in_a_new_partition_is_granted(void **state)
     start(NULL);
     uint64_t joins = hosts().joins;
     reload("Default=0x7fff, ipoib : ALL=full; ten=0x55, ipoib, indx0 : ALL=full;");
-    assert_int_equal(hosts().joins - joins, 4 * HOSTS);
+    assert_int_equal(hosts().joins - joins, 6 * HOSTS);
     assert_true(hosts().settled == HOSTS && !hosts().refused && !hosts().timed_out);
 }
 

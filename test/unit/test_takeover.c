@@ -174,7 +174,7 @@ static void a_master_undoes_the_work_of_one_that_came_and_went(void **state)
 static void assert_same_groups(sa_group_list *before, struct test_sm *heir)
 {
     sa_group_list after = sa_list_groups(sm_sa(heir->sm), true);
-    assert_int_equal(before->count, 11);
+    assert_int_equal(before->count, 13);
     assert_int_equal(after.count, before->count);
     for (size_t i = 0; i < after.count; i++) {
         const struct sa_group *old = &before->items[i], *new = &after.items[i];

@@ -7,7 +7,8 @@ boot fattree:4,2 1 3 5
 echo 'Default=0x7fff, ipoib: ALL=full; blue=0x0123, ipoib, sl=2: ALL=limited, SELF=full;' >partitions.conf
 start_sm 0 -P /host/partitions.conf -Q --capture /host/mads.pcap
 start_ipoib 1 2
-await_ping 1 "$(ipv6_of 2)"
+await_ping 1 "$(ipv4_of 2)"
+guest_wait "weftctl --control /run/sm0.socket groups | grep -w ff12:601b:ffff::2"
 guest "sminfo -C weft1" >/dev/null
 weftsim fault cut 'leaf004[3]'
 wait_until eval 'ask_sm 0 status >status.txt; grep -q lost status.txt' || fail "no cut" status.txt
@@ -33,4 +34,18 @@ assert_equal "$(wc -l <named.txt)" 14 "kinds of attribute"
 tshark -r mads.pcap -T fields -e infiniband.pathrecord.dgid -e infiniband.pathrecord.dlid \
     -Y 'infiniband.mad.method == 0x81 && infiniband.pathrecord.dlid' 2>tshark.err >paths.txt
 assert_contains paths.txt "^fe80::2:c903:0:b01\s$(printf 0x%04x "$(lid_of 2)")$"
+
+# sa_requests CAPTURE: each kind once, whichever host sent it.
+sa_requests() {
+    tshark -r "$1" -Y 'infiniband.mad.mgmtclass == 3 && infiniband.mad.method <= 2' -T fields \
+        -einfiniband.{mad.method,mad.attributeid,sa.componentmask,pathrecord.{numbpath,p_key}} \
+        -einfiniband.mcmemberrecord.{mgid,joinstate,scope,q_key,p_key,mtuselector,rateselector} \
+        2>tshark.err | sed -E 's/:1:ff[0-9a-f:]+/:solicited/' | sort -u
+}
+
+# The emulator's hosts ask the SA for the same things as Linux.
+weftsim run --socket emulated.socket --hosts --ipv6 --paths 1 fattree:4,2 -- \
+    sh -c 'weftsm -f emulated.log --capture emulated.pcap & weftsim wait joined; kill $!; wait' >/dev/null
+diff <(sa_requests mads.pcap) <(sa_requests emulated.pcap) || fail "Linux (<) and weftsim (>) differ"
+
 echo "$(wc -l <ours.txt) values of ${#fields[@]} fields agree"

@@ -28,6 +28,8 @@ await_ping 1 "$(ipv4_of 2)"
 [ "$SM" = weftsm ] || exit 0
 
 # The host goes too, and comes back first, so the SM's adapter returns with another umad number.
+# It leaves its groups beforehand, or Linux would spend 16 s on trying to do so with no link.
+guest 'ip -n h2 link set ib down'
 remove_adapter 0
 remove_adapter 2
 weftsim fault revive "$(node_name 5)"

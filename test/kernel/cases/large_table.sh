@@ -1,5 +1,5 @@
 #!/bin/bash
-# saquery reads every path of the subnet, 3.4 MB, through the kernel's RMPP at both ends.
+# saquery and osmtest read every path of the subnet, 3.4 MB, through the kernel's RMPP at both ends.
 # shellcheck source=test/kernel/guest.sh
 source "$(dirname "$0")/../guest.sh"
 boot fattree:20,2 1 200
@@ -11,3 +11,6 @@ assert_equal "$(grep -c 'NodeRecord dump' nodes.txt)" $endports "nodes"
 guest "saquery -C weft1 -t ${PATIENCE}000 -p >/run/paths && cp /run/paths /host"
 assert_equal "$(grep -E '\<[sd]lid\.' paths | paste - - | sort -u | wc -l)" $((endports ** 2)) \
     "pairs of LIDs with a path"
+guest "cd /tmp && osmtest -g $(port_guid 1) -t ${PATIENCE}000 -f c && grep -c DEFINE_PATH osmtest.dat" \
+    >osmtest.out || fail osmtest osmtest.out
+assert_equal "$(tail -n 1 osmtest.out)" $((endports ** 2)) "paths in osmtest's inventory"
