@@ -16,6 +16,7 @@ static const struct {
     {"invalid", EINVAL},
     {"invalid", EILSEQ},
     {"too-large", EFBIG},
+    {"too-large", E2BIG},
     {"not-found", ENOENT},
     {"ambiguous", ENOTUNIQ},
     {"conflict", EEXIST},

@@ -183,6 +183,20 @@ static void jobs_gain_and_leave_nothing_behind(void **state)
     }
 }
 
+static void drains_stay_lossless(void **state)
+{
+    for (unsigned seed = 1; seed <= running_rounds(6); seed++) {
+        struct cluster cluster =
+            cluster_new(load_fabric(shapes[seed % ARRAY_SIZE(shapes)], 0, seed), seed);
+        fill(&cluster);
+        running_hold_out(cluster.running, running_any_link(cluster.running), EXCLUDED_DRAINED);
+        running_update(cluster.running);
+        assert_int_equal(cluster.running->interrupted, 0);
+        steer(cluster.running);
+        cluster_free(&cluster);
+    }
+}
+
 /* Repairs may come in the middle of steering, and may fix switches. */
 static void steering_survives_faults(void **state)
 {
@@ -243,6 +257,7 @@ int main(void)
         cmocka_unit_test(full_trees_run_at_line_rate),
         cmocka_unit_test(rings_regain_line_rate_after_a_cut),
         cmocka_unit_test(jobs_gain_and_leave_nothing_behind),
+        cmocka_unit_test(drains_stay_lossless),
         cmocka_unit_test(steering_survives_faults),
         cmocka_unit_test(fixed_switches_keep_their_tables),
     };

@@ -108,24 +108,24 @@ static int find_hosts(const struct host_index *index, const host_list *names,
     return code;
 }
 
-struct cluster_job *job_from_hosts(const struct host_index *index, const char *name,
-                                   const char *text, struct error *error)
+int job_from_hosts(const struct host_index *index, const char *name, const char *text,
+                   struct cluster_job **job, struct error *error)
 {
     host_list names = {0};
-    struct cluster_job *job = NULL;
     int code = host_list_expand(text, &names, error);
     struct host_adapters *hosts = NEW_ARRAY(struct host_adapters, names.count + 1);
-    if (!code && !find_hosts(index, &names, hosts, error)) {
+    code = code ? code : find_hosts(index, &names, hosts, error);
+    if (!code) {
         flow_list flows = make_rings(hosts, names.count);
-        job = job_new(name, flows.items, flows.count);
-        job->hosts = xstrdup(text);
-        for (char *space = job->hosts; (space = strpbrk(space, "\t\r\n"));)
+        *job = job_new(name, flows.items, flows.count);
+        (*job)->hosts = xstrdup(text);
+        for (char *space = (*job)->hosts; (space = strpbrk(space, "\t\r\n"));)
             *space = ' ';
         VECTOR_FREE(&flows);
     }
     free(hosts);
     VECTOR_FREE(&names);
-    return job;
+    return code;
 }
 
 /* Files of flows. */
@@ -247,9 +247,8 @@ static void scale_weights(flow_list *flows)
     shared_unref(received);
 }
 
-struct cluster_job *job_from_flows(const struct map *map, const struct host_index *index,
-                                   const char *name, const char *path, char *text,
-                                   struct error *error)
+int job_from_flows(const struct map *map, const struct host_index *index, const char *name,
+                   const char *path, char *text, struct cluster_job **job, struct error *error)
 {
     struct lines lines = {.path = path, .rest = text};
     struct error problem;
@@ -261,9 +260,10 @@ struct cluster_job *job_from_flows(const struct map *map, const struct host_inde
     if (!code && !flows.count)
         code = error_set(error, EINVAL, "%s has no flows between two ports", path);
     scale_weights(&flows);
-    struct cluster_job *job = code ? NULL : job_new(name, flows.items, flows.count);
+    if (!code)
+        *job = job_new(name, flows.items, flows.count);
     VECTOR_FREE(&flows);
-    return job;
+    return code;
 }
 
 static bool share_a_partition(const struct port *a, const struct port *b)

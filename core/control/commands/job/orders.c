@@ -7,35 +7,35 @@
 #include "core/control/output.h"
 #include "core/control/state.h"
 #include "core/control/times.h"
+#include "core/control/view.h"
 #include "core/ha/job_orders.h"
 #include "routing/jobs/sharing.h"
 #include "routing/live/live.h"
 
-static struct cluster_job *read_job(const struct request *request, struct error *error)
+static int read_job(const struct request *request, struct cluster_job **job, struct error *error)
 {
     const char *name = request_argument(request, 1), *path = request_option(request, "flows");
     const char *expires = request_option(request, "expires");
     int64_t lifetime = 0;
     if (job_check_name(name, error))
-        return NULL;
-    if (expires && (!read_duration(expires, &lifetime) || lifetime < SECOND)) {
-        error_set(error, EINVAL,
-                  "--expires takes a duration of at least 1s, such as 90min or 2d, not \"%.80s\"",
-                  expires);
-        return NULL;
-    }
+        return EINVAL;
+    if (expires && (!read_duration(expires, &lifetime) || lifetime < SECOND))
+        return error_set(
+            error, EINVAL,
+            "--expires takes a duration of at least 1s, such as 90min or 2d, not \"%.80s\"",
+            expires);
     struct host_index index = host_index_new(request->map);
     char *text = xstrdup(json_is_string(request->input) ? json_string_value(request->input) : "");
-    struct cluster_job *job =
-        path ? job_from_flows(request->map, &index, name, path, text, error)
-             : job_from_hosts(&index, name, request_argument(request, 2), error);
+    int code = path ? job_from_flows(request->map, &index, name, path, text, job, error)
+                    : job_from_hosts(&index, name, request_argument(request, 2), job, error);
     free(text);
     host_index_destroy(&index);
-    if (job) {
-        job->added_at = time(NULL);
-        job->expires_at = expires ? job->added_at + lifetime / SECOND : 0;
-    }
-    return job;
+    if (code)
+        return code;
+    /* Rounded up, so that it lasts for at least its lifetime. */
+    (*job)->added_at = time(NULL);
+    (*job)->expires_at = expires ? (*job)->added_at + lifetime / SECOND + 1 : 0;
+    return job_check_paths(request->map, *job, error);
 }
 
 /* Returns the members of the answer, or NULL. */
@@ -54,17 +54,17 @@ static json_t *await_routes(struct sm *sm, const char *name, int64_t began, stru
 /* 0 if the job has gone again. */
 static double measure_share(struct sm *sm, const char *name)
 {
-    const struct map *map = map_hold(sm_maps(sm));
+    struct view view = view_hold(sm);
     const struct jobs *jobs = job_orders_hold(sm);
     size_t position = jobs_position(jobs, name);
     double share = 0;
-    if (map && position < jobs_count(jobs)) {
-        struct sharing sharing = sharing_measure(map, jobs);
+    if (view.map && position < jobs_count(jobs)) {
+        struct sharing sharing = sharing_measure(view.map, jobs);
         share = sharing.shares[position].mean;
         sharing_destroy(&sharing);
     }
     shared_unref(jobs);
-    shared_unref(map);
+    view_release(&view);
     return share;
 }
 
@@ -88,9 +88,9 @@ static int add(struct request *request, const struct cluster_job *job, int64_t b
     json_object_update_new(fields,
                            json_pack("{sb sI sf}", "changed", is_new, "flows",
                                      (json_int_t)job->flow_count, "line_rate_percent", percent));
-    return reply_fields(request, fields, "%s job %s. Its %u flows can expect %.0f%% of line rate.",
-                        is_new ? "Added" : "Nothing changed, as there already is this", job->name,
-                        job->flow_count, percent);
+    return reply_fields(request, fields,
+                        "Job %s was %s. Its %u flows can expect %.0f%% of line rate.", job->name,
+                        is_new ? "added" : "there already", job->flow_count, percent);
 }
 
 int job_add(struct request *request, struct error *error)
@@ -98,8 +98,8 @@ int job_add(struct request *request, struct error *error)
     if (request_check_order(request, error))
         return EACCES;
     int64_t began = clock_now();
-    struct cluster_job *job = read_job(request, error);
-    int code = job ? job_check_paths(request->map, job, error) : EINVAL;
+    struct cluster_job *job = NULL;
+    int code = read_job(request, &job, error);
     code = code ? code : add(request, job, began, error);
     shared_unref(job);
     return code;

@@ -50,8 +50,8 @@ static int add_job(struct queue *queue, const char *name, const char *hosts, str
             error, EINVAL,
             "there are two jobs called %s; squeue -o \"%%i %%N\" gives each its number", name);
     guid_table_put(&queue->names, text_hash(name), 0);
-    const struct cluster_job *job = job_from_hosts(queue->index, name, hosts, error);
-    if (!job)
+    struct cluster_job *job;
+    if (job_from_hosts(queue->index, name, hosts, &job, error))
         return EINVAL;
     VECTOR_PUSH(&queue->jobs, job);
     queue->flow_count += job->flow_count;
