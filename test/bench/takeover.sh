@@ -36,14 +36,13 @@ finish_work() {
 # take_over SIDE PROGRAM
 take_over() {
     start_emulator "fattree:$radix,3"
-    local master standby askers=() force=() host killed_at gets entries memberships alone=-
+    local master standby askers=() host killed_at gets entries memberships alone=-
     # No light sweeps, so that the master at rest does nothing but serve the standby.
     start_sm master 1 "$2" -p 2 --sweep 0
     wait_for_line master.log 'SUBNET UP'
     sim wait --timeout "$PATIENCE" joined >/dev/null
     master=$(pgrep -P "$PID")
-    [ "$1" != weft ] || force=(--force)
-    weftctl --control master.sock drain "${force[@]}" spine1-002 >/dev/null
+    weftctl --control master.sock drain core009 >/dev/null
     start_sm standby "$hosts" "$2" -p 1
     standby=$PID
     wait_for_line standby.log "copied the master's"
@@ -72,7 +71,7 @@ take_over() {
         echo "drains=$((1 - $(field standby '[.attention[] | select(.kind == "drained")] | length' status)))"
     } >"$WORK/$1.txt"
     # Nothing is routed to a switch that is drained.
-    weftctl --control standby.sock undrain spine1-002 >/dev/null
+    weftctl --control standby.sock undrain core009 >/dev/null
     sim query up >/dev/null || fail "$1's standby left the subnet unsound" standby.log
     stop "$standby" || true
     stop_emulator
