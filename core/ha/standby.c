@@ -9,7 +9,7 @@
 
 enum { MAX_SEARCHES = 6, POLLS_BETWEEN_FAR_READS = 6 };
 
-#define FAST_POLL_INTERVAL (150 * MILLISECOND)
+#define FAST_POLL_INTERVAL (100 * MILLISECOND)
 
 static int64_t slow_interval(const struct sm *sm)
 {
@@ -261,6 +261,8 @@ static void follow_master(struct sm *sm, const struct peer *master)
     introduce(sm, master);
     if (sm->successor.phase == COPY_NONE)
         successor_mirror(sm, is_next ? master : NULL);
+    if (sm->successor.phase == COPY_NONE && !is_next)
+        replication_drop_copy(sm->replication);
     policy_watch_step(&sm->policy_watch, master->sm.port_guid, !is_next);
     if (!sm->standby.is_slow_poll)
         return;

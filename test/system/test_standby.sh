@@ -46,8 +46,23 @@ weftsim fault cut 'leaf002[1]'
 await b 15 .counts.links status
 weftsim fault restore 'leaf002[1]'
 await c null .standby_view.age_s status
-on c assert_refused 1 'standby with no copy' nodes
+on c assert_refused 1 'standby with no copy.*master is at "node00001' nodes
 stop "$PID"
+
+# A drain follows the mastership both ways, and is listed while its switch is off.
+drained='[.attention[] | select(.kind == "drained").port.node] | join(" ")'
+on b assert_refused 1 "ask the master on $(uname -n) .*sm_key" drain spine002
+on a weftctl drain spine002 >/dev/null
+weftsim fault kill spine002
+on b weftctl priority 12 >/dev/null
+await b true .subnet_up status
+on b assert_answer spine002 "$drained" status
+on b weftctl priority 5 >/dev/null
+await a true .subnet_up status
+on a assert_answer spine002 "$drained" status
+weftsim fault revive spine002
+on a weftctl undrain spine002 >/dev/null
+weftsim wait up
 
 # A handover to OpenSM says what would lapse.
 on a assert_answer false '.message | test("Warning")' partition create blue 0x10

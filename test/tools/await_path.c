@@ -7,11 +7,33 @@
 #include <sys/time.h>
 
 #include "core/base/clock.h"
+#include "core/wire/field.h"
 #include "test/support/asker.h"
 
-enum { TIMEOUT_MS = 20 };
+enum { TIMEOUT_MS = 20, SMP_TIMEOUT_MS = 1000 };
 
 #define LOOK_INTERVAL (10 * MILLISECOND)
+
+/* By SMP, since each umad_get_port makes the emulator search its nodes for this one. */
+static bool has_new_sm(struct asker *asker, uint16_t old_sm)
+{
+    struct transport *transport = asker->transport;
+    struct mad reply;
+    struct umad_smp get = {.base_version = UMAD_BASE_VERSION,
+                           .mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+                           .class_version = 1,
+                           .method = UMAD_METHOD_GET,
+                           .tid = htobe64(++asker->tid),
+                           .attr_id = htobe16(UMAD_SM_ATTR_PORT_INFO),
+                           .dr_slid = htobe16(PERMISSIVE_LID),
+                           .dr_dlid = htobe16(PERMISSIVE_LID)};
+    if (asker->sm_lid == old_sm &&
+        !transport->ops->send(transport, &(struct mad_address){.lid = PERMISSIVE_LID}, &get,
+                              sizeof get, SMP_TIMEOUT_MS, 0) &&
+        !transport->ops->receive(transport, &reply, 2 * SMP_TIMEOUT_MS) && !reply.status)
+        asker->sm_lid = field_get(reply.smp.data, IB_PORT_SMLID_F);
+    return asker->sm_lid != old_sm;
+}
 
 static bool gets_path(struct asker *asker, uint16_t destination)
 {
@@ -36,7 +58,7 @@ int main(void)
     uint16_t old_sm = asker.sm_lid;
     puts("ready");
     fflush(stdout);
-    while (!asker_read_port(&asker) || asker.sm_lid == old_sm || !gets_path(&asker, old_sm))
+    while (!has_new_sm(&asker, old_sm) || !gets_path(&asker, old_sm))
         clock_nap(LOOK_INTERVAL);
     struct timeval now;
     gettimeofday(&now, NULL);

@@ -312,6 +312,21 @@ static void a_restart_follows_what_changed_while_no_sm_ran(void **state)
     assert_int_equal(testbed_events(bed, "restored", "saved map"), 1);
 }
 
+static void a_drain_outlives_a_restart_while_its_switch_is_off(void **state)
+{
+    assert_int_equal(give_order(master, drain_of("core003", 0)), 0);
+    testbed_fault(bed, "kill core003");
+    testbed_pass(SECOND);
+    testbed_stop_sm(bed, master);
+    master = start_sm(1, "5");
+    testbed_await_up(bed, master);
+    note_fabric();
+    testbed_fault(bed, "revive core003");
+    pass_seconds(30);
+    assert_int_equal(port_in_map(master, "core003", 0).exclusion, EXCLUDED_DRAINED);
+    assert_int_equal(sim_counters(bed->sim).lft_entries_changed, before.lft_entries_changed);
+}
+
 static void a_saved_map_is_not_used_after_another_master(void **state)
 {
     testbed_stop_sm(bed, master);
@@ -351,6 +366,7 @@ int main(int argc, char **argv)
         TAKEOVER(a_standby_passes_orders_on),
         RESTART(a_restart_serves_before_it_reads_any_table),
         RESTART(a_restart_follows_what_changed_while_no_sm_ran),
+        RESTART(a_drain_outlives_a_restart_while_its_switch_is_off),
         RESTART(a_saved_map_is_not_used_after_another_master),
         RESTART(nor_one_that_is_cut_short),
     };

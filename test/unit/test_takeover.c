@@ -214,12 +214,13 @@ static void a_better_sm_copies_the_groups_before_it_is_handed_the_subnet(void **
 
 static void only_the_next_in_line_keeps_a_copy(void **state)
 {
+    AWAIT(copied_at(standby));
     struct test_sm *next = start_sm(5, "4");
     pass_seconds(12);
-    int64_t before = copied_at(standby);
+    int64_t before = clock_now();
     pass_seconds(3);
     assert_true(copied_at(next) > before);
-    assert_int_equal(copied_at(standby), before);
+    assert_int_equal(copied_at(standby), 0);
     testbed_stop_sm(bed, next);
     pass_seconds(12);
     assert_true(copied_at(standby) > before);
