@@ -194,6 +194,12 @@ static void read_switches(struct restore *restore)
                 discovery_read(restore->discovery, ref, READ_PORTS, PRIORITY_REPAIR);
         }
     }
+    /* The last master may have gone on to bring these up. */
+    FOR_EACH_SWITCH(node, draft)
+        FOR_EACH_PORT(number, node)
+            if (node->ports[number].peer.node && node->ports[number].state != PORT_ACTIVE)
+                discovery_read_link(restore->discovery, port_ref(node->id, number),
+                                    PRIORITY_BRING_UP);
     discovery_read_all(restore->discovery, READ_IF_CHANGED, PRIORITY_BRING_UP);
 }
 

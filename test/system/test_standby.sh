@@ -50,16 +50,16 @@ on c assert_refused 1 'standby with no copy.*master is at "node00001' nodes
 stop "$PID"
 
 # A drain follows the mastership both ways, and is listed while its switch is off.
-drained='[.attention[] | select(.kind == "drained").port.node] | join(" ")'
+drained='any(.attention[]; .kind == "drained" and (.text | test("spine002.*not in the subnet")))'
 on b assert_refused 1 "ask the master on $(uname -n) .*sm_key" drain spine002
 on a weftctl drain spine002 >/dev/null
 weftsim fault kill spine002
 on b weftctl priority 12 >/dev/null
 await b true .subnet_up status
-on b assert_answer spine002 "$drained" status
+await b true "$drained" status
 on b weftctl priority 5 >/dev/null
 await a true .subnet_up status
-on a assert_answer spine002 "$drained" status
+await a true "$drained" status
 weftsim fault revive spine002
 on a weftctl undrain spine002 >/dev/null
 weftsim wait up
