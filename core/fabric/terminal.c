@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { NARROWEST_TERMINAL = 60 };
+enum { NARROWEST_TERMINAL = 60, TAB_STOP = 8 };
 
 /* The sequences are those of ECMA-48: CSI, OSC, and the choice of a character set. */
 void terminal_remove_escapes(char *text)
@@ -28,12 +28,20 @@ void terminal_remove_escapes(char *text)
     *out = '\0';
 }
 
+static size_t columns_of(const char *line, size_t length)
+{
+    size_t columns = 0;
+    for (size_t i = 0; i < length; i++)
+        columns += line[i] == '\t' ? TAB_STOP - columns % TAB_STOP : 1;
+    return columns;
+}
+
 static size_t widest_line(const char *text)
 {
     size_t width = 0;
     for (size_t length; *text; text += length + (text[length] != '\0')) {
         length = strcspn(text, "\n");
-        width = MAX(width, length);
+        width = MAX(width, columns_of(text, length));
     }
     return width;
 }
@@ -44,11 +52,12 @@ void terminal_unwrap(char *text, cut_line_test *is_cut)
     size_t width = widest_line(text);
     for (char *line = text, *end; width >= NARROWEST_TERMINAL && (end = strchr(line, '\n'));) {
         /* A copy from the screen lacks the blank that a piece ended in. */
-        size_t piece = end - line;
+        size_t piece = columns_of(line, end - line);
         char *next = end + 1;
         for (unsigned joins = 0; joins < 3 && piece + 1 >= width && is_cut(line, end, next);
              joins++) {
             size_t length = strcspn(next, "\n");
+            size_t columns = columns_of(next, length);
             if (piece < width)
                 *end++ = ' ';
             memmove(end, next, length);
@@ -56,7 +65,7 @@ void terminal_unwrap(char *text, cut_line_test *is_cut)
             next += length;
             memset(end, '\n', next - end);
             next += *next != '\0';
-            piece = length;
+            piece = columns;
         }
         line = next;
     }

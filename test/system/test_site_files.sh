@@ -83,6 +83,12 @@ for listing in links lines lst; do
     assert_answer 0 length diff "$ROOT"/test/fuzz/seeds/topology/typed.{net,$listing}
 done
 
+weftsim generate fattree:4,2 >whole.topo
+for filter in cat expand; do
+    $filter whole.topo | fold -w 72 >wrapped.topo
+    assert_equal "$(weftctl diff whole.topo wrapped.topo 2>&1)" 'The nodes and cables are the same.' "after $filter"
+done
+
 # Slurm: four hosts have an adapter on each of two rails.
 weftctl dump fattree:4,2 | jq '(.nodes[] | select(.type == "ca")).description |=
     ["gpu9 mlx5_0", "gpu10 mlx5_0", "gpu11 mlx5_0", "gpu13 mlx5_0",
