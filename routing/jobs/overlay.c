@@ -197,14 +197,14 @@ static void write_paths(struct overlay *overlay, const struct traffic *traffic,
 }
 
 void overlay_lay(struct overlay *overlay, struct traffic *traffic, const struct routes *held,
-                 bool seeks_gains, const atomic_bool *cancel)
+                 bool may_disturb, const atomic_bool *cancel)
 {
     const struct switch_table *plain_tables = switch_tables_new(overlay->graph, overlay->routes);
     const struct switch_table *held_tables = switch_tables_new(overlay->graph, held);
     struct turns *before = turns_copy(overlay->turns);
     struct path_search *search =
         path_search_new(traffic, plain_tables, held_tables, overlay->turns, overlay->acyclic);
-    placement_run(traffic, search, seeks_gains, cancel);
+    placement_run(traffic, search, may_disturb, cancel);
     path_search_free(search);
     shared_unref(plain_tables);
     shared_unref(held_tables);

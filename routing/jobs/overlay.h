@@ -29,4 +29,4 @@ void overlay_take_back(struct overlay *overlay, const struct routes *model, cons
 /* Finds paths for the flows, as near as can be to those in `held`, and writes them. See
  * placement_run. */
 void overlay_lay(struct overlay *overlay, struct traffic *traffic, const struct routes *held,
-                 bool seeks_gains, const atomic_bool *cancel);
+                 bool may_disturb, const atomic_bool *cancel);

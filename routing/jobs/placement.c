@@ -47,6 +47,7 @@ struct placement {
     VECTOR(struct overload) overloads[LEVELS];
     VECTOR(struct undo) journal;
     uint64_t random, wasted;
+    bool keeps_to_ring; /* a chain may move only the flows of one ring */
 };
 
 static const struct flow_path NO_PATH;
@@ -119,6 +120,15 @@ static void undo_moves(struct placement *placement, size_t kept)
     }
 }
 
+static bool end_overload(struct placement *placement, struct overload overload)
+{
+    const struct steered_flow *flows = placement->traffic->flows.items;
+    uint32_t loser = choose_loser(placement, overload);
+    bool may_move = !placement->keeps_to_ring || flows[loser].ring == flows[overload.cause].ring;
+    return (may_move && push_aside(placement, loser, overload.channel)) ||
+           push_aside(placement, overload.cause, overload.channel);
+}
+
 static bool try_chain(struct placement *placement, uint32_t flow, unsigned most_moves)
 {
     size_t earlier_moves = placement->journal.count;
@@ -129,10 +139,7 @@ static bool try_chain(struct placement *placement, uint32_t flow, unsigned most_
         const struct overload *next = next_overload(placement);
         if (!next)
             return true;
-        struct overload overload = *next;
-        goes_on = moves < most_moves && !is_cancelled(placement) &&
-                  (push_aside(placement, choose_loser(placement, overload), overload.channel) ||
-                   push_aside(placement, overload.cause, overload.channel));
+        goes_on = moves < most_moves && !is_cancelled(placement) && end_overload(placement, *next);
     }
     undo_moves(placement, earlier_moves);
     return false;
@@ -312,13 +319,25 @@ static void seek_gains(struct placement *placement)
     free(aims);
 }
 
-void placement_run(struct traffic *traffic, struct path_search *search, bool seeks_gains,
+static void use_freed_links(struct placement *placement)
+{
+    const struct traffic *traffic = placement->traffic;
+    float *aims = NEW_ARRAY(float, traffic->rings.count);
+    for (uint32_t ring = 0; ring < traffic->rings.count; ring++)
+        aims[ring] = traffic->rings.items[ring].least_limit;
+    placement->keeps_to_ring = true;
+    place_the_rest(placement);
+    speed_up_rings(placement, aims);
+    free(aims);
+}
+
+void placement_run(struct traffic *traffic, struct path_search *search, bool may_disturb,
                    const atomic_bool *cancel)
 {
     struct placement placement = {
         .traffic = traffic, .search = search, .cancel = cancel, .random = 1};
     keep_running_flows(&placement);
-    (seeks_gains ? seek_gains : place_the_rest)(&placement);
+    (may_disturb ? seek_gains : use_freed_links)(&placement);
     for (unsigned level = 0; level < LEVELS; level++)
         VECTOR_FREE(&placement.overloads[level]);
     VECTOR_FREE(&placement.journal);

@@ -6,9 +6,8 @@
 #include "routing/jobs/path_search.h"
 
 /*
- * For traffic in which no flow has a path yet. Flows of rings that are not new keep the paths that
- * they hold, unless they must make way or, with `seeks_gains`, some ring can be made faster.
- * `cancel` may be NULL.
+ * For traffic in which no flow has a path yet. A running ring keeps the paths that it holds, unless
+ * it gets faster by moving or, with `may_disturb`, must make way for another. `cancel` may be NULL.
  */
-void placement_run(struct traffic *traffic, struct path_search *search, bool seeks_gains,
+void placement_run(struct traffic *traffic, struct path_search *search, bool may_disturb,
                    const atomic_bool *cancel);

@@ -1,5 +1,6 @@
 /* Routes for jobs, with every write judged. LIVE_ROUNDS multiplies the number of random runs. */
 #include <stdio.h>
+#include <string.h>
 
 #include "core/base/random.h"
 #include "core/map/draft.h"
@@ -94,23 +95,54 @@ static void fill(struct cluster *cluster)
     }
 }
 
-/* Of the ports that the flows of each job leave by. */
-static uint64_t hash_paths(const struct running *running)
+/* Of the ports that the flows of a job leave by, or with NO_INDEX those of all jobs. */
+static uint64_t hash_paths(const struct running *running, uint32_t job)
 {
     struct sharing sharing = sharing_measure(running->map, running->jobs);
     uint64_t hash = 0;
     VECTOR_FOR_EACH(crossing, &sharing.crossings)
-        hash = hash64(hash + (crossing->port.node << 8 | crossing->port.port)) + crossing->job;
+        if (job == NO_INDEX || crossing->job == job)
+            hash = hash64(hash + (crossing->port.node << 8 | crossing->port.port)) + crossing->job;
     sharing_destroy(&sharing);
     return hash;
 }
 
+/* Another job may move only if it gains. */
 static void remove_job_quietly(struct cluster *cluster)
 {
+    struct running *running = cluster->running;
+    uint64_t paths[MOST_HOSTS];
     remove_job(cluster);
-    uint64_t before = hash_paths(cluster->running);
-    steer(cluster->running);
-    assert_int_equal(hash_paths(cluster->running), before);
+    for (uint32_t job = 0; job < cluster->jobs.count; job++)
+        paths[job] = hash_paths(running, job);
+    struct sharing before = sharing_measure(running->map, running->jobs);
+    steer(running);
+    struct sharing after = sharing_measure(running->map, running->jobs);
+    for (uint32_t job = 0; job < cluster->jobs.count; job++)
+        assert_true(hash_paths(running, job) == paths[job]
+                        ? after.shares[job].mean >= before.shares[job].mean
+                        : after.shares[job].mean > before.shares[job].mean);
+    sharing_destroy(&before);
+    sharing_destroy(&after);
+}
+
+static void a_slowed_ring_takes_the_links_that_are_freed(void **state)
+{
+    struct cluster cluster = cluster_new(load_fabric("fattree:6,3", 0, 0), 1);
+    struct cluster idle = cluster;
+    add_job(&cluster, MOST_HOSTS);
+    steer(cluster.running);
+    memcpy(cluster.idle, idle.idle, sizeof idle.idle);
+    cluster.idle_count = idle.idle_count;
+    add_job(&cluster, MOST_HOSTS);
+    steer(cluster.running);
+    assert_true(share(cluster.running) == 0.5);
+    shared_unref(cluster.jobs.items[0]);
+    cluster.jobs.items[0] = cluster.jobs.items[--cluster.jobs.count];
+    publish_jobs(&cluster);
+    steer(cluster.running);
+    assert_true(share(cluster.running) == 1);
+    cluster_free(&cluster);
 }
 
 static void full_trees_run_at_line_rate(void **state)
@@ -146,9 +178,9 @@ static void rings_regain_line_rate_after_a_cut(void **state)
         steer(running);
         assert_true(share(running) == 1);
         running_end_faults(running);
-        uint64_t paths = hash_paths(running);
+        uint64_t paths = hash_paths(running, NO_INDEX);
         running_settle(running);
-        assert_int_equal(hash_paths(running), paths);
+        assert_int_equal(hash_paths(running, NO_INDEX), paths);
         cluster_free(&cluster);
     }
 }
@@ -168,13 +200,14 @@ static void jobs_gain_and_leave_nothing_behind(void **state)
         assert_true(share(running) >= before.mean);
         sharing_destroy(&before);
 
-        uint64_t paths = hash_paths(running);
+        uint64_t paths = hash_paths(running, NO_INDEX);
         double steered = share(running);
         running_write_steps(running, routes_rebalance);
         if (seed % 2)
             running_adopt(running);
         steer(running);
-        assert_true(steered < 1 ? share(running) >= steered : hash_paths(running) == paths);
+        assert_true(steered < 1 ? share(running) >= steered
+                                : hash_paths(running, NO_INDEX) == paths);
         while (cluster.jobs.count)
             remove_job_quietly(&cluster);
         assert_int_equal(change_count_unwritten(plain, running->routes), 0);
@@ -257,6 +290,7 @@ int main(void)
         cmocka_unit_test(full_trees_run_at_line_rate),
         cmocka_unit_test(rings_regain_line_rate_after_a_cut),
         cmocka_unit_test(jobs_gain_and_leave_nothing_behind),
+        cmocka_unit_test(a_slowed_ring_takes_the_links_that_are_freed),
         cmocka_unit_test(drains_stay_lossless),
         cmocka_unit_test(steering_survives_faults),
         cmocka_unit_test(fixed_switches_keep_their_tables),

@@ -9,7 +9,7 @@
 #include "core/base/text.h"
 #include "routing/jobs/sharing.h"
 
-#define FIELD_SEPARATORS " \t,;"
+#define FIELD_SEPARATORS " \t,;\""
 
 static const double MOST_WEIGHT = 1e18, LEAST_SHARE = 1e-6;
 
@@ -191,7 +191,10 @@ static int read_flow(const struct map *map, const struct host_index *index, char
                      flow_list *flows, struct error *error)
 {
     char *words[4], *rest;
-    line[strcspn(line, "#")] = '\0';
+    /* A spreadsheet's #DIV/0! is no comment. */
+    char *comment = *line == '#' ? line : strstr(line, "# ");
+    if (comment)
+        *comment = '\0';
     for (size_t i = 0; i < ARRAY_SIZE(words); i++)
         words[i] = strtok_r(i ? NULL : line, FIELD_SEPARATORS, &rest);
     struct host_adapter lone[2] = {0};
