@@ -18,7 +18,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 	-Wno-format-truncation -Wundef -Wwrite-strings -Wpointer-arith -Wvla $(if $(WERROR),-Werror)
 COMPILE = $(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) $(LDFLAGS) -pthread
-LIBS := -libumad -libmad -lurcu-cds -lurcu-bp -lurcu-common -ljansson -lzstd -lcsv -lm
+LIBS := -libumad -libmad -lurcu-cds -lurcu-bp -lurcu-common -ljansson -lzstd -lsqlite3 -lcsv -lm
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -2,9 +2,9 @@
 # first, and then builds in a second make, so that nothing is compiled too early.
 
 PACKAGES_build := gcc libc6-dev libibumad-dev libibmad-dev liburcu-dev libjansson-dev \
-	libzstd-dev libcsv-dev libsystemd-dev
+	libzstd-dev libsqlite3-dev libcsv-dev libsystemd-dev
 PACKAGES_test := $(PACKAGES_build) libcmocka-dev ibsim-utils libumad2sim0 infiniband-diags \
-	opensm ibutils jq time python3-jsonschema
+	opensm ibutils jq time python3-jsonschema prometheus
 PACKAGES_bench := $(PACKAGES_test) coinor-cbc
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck node-typescript
 PACKAGES_packages := $(PACKAGES_build) dpkg-dev lintian rpm cpio

@@ -72,7 +72,8 @@ __attribute__((format(printf, 2, 0))) static void record(struct journal_entry *e
         clock_gettime(CLOCK_REALTIME, &entry->time);
     pthread_mutex_lock(&lock);
     entry->number = ++last_number;
-    entry->is_maintenance = is_under_maintenance(&entry->at) || is_under_maintenance(&entry->peer);
+    entry->is_maintenance = !entry->is_alarm && (is_under_maintenance(&entry->at) ||
+                                                 is_under_maintenance(&entry->peer));
     if (entry->is_maintenance && entry->level == LEVEL_ERROR)
         entry->level = LEVEL_INFO;
     ring[entry->number % JOURNAL_CAPACITY] = *entry;

@@ -37,6 +37,7 @@ struct journal_entry {
     struct place at, peer; /* what it concerns, and the far end of that cable */
     uint16_t trap;         /* the number of the trap that told of it, or 0 */
     bool is_maintenance;
+    bool is_alarm; /* maintenance does not excuse it */
     char user[48]; /* who gave an order */
     char text[JOURNAL_TEXT_SIZE];
 };

@@ -20,6 +20,9 @@ static char *encode_request(const char *const *words, size_t count, const json_t
         }
     json_t *request = json_pack("{ss so ss sO*}", "command", words[0], "arguments", arguments,
                                 "format", json ? "json" : "text", "input", input);
+    const char *sudo_user = getenv("SUDO_USER");
+    if (sudo_user)
+        json_object_set_new(request, "sudo_user", json_text("%s", sudo_user));
     char *text = json_dumps(request, JSON_COMPACT);
     json_decref(request);
     return text;

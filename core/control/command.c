@@ -88,8 +88,9 @@ void request_release(struct request *request)
     shared_unref(request->name_counts);
 }
 
-int request_check_order(const struct request *request, struct error *error)
+int request_check_order(struct request *request, struct error *error)
 {
+    request->is_order = !request->may_only_read;
     return request->may_only_read
                ? error_set(error, EACCES,
                            "you may only read; orders need the group in control_order_group")

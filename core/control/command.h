@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "core/base/error.h"
+#include "core/base/journal.h"
 #include "core/base/vector.h"
 #include "core/map/map.h"
 
@@ -61,6 +62,10 @@ struct request {
     struct view *view; /* where `map` came from */
     int connection;
     bool may_only_read;
+    const char *sudo_user; /* what the client says; may be NULL */
+    /* For the history: whether it gave an order, and about which port, if any. */
+    bool is_order;
+    struct place subject, subject_peer;
 
     /* In weftctl only. */
     const char *control_path; /* NULL for the default */
@@ -82,8 +87,8 @@ int request_parse(struct request *request, const char *const *words, size_t coun
 /* Frees what the request holds, but not `out`. */
 void request_release(struct request *request);
 
-/* EACCES if the client may only read. */
-int request_check_order(const struct request *request, struct error *error);
+/* EACCES if the client may only read. Otherwise the request is noted as an order. */
+int request_check_order(struct request *request, struct error *error);
 
 /* NULL past the last one. */
 const char *request_argument(const struct request *request, size_t index);

@@ -5,11 +5,14 @@
 
 #include "core/base/log.h"
 #include "core/control/metrics_file.h"
+#include "core/control/order_log.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/pulse.h"
+#include "core/control/readings.h"
 #include "core/control/server.h"
 #include "core/control/state.h"
 #include "core/control/view.h"
+#include "core/control/watch/watch.h"
 #include "core/policy/policy.h"
 
 enum { BULKY_NICENESS = 10 };
@@ -17,6 +20,9 @@ enum { BULKY_NICENESS = 10 };
 static int run_request(struct request *request, struct error *error)
 {
     const struct command *command = request->command;
+    struct timespec began;
+    clock_gettime(CLOCK_REALTIME, &began);
+    watch_catch_up(request->control->watch);
     struct view view = view_hold(request->control->settings.sm);
     char *whose = view_describe(&view);
     request->view = &view;
@@ -30,10 +36,30 @@ static int run_request(struct request *request, struct error *error)
                                whose ? whose : "the SM has not read the fabric yet");
     if (!code && whose && command->flags & SHOWS_AGE && !request->json)
         fprintf(request->out, "\nNote: %s.\n", whose);
+    if (request->is_order) {
+        log_order(request, began, code, error);
+        watch_catch_up(request->control->watch);
+    }
     request->view = NULL;
     view_release(&view);
     free(whose);
     return code;
+}
+
+void request_begin_acting(struct request *request)
+{
+    pthread_mutex_lock(&request->control->acting_lock);
+    struct view view = view_hold(request->control->settings.sm);
+    if (view.map) {
+        shared_unref(request->map);
+        request->map = shared_ref(view.map);
+    }
+    view_release(&view);
+}
+
+void request_end_acting(struct request *request)
+{
+    pthread_mutex_unlock(&request->control->acting_lock);
 }
 
 int control_reload(struct control *control, struct error *error)
@@ -62,7 +88,9 @@ struct control *control_start(const struct control_settings *settings, struct er
     control->settings = *settings;
     shared_ref(settings->policy);
     pthread_mutex_init(&control->reload_lock, NULL);
-    control->perfmgr = perfmgr_start(settings->sm);
+    pthread_mutex_init(&control->acting_lock, NULL);
+    control->watch = watch_start(settings->sm, options);
+    control->perfmgr = perfmgr_start(settings->sm, readings_follow, control);
     control->pulse = pulse_start(settings->sm);
     if (options->metrics_file)
         control->metrics_file = metrics_file_start(control, options->metrics_file);
@@ -79,6 +107,9 @@ void control_stop(struct control *control)
     metrics_file_stop(control->metrics_file);
     pulse_stop(control->pulse);
     perfmgr_stop(control->perfmgr);
+    watch_stop(control->watch);
+    shared_unref(control->bad_readings);
+    pthread_mutex_destroy(&control->acting_lock);
     pthread_mutex_destroy(&control->reload_lock);
     shared_unref(control->settings.policy);
     free(control);

@@ -8,6 +8,12 @@
 
 enum { LANES_OF_A_CONNECTOR = 4 };
 
+struct port_ref find_node_port(const struct map *map, uint64_t node_guid, unsigned port)
+{
+    const struct node *node = map_find_node(map, node_guid);
+    return node && port <= node->port_count ? port_ref(node->id, port) : port_ref(NO_NODE, 0);
+}
+
 bool port_is_disabled(const struct port *port)
 {
     return port->state == PORT_DOWN &&
@@ -85,6 +91,8 @@ const char *problem_kind_name(enum problem_kind kind)
         [PROBLEM_NOT_ACTIVE] = "not-active", [PROBLEM_NO_IPOIB] = "no-ipoib",
         [PROBLEM_ERRORS] = "errors",         [PROBLEM_SLOW] = "slow",
         [PROBLEM_MISCABLED] = "miscabled",   [PROBLEM_DRAINED] = "drained",
+        [PROBLEM_DISABLED] = "disabled",     [PROBLEM_FLAPPING] = "flapping",
+        [PROBLEM_TRAPS] = "traps",           [PROBLEM_AUTO_DRAINED] = "auto-drained",
     };
     return names[kind];
 }

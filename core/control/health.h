@@ -5,6 +5,8 @@
 #include "core/base/vector.h"
 #include "core/map/map.h"
 
+/* Its node is NO_NODE if the map has no such port. */
+struct port_ref find_node_port(const struct map *map, uint64_t node_guid, unsigned port);
 bool port_is_disabled(const struct port *port);
 
 /* True for one end of each cable, so that a walk over all ports meets each cable once. */
@@ -25,9 +27,13 @@ enum problem_kind {
     PROBLEM_LOST,
     PROBLEM_NOT_ACTIVE,
     PROBLEM_NO_IPOIB,
+    PROBLEM_FLAPPING,
+    PROBLEM_TRAPS,
+    PROBLEM_AUTO_DRAINED,
     PROBLEM_ERRORS,
     PROBLEM_SLOW,
     PROBLEM_MISCABLED,
+    PROBLEM_DISABLED,
     PROBLEM_DRAINED,
     PROBLEM_KINDS
 };
@@ -35,13 +41,19 @@ enum problem_kind {
 struct problem {
     enum problem_kind kind;
     struct port_ref port;
-    struct place lost_peer; /* where the cable led, if the map no longer shows it */
     char text[328];
+    struct place peer; /* the far end of its cable, which may have left the map; or all zeros */
 };
 
 typedef VECTOR(struct problem) problem_list;
 
-/* "trouble", "lost", "not-active", "no-ipoib", "errors", "slow", "miscabled" or "drained". */
+/* Whether it is the administrator's own doing, and so no cause for an alert. */
+static inline bool problem_is_maintenance(enum problem_kind kind)
+{
+    return kind == PROBLEM_DISABLED || kind == PROBLEM_DRAINED;
+}
+
+/* Such as "not-active". */
 const char *problem_kind_name(enum problem_kind kind);
 void problem_add(problem_list *problems, enum problem_kind kind, struct port_ref port,
                  const char *format, ...) __attribute__((format(printf, 4, 5)));

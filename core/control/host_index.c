@@ -35,6 +35,11 @@ static bool names_no_host(const char *description)
     return !plain_name_length(description);
 }
 
+bool description_names_host(const char *description)
+{
+    return !names_no_host(description);
+}
+
 int host_name_stem_length(const char *name)
 {
     int length = (int)strlen(name), stem = length;
@@ -91,10 +96,10 @@ static bool is_several_hosts(struct host_adapters host)
     return false;
 }
 
-static uint64_t hash_short_name(const char *name)
+uint64_t host_short_name_hash(const char *name)
 {
     struct host_name lower = {0};
-    for (size_t i = 0; i < DESCRIPTION_SIZE && name[i] && name[i] != '.'; i++)
+    for (size_t i = 0; i < DESCRIPTION_SIZE && !strchr(". ", name[i]); i++)
         lower.text[i] = (char)tolower((uint8_t)name[i]);
     return text_hash(lower.text);
 }
@@ -102,7 +107,7 @@ static uint64_t hash_short_name(const char *name)
 static void add_host(struct host_index *index, struct host_adapters host)
 {
     uint64_t position = is_several_hosts(host) ? SEVERAL_HOSTS : index->hosts.count;
-    uint64_t short_name = hash_short_name(host.items->host.text);
+    uint64_t short_name = host_short_name_hash(host.items->host.text);
     bool is_taken = guid_table_find(index->by_short_name, short_name, NULL);
     guid_table_put(&index->by_name, text_hash(host.items->host.text), position);
     guid_table_put(&index->by_short_name, short_name, is_taken ? SEVERAL_HOSTS : position);
@@ -152,7 +157,7 @@ int host_index_find(const struct host_index *index, const char *name, struct hos
 {
     uint64_t position;
     bool is_known = guid_table_find(index->by_name, text_hash(name), &position) ||
-                    guid_table_find(index->by_short_name, hash_short_name(name), &position);
+                    guid_table_find(index->by_short_name, host_short_name_hash(name), &position);
     if (is_known && position == SEVERAL_HOSTS)
         return error_set(
             error, ENOTUNIQ,

@@ -57,6 +57,8 @@ bool mentions_name(const char *text, const char *name)
 /* The nearest name is often a neighbour's, and an order must not be steered there. */
 static int refuse_unknown(const struct map *map, const char *name, struct error *error)
 {
+    if (!error)
+        return ENOENT;
     FOR_EACH_NODE(node, map) {
         char first_word[sizeof node->description];
         snprintf(first_word, sizeof first_word, "%.*s", (int)strcspn(node->description, " "),
@@ -200,6 +202,12 @@ int lookup_port(const struct map *map, const char *text, struct port_ref *found,
                 struct error *error)
 {
     return find_port(&(struct search){map, .error = error}, text, found);
+}
+
+int lookup_indexed(const struct map *map, struct name_index **index, const char *text,
+                   struct port_ref *found, struct error *error)
+{
+    return find_port(&(struct search){map, index, .error = error}, text, found);
 }
 
 int lookup_endport(const struct map *map, const char *text, struct port_ref *found,

@@ -13,6 +13,9 @@ int lookup_port(const struct map *map, const char *text, struct port_ref *found,
                 struct error *error);
 /* The length of NODE in NODE:PORT or NODE[PORT], or 0 if the text has neither form. */
 size_t split_port(const char *text, unsigned *port);
+/* The same for one of many names. `index` may be NULL, and is otherwise as for lookup_member. */
+int lookup_indexed(const struct map *map, struct name_index **index, const char *text,
+                   struct port_ref *found, struct error *error);
 /* Whether `text` holds `name` as whole words, in any case. */
 bool mentions_name(const char *text, const char *name);
 /* The same as lookup_port, but gives the port that holds a LID: port 0 of a switch, or an adapter's

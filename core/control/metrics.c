@@ -9,10 +9,13 @@
 
 #include "core/base/state_writer.h"
 #include "core/control/commands/commands.h"
+#include "core/control/metrics_links.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
 #include "core/control/view.h"
+#include "core/control/watch/watch.h"
+#include "routing/routes.h"
 #include "sa/inspect.h"
 
 struct writer {
@@ -21,13 +24,17 @@ struct writer {
     const char *family;
 };
 
-/* A name that ends in _total is that of a counter. */
-static void family(struct writer *writer, const char *name, const char *help)
+void metrics_print_family(FILE *out, const char *name, const char *help)
 {
     const char *last_word = strrchr(name, '_');
     bool is_counter = last_word && strcmp(last_word, "_total") == 0;
-    fprintf(writer->out, "# HELP weft_%s %s\n# TYPE weft_%s %s\n", name, help, name,
+    fprintf(out, "# HELP weft_%s %s\n# TYPE weft_%s %s\n", name, help, name,
             is_counter ? "counter" : "gauge");
+}
+
+static void family(struct writer *writer, const char *name, const char *help)
+{
+    metrics_print_family(writer->out, name, help);
     writer->family = name;
 }
 
@@ -107,6 +114,9 @@ static void write_fabric(struct writer *writer, struct control *control, const s
     single(writer, "lids", "The unicast LIDs in use.", counts.lids);
     single(writer, "links", "The cables that have a link.", counts.links);
     single(writer, "active_links", "The links that are Active at both ends.", counts.active_links);
+
+    single(writer, "credit_loop", "1 if the routes have a credit loop.",
+           map->routes && map->routes->credit_loop);
 
     unsigned by_kind[PROBLEM_KINDS] = {0};
     problem_list problems = control_find_problems(control, map);
@@ -227,7 +237,7 @@ static void write_counters(struct writer *writer, struct perfmgr *perfmgr, const
     VECTOR_FREE(&ports);
 }
 
-void metrics_write(struct control *control, bool traffic, FILE *out)
+void metrics_write(struct control *control, unsigned extras, FILE *out)
 {
     struct sm *sm = control->settings.sm;
     struct sm_status status;
@@ -242,6 +252,9 @@ void metrics_write(struct control *control, bool traffic, FILE *out)
     struct writer writer = {.out = out};
     format_guid(writer.sm, status.port_guid);
     write_sm(&writer, &status);
+    struct error trouble;
+    single(&writer, "history_trouble", "1 if history is not being kept, or some was lately lost.",
+           history_has_trouble(watch_history(control->watch), &trouble));
     write_pipeline(&writer, &stats);
     write_sa(&writer, &sa);
 
@@ -249,7 +262,9 @@ void metrics_write(struct control *control, bool traffic, FILE *out)
     const struct map *map = view.map;
     if (map) {
         write_fabric(&writer, control, map);
-        write_counters(&writer, control->perfmgr, map, traffic);
+        write_counters(&writer, control->perfmgr, map, extras & METRICS_OF_TRAFFIC);
+        if (extras & METRICS_OF_LINKS && status.state == SM_MASTER)
+            metrics_write_links(control, map, writer.sm, out);
     }
     view_release(&view);
 }
@@ -257,6 +272,9 @@ void metrics_write(struct control *control, bool traffic, FILE *out)
 int command_metrics(struct request *request, struct error *error)
 {
     (void)error;
-    metrics_write(request->control, request_option(request, "traffic"), request->out);
+    metrics_write(request->control,
+                  (request_option(request, "links") ? METRICS_OF_LINKS : 0) |
+                      (request_option(request, "traffic") ? METRICS_OF_TRAFFIC : 0),
+                  request->out);
     return 0;
 }

@@ -6,5 +6,9 @@
 
 struct control;
 
-/* `traffic` adds the data counters of every port, which on a large fabric are many. */
-void metrics_write(struct control *control, bool traffic, FILE *out);
+/* On a large fabric each of these adds very many series. */
+enum metrics_extra { METRICS_OF_LINKS = 1, METRICS_OF_TRAFFIC = 2 };
+
+void metrics_write(struct control *control, unsigned extras, FILE *out);
+/* The name lacks its weft_. One that ends in _total is that of a counter. */
+void metrics_print_family(FILE *out, const char *name, const char *help);

@@ -13,30 +13,46 @@
 #include "core/base/log.h"
 #include "core/base/thread.h"
 #include "core/control/metrics.h"
+#include "core/control/state.h"
 #include "core/control/ticker.h"
+#include "core/control/watch/watch.h"
+#include "core/policy/policy.h"
 
 #define INTERVAL (15 * SECOND)
+/* With so many links their series take megabytes, and the file is written less often. */
+#define LARGE_INTERVAL (60 * SECOND)
+enum { MANY_LINKS = 4096 };
 
 struct metrics_file {
     struct control *control;
     char *path;
     struct ticker *ticker;
-    bool has_failed;
+    bool has_failed, has_links;
+    int64_t due_at;
     pid_t remover; /* or 0 */
     int lifeline;  /* the remover acts when this is closed */
 };
 
-static void print_metrics(FILE *out, const void *control)
+static void print_metrics(FILE *out, const void *context)
 {
-    metrics_write((struct control *)control, false, out);
+    const struct metrics_file *file = context;
+    metrics_write(file->control, file->has_links ? METRICS_OF_LINKS : 0, out);
 }
 
 static void write_file(void *context)
 {
     struct metrics_file *file = context;
+    if (clock_now() < file->due_at)
+        return;
+    const struct map *map = map_hold(sm_maps(file->control->settings.sm));
+    file->has_links = map && map->routes && map->policy->options.metrics_links;
+    if (file->has_links && map_count(map).links > MANY_LINKS)
+        file->due_at = clock_now() + LARGE_INTERVAL;
+    shared_unref(map);
+    watch_catch_up(file->control->watch);
     struct error error;
     thread_busy("writing the metrics file");
-    bool failed = file_replace(file->path, 0644, print_metrics, file->control, &error);
+    bool failed = file_replace(file->path, 0644, print_metrics, file, &error);
     thread_idle();
     if (failed && !file->has_failed)
         log_warning("%s", error.text);

@@ -23,7 +23,8 @@ static bool name_is_unique(struct request *request, const char *name)
             request_count_name(request, node->description);
     uint64_t count = 0;
     guid_table_find(request->name_counts, text_hash(name), &count);
-    return *name && count == 1;
+    /* A node that has left is not counted. */
+    return *name && (count == 1 || (!count && request->map));
 }
 
 static void print_place(struct request *request, FILE *out, const json_t *place)

@@ -1,53 +1,45 @@
-/* Joins what the map, the journal and the error counters say is wrong. */
+/* Joins what the map, the watch, the orders and the error counters say is wrong. */
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/base/journal.h"
 #include "core/control/cabling/patterns.h"
 #include "core/control/drains.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/state.h"
+#include "core/control/watch/watch.h"
+#include "core/sweep/places.h"
 #include "sa/inspect.h"
 
-/* After this long an empty port is taken to be meant so. */
-enum { LOST_CABLE_MEMORY_S = 7 * 24 * 3600 };
+/* So many errors are a problem even if the last reading added none, or was the first. */
+enum { MANY_ERRORS = 1000 };
 
-/* A map forgets a cable that is gone; the journal remembers that the port once had one. */
-static void find_lost_cables(const struct map *map, problem_list *problems)
-{
-    struct journal_entry *entries = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
-    struct guid_table *seen = NULL;
-    time_t now = time(NULL);
-    for (size_t at = journal_read(0, entries, JOURNAL_CAPACITY); at--;) {
-        const struct journal_entry *entry = &entries[at];
-        const struct node *node = map_find_node(map, entry->at.guid);
-        if (entry->time.tv_sec < now - LOST_CABLE_MEMORY_S)
-            break;
-        if (!node || strcmp(entry->kind, "link-down") != 0 || !entry->at.port ||
-            entry->at.port > node->port_count || node->ports[entry->at.port].state > PORT_DOWN)
-            continue;
-        uint64_t key = (uint64_t)node->id << 8 | entry->at.port;
-        if (guid_table_find(seen, key, NULL))
-            continue;
-        problem_add(problems, PROBLEM_LOST, port_ref(node->id, entry->at.port), "%s", entry->text);
-        problems->items[problems->count - 1].lost_peer = entry->peer;
-        guid_table_put(&seen, key, 1);
-    }
-    shared_unref(seen);
-    free(entries);
-}
+#define MANY_ERRORS_MEMORY (24 * 3600 * SECOND)
 
-static void find_errors(struct perfmgr *perfmgr, const struct map *map, problem_list *problems)
+struct error_search {
+    const struct map *map;
+    const struct maintenance *maintenance;
+    problem_list *problems;
+    int64_t now;
+};
+
+static void check_errors(void *context, const struct port_counters *port)
 {
-    counters_list ports = perfmgr_list_ports(perfmgr, true);
-    VECTOR_FOR_EACH(port, &ports) {
-        struct port_ref ref = counters_port(port, map);
-        if (ref.node && port->recent_faults)
-            problem_add(problems, PROBLEM_ERRORS, ref,
-                        "%" PRIu64 " new errors at the last reading; see weftctl errors",
-                        port->recent_faults);
-    }
-    VECTOR_FREE(&ports);
+    const struct error_search *search = context;
+    if (!port->faulted_at || search->now - port->faulted_at > MANY_ERRORS_MEMORY ||
+        (!port->recent_faults && counters_faults(port) < MANY_ERRORS))
+        return;
+    struct port_ref ref = counters_port(port, search->map);
+    /* A reading shows what a reboot caused only after the maintenance has ended. */
+    if (!ref.node || maintenance_covers(search->maintenance, port->guid, port->port,
+                                        port->faulted_at - port->fault_interval))
+        return;
+    if (port->recent_faults)
+        problem_add(search->problems, PROBLEM_ERRORS, ref,
+                    "%" PRIu64 " new errors at the last reading; see weftctl errors",
+                    port->recent_faults);
+    else
+        problem_add(search->problems, PROBLEM_ERRORS, ref,
+                    "it has counted %" PRIu64 " errors; see weftctl errors", counters_faults(port));
 }
 
 static void find_refused_hosts(struct sa *sa, const struct map *map, problem_list *problems)
@@ -60,6 +52,33 @@ static void find_refused_hosts(struct sa *sa, const struct map *map, problem_lis
                         port_name(map, ref).text, gid_text(refusal->mgid).text, refusal->reason);
     }
     VECTOR_FREE(&refusals);
+}
+
+/* The orders themselves are listed in their place. */
+static void drop_expected(problem_list *problems, const struct map *map,
+                          const struct maintenance *maintenance)
+{
+    size_t kept = 0;
+    VECTOR_FOR_EACH(problem, problems) {
+        const struct node *node = map_node(map, problem->port.node);
+        if (problem->kind != PROBLEM_DRAINED &&
+            !(node && maintenance_covers(maintenance, node->guid, problem->port.port, NEVER)))
+            problems->items[kept++] = *problem;
+    }
+    problems->count = kept;
+}
+
+static void find_live_problems(struct control *control, const struct map *map,
+                               problem_list *problems)
+{
+    struct maintenance maintenance = watch_hold_maintenance(control->watch);
+    watch_find_problems(control->watch, map, problems);
+    perfmgr_visit_ports(control->perfmgr, check_errors,
+                        &(struct error_search){map, &maintenance, problems, clock_now()});
+    find_refused_hosts(sm_sa(control->settings.sm), map, problems);
+    drop_expected(problems, map, &maintenance);
+    list_port_orders(problems, map, sm_store(control->settings.sm));
+    maintenance_release(&maintenance);
 }
 
 static int compare_problems(const void *left, const void *right)
@@ -77,12 +96,11 @@ problem_list control_find_problems(struct control *control, const struct map *ma
         return problems;
     find_map_problems(map, &problems);
     find_miscabling(map, &problems);
-    if (control) {
-        find_lost_cables(map, &problems);
-        account_for_drains(&problems, map, sm_store(control->settings.sm));
-        find_errors(control->perfmgr, map, &problems);
-        find_refused_hosts(sm_sa(control->settings.sm), map, &problems);
-    }
+    if (control)
+        find_live_problems(control, map, &problems);
+    VECTOR_FOR_EACH(problem, &problems)
+        if (!problem->peer.guid && map_port(map, problem->port))
+            problem->peer = place_of(map, map_port(map, problem->port)->peer);
     VECTOR_SORT(&problems, compare_problems);
     return problems;
 }

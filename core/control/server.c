@@ -92,11 +92,11 @@ static size_t receive_some(void *buffer, size_t size, void *context)
 static int run_message(struct client *client, json_t *message, FILE *out, struct error *error)
 {
     struct server *server = client->server;
-    const char *name, *format = "json";
+    const char *name, *format = "json", *sudo_user = NULL;
     json_t *arguments = NULL, *input = NULL;
     json_error_t fault;
-    if (json_unpack_ex(message, &fault, 0, "{ss s?o s?s s?o}", "command", &name, "arguments",
-                       &arguments, "format", &format, "input", &input))
+    if (json_unpack_ex(message, &fault, 0, "{ss s?o s?s s?o s?s}", "command", &name, "arguments",
+                       &arguments, "format", &format, "input", &input, "sudo_user", &sudo_user))
         return error_set(error, EINVAL, "bad request: %s", fault.text);
     struct request request = {
         .command = command_find(server->commands, name),
@@ -105,6 +105,7 @@ static int run_message(struct client *client, json_t *message, FILE *out, struct
         .json = strcmp(format, "text") != 0,
         .out = out,
         .control = server->control,
+        .sudo_user = sudo_user,
         .connection = client->descriptor,
     };
     if (!request.command)

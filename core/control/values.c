@@ -86,6 +86,11 @@ json_t *json_port(const struct map *map, struct port_ref ref)
     return node ? json_place(node->description, node->guid, ref.port) : json_null();
 }
 
+json_t *json_known_place(const struct place *place)
+{
+    return place->guid ? json_place(place->name, place->guid, place->port) : json_null();
+}
+
 json_t *json_pkeys(const struct port *port)
 {
     json_t *keys = json_array();

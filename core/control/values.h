@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <time.h>
 
+#include "core/base/journal.h"
 #include "core/map/map.h"
 
 enum { GUID_TEXT_SIZE = sizeof "0x0123456789abcdef" };
@@ -27,6 +28,8 @@ json_t *json_time(struct timespec time);
 json_t *json_place(const char *description, uint64_t guid, unsigned port);
 /* The same from a map; null if it has no such node. */
 json_t *json_port(const struct map *map, struct port_ref ref);
+/* The same from the journal; null for none. */
+json_t *json_known_place(const struct place *place);
 /* The keys that a port holds, as strings such as "0xffff". */
 json_t *json_pkeys(const struct port *port);
 

@@ -28,6 +28,9 @@ static void put_drains_in_force(struct sm *sm, const struct order_book *book)
     VECTOR(struct drained_port) ports = {0};
     VECTOR_FOR_EACH(drain, &drains)
         VECTOR_PUSH(&ports, (struct drained_port){drain->guid, drain->port});
+    port_orders_follow_book(sm, book);
+    VECTOR_FOR_EACH(port, &sm->port_orders.disabled)
+        VECTOR_PUSH(&ports, *port);
     holds_set_drains(sweeper_holds(sm->sweeper), ports.items, ports.count);
     VECTOR_FREE(&ports);
     VECTOR_FREE(&drains);

@@ -3,6 +3,7 @@
 
 #include "core/ha/election.h"
 #include "core/ha/policy_watch.h"
+#include "core/ha/port_orders.h"
 #include "core/ha/replication/replication.h"
 #include "core/sweep/sweeper.h"
 
@@ -93,6 +94,7 @@ struct sm {
     struct standby standby;
     struct successor successor;
     struct policy_watch policy_watch;
+    struct port_orders port_orders;
     struct order_list running_orders;
     uint64_t edition_in_force, revision_in_force; /* of the store, and of its book */
     uint64_t jobs_edition;

@@ -212,8 +212,9 @@ static int check_rebalance(struct sm *sm, struct pending_order *pending)
 
 static int follow_drains(struct sm *sm, struct pending_order *pending)
 {
-    sweeper_note_cause(sm->sweeper,
-                       pending->order->kind == ORDER_DRAIN ? "a drain" : "the end of a drain");
+    sweeper_note_cause(sm->sweeper, pending->order->kind == ORDER_SET_PORT ? "an order about a port"
+                                    : pending->order->kind == ORDER_DRAIN  ? "a drain"
+                                                                           : "the end of a drain");
     copying_follow_store(sm);
     return 0;
 }
@@ -276,6 +277,8 @@ static order_step *const steps[][MOST_STEPS + 1] = {
     [ORDER_DRAIN] = {follow_drains, await_routes},
     [ORDER_UNDRAIN] = {follow_drains, await_routes, settle, await_routes},
     [ORDER_STEER] = {follow_jobs, await_steering},
+    [ORDER_SET_PORT] = {follow_drains, await_routes, port_order_send, port_order_await_reply,
+                        await_sweep},
     [ORDER_PRIORITY] = {set_priority, await_peers, await_ports},
     [ORDER_HANDOVER] = {need_master, ask_peers, await_peers, need_master, hand_over,
                         await_handover},
@@ -341,7 +344,7 @@ static int carry_out(struct sm *sm, const struct sm_order *order, struct error *
 static int carry_out_drain(struct sm *sm, const struct sm_order *order, struct error *error)
 {
     pthread_mutex_lock(&sm->drain_lock);
-    int code = drain_store_order(sm, order, error);
+    int code = order->kind == ORDER_SET_PORT ? 0 : drain_store_order(sm, order, error);
     if (!code)
         code = carry_out(sm, order, error);
     pthread_mutex_unlock(&sm->drain_lock);
@@ -350,7 +353,8 @@ static int carry_out_drain(struct sm *sm, const struct sm_order *order, struct e
 
 int sm_order(struct sm *sm, const struct sm_order *order, struct error *error)
 {
-    bool is_drain = order->kind == ORDER_DRAIN || order->kind == ORDER_UNDRAIN;
+    bool is_drain =
+        order->kind == ORDER_DRAIN || order->kind == ORDER_UNDRAIN || order->kind == ORDER_SET_PORT;
     int code = (is_drain ? carry_out_drain : carry_out)(sm, order, error);
     bool is_stored =
         !code && (is_drain || order->kind == ORDER_EDIT_PARTITIONS || order->kind == ORDER_STEER);

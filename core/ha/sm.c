@@ -49,6 +49,7 @@ static struct sm *assemble(struct transport *transport, const struct policy *pol
     sm->sweeper = sweeper_new(&sm->identity, sm->sa, policy, &sm->wakeup);
     sm->subnet = sweeper_subnet(sm->sweeper);
     election_init(&sm->election, sm->subnet);
+    port_orders_init(sm);
     policy_watch_init(&sm->policy_watch, sm->subnet);
     client_open(sm->subnet, &sm->successor.reads);
     sm->traps = traps_new(&sm->identity, forward_trap, sm->sa);

@@ -70,6 +70,7 @@ enum sm_order_kind {
     ORDER_REBALANCE, /* move to the routes of a cold start */
     ORDER_DRAIN,     /* route around port `port` of node `guid`; port 0 is the whole switch */
     ORDER_UNDRAIN,
+    ORDER_SET_PORT, /* do `action` to that port of a switch, once its standing order is stored */
     ORDER_STEER,    /* only waits for the routes of the stored jobs; see job_orders.h */
     ORDER_PRIORITY, /* take `priority` */
     ORDER_HANDOVER, /* give mastership to the standby with port GUID `guid`; 0 is the best one */
@@ -77,12 +78,15 @@ enum sm_order_kind {
     ORDER_EDIT_PARTITIONS,
 };
 
+enum port_action { PORT_DISABLE, PORT_ENABLE, PORT_RESET };
+
 struct sm_order {
     enum sm_order_kind kind;
     const struct policy *policy;
     uint64_t guid;
     uint8_t port, priority;
     const char *change;
+    enum port_action action;
     bool
         force; /* a drain or a rebalance may interrupt traffic; otherwise it fails with ENOTEMPTY */
 };

@@ -90,6 +90,7 @@ static bool sweep(struct sm *sm)
     /* A standby asks again soon enough, and must look at a silent master's port at once. */
     election_ask_due(&sm->election, sm->role == ROLE_STANDBY);
     sweeper_reconcile(sm->sweeper, permission, &sm->next_turn);
+    port_orders_enforce(sm, permission);
     return has_read_ports && sm->election.peers.count;
 }
 
@@ -128,6 +129,7 @@ void turns_run(void *context)
     }
     orders_advance(sm);
     orders_answer(sm);
+    port_orders_destroy(sm);
     policy_watch_destroy(&sm->policy_watch);
     client_close(sm->subnet, &sm->successor.reads);
     election_destroy(&sm->election);

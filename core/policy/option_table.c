@@ -70,6 +70,7 @@ static const struct option_row process[] = {
             .traits = WEFT_ONLY),
     PATH(metrics_file, NULL, "Keep Prometheus metrics in this file, for a textfile collector.",
          .flag = "metrics-file", .traits = WEFT_ONLY | LIVE_ONLY),
+    BOOLEAN(metrics_links, TRUE, "Put the series of every link in that file.", .traits = WEFT_ONLY),
     NUMBER(threads, 0, 0, 64, "Worker threads; 0 follows the CPUs.", .traits = WEFT_ONLY),
     BOOLEAN(single_thread, FALSE, "The same as threads 1."),
     UNUSED(exit_on_fatal, boolean, "TRUE", 0,
@@ -95,6 +96,10 @@ static const struct option_row logging[] = {
     BOOLEAN(accum_log_file, TRUE, "Add to the log of earlier runs.", .traits = NEEDS_RESTART),
     FIELD("log_prefix", text, log_prefix, NULL, 0, 0, "Text to put before each syslog message.",
           .traits = NEEDS_RESTART),
+    NUMBER(history_days, 35, 0, 3650, "Days of events and counters to keep; 0 writes none.",
+           .traits = WEFT_ONLY | NEEDS_RESTART),
+    NUMBER(history_max_size, 1024, 1, UINT32_MAX, "The megabytes that this history may take.",
+           .traits = WEFT_ONLY | NEEDS_RESTART),
     PATH(node_name_map_name, NULL, "A file of node GUIDs and the names to show for them."),
     UNUSED(force_log_flush, boolean, "FALSE", 0, "Every line is written at once anyway."),
     UNUSED(per_module_logging_file, path, NULL, 0, "It names source files of OpenSM."),
@@ -338,6 +343,10 @@ static const struct option_row counters[] = {
     BOOLEAN(perfmgr_xmit_wait_log, FALSE, "Log ports that wait to send."),
     NUMBER(perfmgr_xmit_wait_threshold, 65535, 0, UINT32_MAX, "The rise in waiting to log."),
     PATH(event_db_dump_file, NULL, "The file for dumps of the counters.", .traits = LIVE_ONLY),
+    NUMBER(auto_drain_errors, 60, 0, UINT32_MAX,
+           "Drain a link between switches at this many errors a minute; 0 never.", .traits = WEFT_ONLY),
+    NUMBER(auto_drain_max_percent, 25, 0, 50,
+           "Drain no link by itself if more than this share of capacity would be out.", .traits = WEFT_ONLY),
 };
 
 #define SECTION(title, rows) {title, rows, ARRAY_SIZE(rows)}

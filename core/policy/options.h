@@ -199,6 +199,8 @@ struct options {
     bool perfmgr_query_cpi, perfmgr_xmit_wait_log;
     unsigned perfmgr_sweep_time_s, perfmgr_max_outstanding_queries, perfmgr_xmit_wait_threshold;
     const char *event_db_dump_file;
+    unsigned auto_drain_errors, auto_drain_max_percent, history_days, history_max_size;
+    bool metrics_links;
 };
 
 static inline bool options_enable_vports(const struct options *options)

@@ -68,10 +68,11 @@ static void disable_babbler(struct triggers *triggers, struct port_ref ref)
         ref = peer;
     if (!map_is_switch(map, ref.node) || port_ref_equal(map_port(map, ref)->peer, map->local))
         return;
-    journal_add(LEVEL_ERROR, "disabled", map_node(map, ref.node)->guid, ref.port,
-                "disabling %s, whose link reports errors without end; enable it with ibportstate",
-                port_name(map, ref).text);
-    port_settings_disable(subnet, &triggers->disables, ref);
+    journal_add(
+        LEVEL_ERROR, "disabled", map_node(map, ref.node)->guid, ref.port,
+        "disabling %s, whose link reports errors without end; weftctl port enable undoes it",
+        port_name(map, ref).text);
+    port_settings_write_physical(subnet, &triggers->disables, ref, PHYSICAL_DISABLED);
 }
 
 static void heed_trap(struct triggers *triggers, const struct event *trap)

@@ -51,7 +51,9 @@ wait_until answers '["no-ipoib","slow"]' '[.attention[].kind]' status || fail "t
 
 weftsim fault cut 'node00012 HCA-1'
 wait_until answers 17 .counts.cas status || fail "the host stayed" sm.log
-assert_refused 1 'not in the subnet.*link down: "leaf004".* port 3' why node00012
+weftctl why node00012 >why.txt
+assert_contains why.txt 'it left the subnet'
+assert_contains why.txt 'it was cabled to "leaf004".* port 3, which is Down'
 weftsim fault restore 'node00012 HCA-1'
 wait_until answers 36 .counts.active_links status || fail "the host stayed away" sm.log
 

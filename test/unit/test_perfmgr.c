@@ -10,7 +10,7 @@ static struct port_counters count_twice(const char *flag)
     struct testbed *bed = testbed_new("fattree:4,2", NULL);
     struct test_sm *sm = testbed_start_sm(bed, NULL, flag, NULL);
     testbed_await_up(bed, sm);
-    struct perfmgr *perfmgr = perfmgr_start(sm->sm);
+    struct perfmgr *perfmgr = perfmgr_start(sm->sm, NULL, NULL);
     for (unsigned burst = 0; burst < 2; burst++) {
         testbed_fault(bed, "count leaf002[1] SymbolErrorCounter 60000");
         assert_int_equal(perfmgr_pass(perfmgr, NULL), 0);

@@ -481,7 +481,7 @@ static void counters_are_read_past_redirections_and_refusals(void **state)
         {{refuse_second_port}, 31, 1},
     };
     START(NULL);
-    struct perfmgr *perfmgr = perfmgr_start(sm->sm);
+    struct perfmgr *perfmgr = perfmgr_start(sm->sm, NULL, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         meddle("leaf003", cases[i].agent);
         assert_int_equal(perfmgr_pass(perfmgr, NULL), 0);

@@ -15,6 +15,7 @@ BuildRequires:  userspace-rcu-devel >= 0.11
 BuildRequires:  jansson-devel >= 2.14
 BuildRequires:  libcsv-devel
 BuildRequires:  libzstd-devel
+BuildRequires:  sqlite-devel >= 3.24
 BuildRequires:  systemd-devel
 BuildRequires:  systemd-rpm-macros
 # The libraries are found by their sonames. This brings the udev rules that load ib_umad.

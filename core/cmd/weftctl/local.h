@@ -9,3 +9,7 @@ struct fabric *offline_load(const struct request *request, const char *source, s
 int offline_prepare(struct request *request, const char *source, struct error *error);
 
 command_function command_bundle, command_diff, command_route, command_verify;
+
+/* check.c: each prints the one line of status --check, and returns the exit status. */
+int check_status(const char *control, bool json);
+int check_refuse(bool json, const struct error *error);

@@ -41,6 +41,7 @@ struct invocation {
     const char *control, *fabric, *origin;
     struct fabric_variation variation;
     bool json, help, version;
+    int check_status;  /* of status --check, once it has run */
     bool has_answered; /* as verify does before it fails; stdout holds only one JSON value */
 };
 
@@ -190,6 +191,14 @@ static void print_command_help(const struct command *command)
         job_print_help(stdout);
 }
 
+static bool is_check(const struct invocation *invocation)
+{
+    VECTOR_FOR_EACH(word, &invocation->words)
+        if (strcmp(*word, "--check") == 0)
+            return strcmp(invocation->words.items[0], "status") == 0;
+    return false;
+}
+
 /* Returns 0 or an errno, which is WRONG_USAGE for a wrong command line. */
 static int invoke(struct invocation *invocation, struct error *error)
 {
@@ -217,6 +226,8 @@ static int invoke(struct invocation *invocation, struct error *error)
     else if (!request.command || request_parse(&request, invocation->words.items + 1,
                                                invocation->words.count - 1, error))
         code = WRONG_USAGE;
+    else if (is_check(invocation) && !invocation->fabric && !invocation->origin)
+        invocation->check_status = check_status(invocation->control, invocation->json);
     else
         code = run(invocation, &request, error);
     invocation->has_answered = request.has_answered;
@@ -243,11 +254,15 @@ int main(int argc, char **argv)
     struct error error = {""};
     int code =
         read_flags(argc, argv, &invocation, &error) ? WRONG_USAGE : invoke(&invocation, &error);
+    if (code && is_check(&invocation)) {
+        invocation.check_status = check_refuse(invocation.json, &error);
+        code = 0;
+    }
     VECTOR_FREE(&invocation.words);
     if ((fflush(stdout) || ferror(stdout)) && !code)
         code = error_set(&error, EIO, "cannot write the answer: %s", strerror(errno));
     if (!code)
-        return EXIT_SUCCESS;
+        return invocation.check_status;
     report_failure(code, &error, invocation.json && !invocation.has_answered);
     return code == WRONG_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

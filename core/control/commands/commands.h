@@ -24,6 +24,6 @@ void job_print_help(FILE *out);
 int job_find_fabric(const struct request *request, const char **fabric, struct error *error);
 int job_read_input(const struct request *request, json_t **input, struct error *error);
 /* Each in the file of its name; metrics.c is in the folder above. */
-command_function command_groups, command_path, command_why, command_plan, command_events,
-    command_capture, command_options, command_export, command_errors, command_metrics,
-    command_report;
+command_function command_congestion, command_port, command_groups, command_path, command_why,
+    command_plan, command_events, command_capture, command_options, command_export, command_errors,
+    command_metrics, command_report;

@@ -8,6 +8,7 @@
 #include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
+#include "core/control/selection.h"
 #include "core/control/state.h"
 #include "core/control/view.h"
 
@@ -52,6 +53,10 @@ static json_t *describe_link(const struct map *map, struct port_ref end)
 {
     const struct port *port = map_port(map, end);
     enum exclusion exclusion = link_exclusion(map, end);
+    if (link_state(map, end) == PORT_DOWN)
+        return json_pack("{so so ss sn sn sn ss}", "from", json_port(map, end), "to",
+                         json_port(map, port->peer), "state", port_state_name(PORT_DOWN), "rate",
+                         "capability", "mtu", "trouble", "the link is lost or disabled");
     return json_pack("{so so ss ss ss si ss?}", "from", json_port(map, end), "to",
                      json_port(map, port->peer), "state", port_state_name(link_state(map, end)),
                      "rate", rate_text(port->rate).text, "capability",
@@ -65,27 +70,31 @@ int command_links(struct request *request, struct error *error)
         {"from", "FROM"},         {"to", "TO"},   {"state", "STATE"},     {"rate", "RATE"},
         {"capability", "CAN DO"}, {"mtu", "MTU"}, {"trouble", "TROUBLE"}, {0},
     };
-    const struct map *map = request->map;
     const char *name = request_option(request, "node");
     bool slow = request_option(request, "slow"), problems = request_option(request, "problems");
-    struct port_ref only = {0};
-    if (name && lookup_port(map, name, &only, error))
-        return ENOENT;
+    struct selection selection = selection_new(name ? request->control : NULL, request->map);
+    const struct map *map = selection.map;
+    int code = name ? selection_add(&selection, name, error) : 0;
+    port_list ends = selection_list_ports(&selection);
+    if (!name)
+        FOR_EACH_NODE(node, map)
+            FOR_EACH_PORT(number, node)
+                if (link_starts_here(map, port_ref(node->id, number)))
+                    VECTOR_PUSH(&ends, port_ref(node->id, number));
 
-    struct listing *listing = listing_open(request, columns);
-    FOR_EACH_NODE(node, map)
-        FOR_EACH_PORT(number, node) {
-            struct port_ref end = port_ref(node->id, number);
-            bool chosen = name ? node->id == only.node && (!only.port || only.port == number) &&
-                                     node->ports[number].peer.node
-                               : link_starts_here(map, end);
-            if (chosen && (!slow || link_is_slow(map, end)) &&
-                (!problems || link_has_problem(map, end)))
-                listing_add(listing, describe_link(map, end));
-        }
-    return listing_close(listing, slow       ? "No link runs below its capability."
-                                  : problems ? "No link has a problem."
-                                             : "There are no links.");
+    if (!code) {
+        struct listing *listing = listing_open(request, columns);
+        VECTOR_FOR_EACH(end, &ends)
+            if (map_port(map, *end)->peer.node && (!slow || link_is_slow(map, *end)) &&
+                (!problems || link_has_problem(map, *end)))
+                listing_add(listing, describe_link(map, *end));
+        listing_close(listing, slow       ? "No link runs below its capability."
+                               : problems ? "No link has a problem."
+                                          : "There are no links.");
+    }
+    VECTOR_FREE(&ends);
+    selection_destroy(&selection);
+    return code;
 }
 
 int command_dump(struct request *request, struct error *error)

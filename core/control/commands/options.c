@@ -51,6 +51,7 @@ static void print_options(struct request *request, const json_t *values)
 
 int command_options(struct request *request, struct error *error)
 {
+    request->is_order = false; /* though readers may not ask it */
     (void)error;
     const struct policy *policy =
         request->map ? request->map->policy : request->control->settings.policy;

@@ -5,17 +5,22 @@
 
 #include "core/base/journal.h"
 #include "core/base/text.h"
+#include "core/control/capacity.h"
 #include "core/control/commands/commands.h"
+#include "core/control/disabled.h"
 #include "core/control/drains.h"
 #include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/control/state.h"
+#include "core/control/watch/watch.h"
 #include "core/ha/replication/replication.h"
 #include "core/ha/store/kinds.h"
+#include "core/sweep/places.h"
 
 /* Answers with `fields`, and says `done` with the time that it took. */
 static int give_order(struct request *request, struct sm_order order, json_t *fields,
-                      const char *done, const char *subject, struct error *error)
+                      const char *done, const char *subject, const char *sequel,
+                      struct error *error)
 {
     int64_t began = clock_now();
     int code = sm_order(request->control->settings.sm, &order, error);
@@ -27,21 +32,21 @@ static int give_order(struct request *request, struct sm_order order, json_t *fi
     }
     if (code)
         json_object_set_new(fields, "warning", json_text("%s", error->text));
-    return reply_fields(request, fields, "%s%s in %s.%s%s%s", done, subject,
-                        duration_text(duration).text, code ? " Warning: " : "",
+    return reply_fields(request, fields, "%s%s in %s.%s%s%s%s", done, subject,
+                        duration_text(duration).text, sequel, code ? " Warning: " : "",
                         code ? error->text : "", code ? "." : "");
 }
 
 int command_sweep(struct request *request, struct error *error)
 {
     return give_order(request, (struct sm_order){.kind = ORDER_SWEEP}, json_object(),
-                      "Swept the fabric", "", error);
+                      "Swept the fabric", "", "", error);
 }
 
 int command_rebalance(struct request *request, struct error *error)
 {
     struct sm_order order = {.kind = ORDER_REBALANCE, .force = request_option(request, "force")};
-    return give_order(request, order, json_object(), "Rebalanced the routes", "", error);
+    return give_order(request, order, json_object(), "Rebalanced the routes", "", "", error);
 }
 
 int command_reload(struct request *request, struct error *error)
@@ -54,38 +59,80 @@ int command_reload(struct request *request, struct error *error)
                                "The configuration is reloaded and in force.");
 }
 
-static int order_about_link(struct request *request, enum sm_order_kind kind, const char *done,
-                            struct error *error)
+/* An order about a link makes it the administrator's, whoever drained it. */
+static void forget_auto_drain(const struct request *request)
 {
-    struct port_ref ref;
-    int code = lookup_port(request->map, request_argument(request, 0), &ref, error);
-    if (code)
-        return code;
-    const struct node *node = map_node(request->map, ref.node);
-    if (!ref.port && node->type != NODE_SWITCH)
-        return error_set(error, EINVAL, "%s is not a switch; name a switch, or a link as NODE:PORT",
-                         node_name(node).text);
-    struct sm_order order = {.kind = kind,
-                             .guid = node->guid,
+    const struct place *ends[] = {&request->subject, &request->subject_peer};
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+        store_port_order(sm_store(request->control->settings.sm), KIND_AUTO_DRAIN, ends[i]->guid,
+                         ends[i]->port, NULL);
+}
+
+static int order_about_link(struct request *request, const struct map *map, struct port_ref ref,
+                            bool drains, struct error *error)
+{
+    bool force = request_option(request, "force");
+    struct name name = port_name(map, ref);
+    json_t *fields = json_pack("{so sb}", "port", json_port(map, ref), "drained", drains);
+    char sequel[sizeof(struct sentence) + 32] = "";
+    if (drains) {
+        struct capacity capacity = capacity_without(map, ref);
+        /* With nothing left, --force would not help either, and the SM says why. */
+        if (!force && capacity.is_reduced && capacity.share < 0.5 && capacity.share > 0) {
+            json_decref(fields);
+            return error_set(error, ENOTEMPTY, "cannot drain %s without --force: it would leave %s",
+                             name.text, capacity_text(map, &capacity).text);
+        }
+        json_object_set_new(fields, "capacity_percent", json_figure(100 * capacity.share));
+        snprintf(sequel, sizeof sequel, " That leaves %s.", capacity_text(map, &capacity).text);
+    }
+    struct sm_order order = {.kind = drains ? ORDER_DRAIN : ORDER_UNDRAIN,
+                             .guid = request->subject.guid,
                              .port = ref.port,
-                             .force = request_option(request, "force")};
-    return give_order(
-        request, order,
-        json_pack("{so sb}", "port", json_port(request->map, ref), "drained", kind == ORDER_DRAIN),
-        done, port_name(request->map, ref).text, error);
+                             .force = force};
+    int code = give_order(request, order, fields, drains ? "Drained " : "Undrained ", name.text,
+                          sequel, error);
+    if (!code)
+        forget_auto_drain(request);
+    return code;
+}
+
+/* A drain outlasts its switch and its cable, so those that have left can be named too. */
+static int drain_or_undrain(struct request *request, bool drains, struct error *error)
+{
+    const char *name = request_argument(request, 0);
+    request_begin_acting(request);
+    const struct map *recalled =
+        watch_recall(request->control->watch, request->map, LOST_CABLE_MEMORY);
+    const struct map *map =
+        map_with_drained_nodes(recalled, sm_store(request->control->settings.sm));
+    struct port_ref ref;
+    int code = lookup_port(request->map, name, &ref, error);
+    if (code == ENOENT && !drains)
+        code = lookup_port(map, name, &ref, error);
+    if (!code && !ref.port && !map_is_switch(map, ref.node))
+        code = error_set(error, EINVAL, "%s is not a switch; name a switch, or a link as NODE:PORT",
+                         node_name(map_node(map, ref.node)).text);
+    if (!code) {
+        ref = drained_end(map, sm_store(request->control->settings.sm), ref);
+        request->subject = place_of(map, ref);
+        request->subject_peer = place_of(map, map_port(map, ref)->peer);
+        code = order_about_link(request, map, ref, drains, error);
+    }
+    request_end_acting(request);
+    shared_unref(map);
+    shared_unref(recalled);
+    return code;
 }
 
 int command_drain(struct request *request, struct error *error)
 {
-    return order_about_link(request, ORDER_DRAIN, "Drained ", error);
+    return drain_or_undrain(request, true, error);
 }
 
 int command_undrain(struct request *request, struct error *error)
 {
-    const struct map *present = request->map;
-    request->map = map_with_drained_nodes(present, sm_store(request->control->settings.sm));
-    shared_unref(present);
-    return order_about_link(request, ORDER_UNDRAIN, "Undrained ", error);
+    return drain_or_undrain(request, false, error);
 }
 
 /* OpenSM takes no standing orders, and neither does a Weft that has no stream in common with us. */
@@ -127,7 +174,7 @@ int command_handover(struct request *request, struct error *error)
     if (!request_option(request, "force") &&
         check_nothing_is_lost(request->control->settings.sm, error))
         return EPERM;
-    return give_order(request, order, json_object(), "Handed the subnet over", "", error);
+    return give_order(request, order, json_object(), "Handed the subnet over", "", "", error);
 }
 
 int command_priority(struct request *request, struct error *error)

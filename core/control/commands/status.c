@@ -1,6 +1,7 @@
 /* weftctl status and weftctl sms. */
 #include "core/control/commands/status.h"
 
+#include <errno.h>
 #include <infiniband/umad.h>
 #include <inttypes.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "core/control/output.h"
 #include "core/control/state.h"
 #include "core/control/view.h"
+#include "core/control/watch/watch.h"
 #include "core/policy/policy.h"
 #include "routing/routes.h"
 #include "sa/inspect.h"
@@ -144,15 +146,6 @@ static void note_lost_notices(const struct request *request, json_t *list)
                                 sa.reports.lost, duration_text(age).text));
 }
 
-static json_t *describe_peer(const struct map *map, const struct problem *problem)
-{
-    const struct place *lost = &problem->lost_peer;
-    const struct port *port = map_port(map, problem->port);
-    if (lost->guid)
-        return json_place(lost->name, lost->guid, lost->port);
-    return port ? json_port(map, port->peer) : json_null();
-}
-
 static void note_problems(const struct request *request, json_t *list)
 {
     problem_list problems = control_find_problems(request->control, request->map);
@@ -160,7 +153,7 @@ static void note_problems(const struct request *request, json_t *list)
         add_attention(list, problem_kind_name(problem->kind),
                       json_port(request->map, problem->port), json_text("%s", problem->text));
         json_object_set_new(json_array_get(list, json_array_size(list) - 1), "peer",
-                            describe_peer(request->map, problem));
+                            json_known_place(&problem->peer));
     }
     VECTOR_FREE(&problems);
 }
@@ -171,6 +164,9 @@ static json_t *describe_attention(const struct request *request, const struct sm
     for (unsigned i = 0; i < status->concern_count; i++)
         add_attention(list, "sm", NULL, json_text("%s", status->concerns[i]));
     note_unsaved_state(list);
+    struct error trouble;
+    if (history_has_trouble(watch_history(request->control->watch), &trouble))
+        add_attention(list, "history", NULL, json_text("%s", trouble.text));
     note_found_partitions(request->map, list);
     note_lost_notices(request, list);
     if (!request->view->is_standby)
@@ -346,7 +342,8 @@ json_t *status_describe(struct request *request)
 
 int command_status(struct request *request, struct error *error)
 {
-    (void)error;
+    if (request_option(request, "check"))
+        return error_set(error, EINVAL, "only weftctl itself takes --check");
     return reply(request, status_describe(request), print_status);
 }
 

@@ -1,29 +1,31 @@
 /*
  * weftctl why: all that is known about a port, as sentences. Each check adds those of one subject.
  */
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
-#include "core/base/journal.h"
 #include "core/control/commands/commands.h"
 #include "core/control/commands/partition_names.h"
-#include "core/control/lookup.h"
+#include "core/control/history/wording.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
+#include "core/control/selection.h"
 #include "core/control/state.h"
+#include "core/control/watch/watch.h"
 #include "core/policy/policy.h"
 #include "core/wire/field.h"
 #include "sa/inspect.h"
 
-enum { EVENTS_SHOWN = 3 };
+enum { EVENTS_SHOWN = 3, MOST_NODES_WITH_EVENTS = 128 };
 
 struct inquiry {
     struct control *control; /* NULL offline */
     const struct map *map;
     struct sm_status status;
-    struct journal_entry *events;
-    size_t event_count;
+    const struct map *recalled; /* the map with what has left it */
+    problem_list problems;
+    bool shows_events;
 
     /* The port in question. */
     struct port_ref ref;
@@ -45,7 +47,7 @@ static const char *why_down(const struct port *port)
 {
     switch (field_get(port->info, IB_PORT_PHYS_STATE_F)) {
     case PHYSICAL_DISABLED:
-        return "the port has been disabled; ibportstate can enable it";
+        return "the port has been disabled; weftctl port enable turns it on";
     case PHYSICAL_SLEEP:
         return "the port sleeps until the far end wakes it";
     case PHYSICAL_POLLING:
@@ -69,17 +71,39 @@ static const char *why_not_active(const struct inquiry *inquiry)
     return "the SM has yet to activate it, or the port refused; weftctl sweep tries again";
 }
 
+struct clause {
+    char text[2 * sizeof(struct name)];
+};
+
+static struct clause former_cable(const struct inquiry *inquiry)
+{
+    struct clause clause = {""};
+    struct port_ref peer = map_port(inquiry->recalled, inquiry->ref)->peer;
+    struct lost_cable cable;
+    if (!peer.node)
+        return clause;
+    bool has_time =
+        inquiry->control &&
+        watch_find_loss(inquiry->control->watch, inquiry->node->guid, inquiry->ref.port, &cable);
+    snprintf(clause.text, sizeof clause.text, "; it was cabled to %s%s%s",
+             port_name(inquiry->recalled, peer).text, has_time ? " until " : "",
+             has_time ? wall_text(cable.time).text : "");
+    return clause;
+}
+
 static void check_link(struct inquiry *inquiry)
 {
     const struct map *map = inquiry->map;
     const struct port *port = inquiry->port, *peer = map_port(map, port->peer);
-    if (inquiry->node->type != NODE_SWITCH && !port->guid)
+    if (inquiry->node->type != NODE_SWITCH && !port->guid && *former_cable(inquiry).text)
+        PROBLEM("link", "the port has left the subnet%s", former_cable(inquiry).text);
+    else if (inquiry->node->type != NODE_SWITCH && !port->guid)
         PROBLEM("link", "the port is not in this subnet: it has no link, or its cable leads to "
                         "another subnet, which needs an SM of its own");
     else if (port->state == PORT_NO_CHANGE)
         PROBLEM("link", "its state is unknown: the device has not answered for this port");
     else if (port->state == PORT_DOWN)
-        PROBLEM("link", "Down, because %s", why_down(port));
+        PROBLEM("link", "Down, because %s%s", why_down(port), former_cable(inquiry).text);
     else if (port->state != PORT_ACTIVE)
         PROBLEM("link", "%s and not Active, because %s", port_state_name(port->state),
                 why_not_active(inquiry));
@@ -232,35 +256,107 @@ static void check_errors(struct inquiry *inquiry)
                 counters_faults(&counters), counters_faults_per_minute(&counters));
 }
 
-/* An event about a cable is filed under one end, but its text names both. */
-static bool names_port(const char *text, const struct name *name)
+static bool concerns(const struct problem *problem, const struct node *node, unsigned number)
 {
-    const char *found = strstr(text, name->text);
-    return found && !isdigit((uint8_t)found[strlen(name->text)]);
+    return port_ref_equal(problem->port, port_ref(node->id, number)) ||
+           (problem->peer.guid == node->guid && problem->peer.port == number);
+}
+
+/* Those that no other check finds. */
+static void check_problems(struct inquiry *inquiry)
+{
+    VECTOR_FOR_EACH(problem, &inquiry->problems)
+        if ((problem->kind == PROBLEM_FLAPPING || problem->kind == PROBLEM_TRAPS ||
+             problem->kind == PROBLEM_AUTO_DRAINED || problem->kind == PROBLEM_MISCABLED ||
+             problem->kind == PROBLEM_DISABLED) &&
+            concerns(problem, inquiry->node, inquiry->ref.port))
+            PROBLEM(problem_kind_name(problem->kind), "%s", problem->text);
+}
+
+static entry_list find_entries(const struct inquiry *inquiry, struct entry_filter filter)
+{
+    entry_list entries = {0};
+    filter.until = INT64_MAX;
+    filter_add_subject(&filter, (struct subject){inquiry->node->guid, inquiry->ref.port, false});
+    if (inquiry->control && inquiry->shows_events)
+        history_find(watch_history(inquiry->control->watch), &filter, &entries, NULL);
+    filter_destroy(&filter);
+    return entries;
 }
 
 static void check_events(struct inquiry *inquiry)
 {
-    struct name name = port_name(inquiry->map, inquiry->ref);
-    unsigned shown = 0;
-    for (size_t at = inquiry->event_count; at-- && shown < EVENTS_SHOWN;) {
-        const struct journal_entry *event = &inquiry->events[at];
-        bool is_its_own =
-            event->at.guid == inquiry->node->guid && event->at.port == inquiry->ref.port;
-        if (!is_its_own && !(inquiry->ref.port && names_port(event->text, &name)))
-            continue;
-        json_t *time = json_time(event->time);
-        FACT("event", "%s %s", json_string_value(time), event->text);
-        json_decref(time);
-        shown++;
+    entry_list entries =
+        find_entries(inquiry, (struct entry_filter){.last = EVENTS_SHOWN, .most_details = 1});
+    for (size_t at = entries.count; at--;) {
+        const struct entry *entry = entries.items[at];
+        const struct detail *own = entry->details.items;
+        FACT("event", "%s %s", wall_text(own ? own->time : entry->time).text,
+             own && own->text ? own->text : entry->text);
     }
+    entries_free(&entries);
+}
+
+static void check_departure(struct inquiry *inquiry)
+{
+    const struct node *node = inquiry->node;
+    struct lost_cable cable;
+    int64_t left_at = 0;
+    FOR_EACH_PORT(number, node)
+        if (watch_find_loss(inquiry->control->watch, node->guid, number, &cable))
+            left_at = MAX(left_at, cable.time);
+    if (left_at)
+        PROBLEM("left", "it left the subnet %s ago, at %s", wall_age_text(left_at).text,
+                wall_text(left_at).text);
+    else
+        PROBLEM("left", "it is not in the subnet");
+
+    struct entry_filter filter = {.since = left_at - 2 * WALL_MINUTE, .last = 1};
+    VECTOR_PUSH(&filter.kinds, "link-down");
+    VECTOR_PUSH(&filter.kinds, "switch-down");
+    entry_list entries = find_entries(inquiry, filter);
+    VECTOR_FOR_EACH(entry, &entries)
+        if ((*entry)->counts[DETAIL_NODE] > 1)
+            FACT("left", "it did not go alone: %s", (*entry)->text);
+        else
+            FACT("left", "nothing else left with it");
+    entries_free(&entries);
+}
+
+static void check_former_cable(struct inquiry *inquiry)
+{
+    struct port_ref peer = inquiry->port->peer;
+    const struct port *now = map_port(inquiry->map, peer);
+    if (!peer.node)
+        return;
+    if (now && now->state == PORT_DOWN)
+        PROBLEM("link", "it was cabled to %s, which is Down, because %s",
+                port_name(inquiry->map, peer).text, why_down(now));
+    else
+        PROBLEM("link", "it was cabled to %s, %s", port_name(inquiry->recalled, peer).text,
+                !now             ? "whose node has left too"
+                : now->exclusion ? exclusion_text(now->exclusion)
+                                 : "which has a link again");
+}
+
+static json_t *examine_absent(struct inquiry *inquiry, unsigned number)
+{
+    static void (*const checks[])(struct inquiry *) = {check_departure, check_former_cable,
+                                                       check_problems, check_events};
+    inquiry->ref = port_ref(inquiry->node->id, number);
+    inquiry->port = &inquiry->node->ports[number];
+    inquiry->findings = json_array();
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+        checks[i](inquiry);
+    return json_pack("{so ss so}", "port", json_port(inquiry->recalled, inquiry->ref), "state",
+                     "Absent", "findings", inquiry->findings);
 }
 
 static json_t *examine(struct inquiry *inquiry, unsigned number)
 {
     static void (*const checks[])(struct inquiry *) = {
         check_link,     check_exclusion, check_routes_through, check_routes_to, check_partitions,
-        check_settings, check_joins,     check_errors,         check_events,
+        check_settings, check_joins,     check_errors,         check_problems,  check_events,
     };
     inquiry->ref = port_ref(inquiry->node->id, number);
     inquiry->port = &inquiry->node->ports[number];
@@ -288,66 +384,43 @@ static void print_ports(struct request *request, const json_t *ports)
 }
 
 /* A whole adapter means all its ports; a whole switch, itself and its ports with a problem. */
-static void choose_ports(const struct inquiry *inquiry, bool *wanted)
+static bool is_part_of_whole(const struct inquiry *inquiry, bool is_present, unsigned number)
 {
     const struct node *node = inquiry->node;
-    problem_list problems = control_find_problems(inquiry->control, inquiry->map);
-    for (unsigned number = 0; number <= node->port_count; number++) {
-        struct port_ref ref = port_ref(node->id, number);
-        struct name name = port_name(inquiry->map, ref);
-        wanted[number] =
-            node_endport(node, number) == number && (number || node->type == NODE_SWITCH);
-        VECTOR_FOR_EACH(problem, &problems)
-            wanted[number] |=
-                port_ref_equal(problem->port, ref) ||
-                port_ref_equal(problem->port, node->ports[number].peer) ||
-                (number && problem->kind == PROBLEM_LOST && names_port(problem->text, &name));
-    }
-    VECTOR_FREE(&problems);
-}
-
-/* The usual reason why a host cannot be found is that it has dropped out of the subnet. */
-static int explain_absence(const char *name, struct error *error)
-{
-    struct journal_entry *events = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
-    for (size_t at = journal_read(0, events, JOURNAL_CAPACITY); at--;) {
-        if (strcmp(events[at].kind, "link-down") != 0 || !mentions_name(events[at].text, name))
-            continue;
-        error_set(error, ENOENT, "%s is not in the subnet; %s ago, %s", name,
-                  duration_text((time(NULL) - events[at].time.tv_sec + 1) * SECOND).text,
-                  events[at].text);
-        break;
-    }
-    free(events);
-    return ENOENT;
+    if (node->type != NODE_SWITCH)
+        return number && (is_present || node->ports[number].peer.node);
+    if (is_present && number)
+        VECTOR_FOR_EACH(problem, &inquiry->problems)
+            if (concerns(problem, node, number))
+                return true;
+    return !number;
 }
 
 int command_why(struct request *request, struct error *error)
 {
-    struct port_ref named;
-    const char *name = request_argument(request, 0);
-    int code = lookup_port(request->map, name, &named, error);
-    /* A short number is a LID, and would be mistaken for a port's number in the events. */
-    bool is_lid = !name[strspn(name, "0123456789")];
-    if (code)
-        return code == ENOENT && !is_lid ? explain_absence(name, error) : code;
-    const struct node *node = map_node(request->map, named.node);
-    struct inquiry inquiry = {.control = request->control, .map = request->map, .node = node};
-    if (request->control) {
-        sm_read_status(request->control->settings.sm, &inquiry.status);
-        inquiry.events = NEW_ARRAY(struct journal_entry, JOURNAL_CAPACITY);
-        inquiry.event_count = journal_read(0, inquiry.events, JOURNAL_CAPACITY);
+    struct selection selection = selection_new(request->control, request->map);
+    int code = selection_add(&selection, request_argument(request, 0), error);
+    if (code) {
+        selection_destroy(&selection);
+        return code;
     }
-
-    bool wanted[MAX_PORTS + 1] = {0};
-    if (named.port)
-        wanted[named.port] = true;
-    else
-        choose_ports(&inquiry, wanted);
+    struct inquiry inquiry = {.control = request->control,
+                              .map = request->map,
+                              .recalled = selection.map,
+                              .problems = control_find_problems(request->control, request->map),
+                              .shows_events = selection.ports.count <= MOST_NODES_WITH_EVENTS};
+    if (request->control)
+        sm_read_status(request->control->settings.sm, &inquiry.status);
     json_t *ports = json_array();
-    for (unsigned number = 0; number <= node->port_count; number++)
-        if (wanted[number])
-            json_array_append_new(ports, examine(&inquiry, number));
-    free(inquiry.events);
+    VECTOR_FOR_EACH(ref, &selection.ports) {
+        bool is_present = selection_is_present(&selection, *ref);
+        inquiry.node = map_node(is_present ? inquiry.map : inquiry.recalled, ref->node);
+        for (unsigned number = 0; number <= inquiry.node->port_count; number++)
+            if (ref->port ? number == ref->port : is_part_of_whole(&inquiry, is_present, number))
+                json_array_append_new(ports,
+                                      (is_present ? examine : examine_absent)(&inquiry, number));
+    }
+    VECTOR_FREE(&inquiry.problems);
+    selection_destroy(&selection);
     return reply(request, ports, print_ports);
 }

@@ -1,6 +1,7 @@
 #include "core/control/perfmgr/counters.h"
 
 #include "core/base/clock.h"
+#include "core/control/health.h"
 #include "core/wire/field.h"
 
 static const struct {
@@ -31,9 +32,7 @@ static const struct {
 
 struct port_ref counters_port(const struct port_counters *counters, const struct map *map)
 {
-    const struct node *node = map_find_node(map, counters->guid);
-    return port_ref(node && counters->port <= node->port_count ? node->id : NO_NODE,
-                    counters->port);
+    return find_node_port(map, counters->guid, counters->port);
 }
 
 const char *counter_name(enum counter counter)
@@ -50,12 +49,17 @@ json_t *json_counters(const struct port_counters *counters)
     return totals;
 }
 
-uint64_t counters_faults(const struct port_counters *counters)
+uint64_t errors_faults(const uint64_t *counts)
 {
     uint64_t sum = 0;
-    for (unsigned counter = 0; counter < COUNTER_COUNT; counter++)
-        sum += kinds[counter].is_fault ? counters->totals[counter] : 0;
+    for (unsigned counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+        sum += kinds[counter].is_fault ? counts[counter] : 0;
     return sum;
+}
+
+uint64_t counters_faults(const struct port_counters *counters)
+{
+    return errors_faults(counters->totals);
 }
 
 uint64_t counters_all_errors(const struct port_counters *counters)
@@ -73,10 +77,27 @@ double counters_faults_per_minute(const struct port_counters *counters)
     return (double)counters->recent_faults * 60 * SECOND / (double)counters->interval;
 }
 
+static void note_recent(struct port_counters *counters, const uint64_t *rises)
+{
+    counters->recent_faults = errors_faults(rises);
+    counters->recent_wait = rises[COUNTER_TRANSMIT_WAIT];
+    counters->recent_sent = rises[COUNTER_TRANSMIT_WORDS];
+    counters->recent_received = rises[COUNTER_RECEIVE_WORDS];
+    for (unsigned counter = 0; counter < ERROR_COUNTER_COUNT; counter++)
+        counters->recent_errors[counter] = rises[counter];
+}
+
+void counters_forget_recent(struct port_counters *counters)
+{
+    note_recent(counters, (const uint64_t[COUNTER_COUNT]){0});
+    counters->knows_traffic = counters->knows_wait = false;
+}
+
 uint32_t counters_record(struct port_counters *counters, struct counter_support support,
                          const uint8_t *basic, const uint8_t *extended, int64_t now)
 {
-    uint64_t faults = counters_faults(counters), wait = counters->totals[COUNTER_TRANSMIT_WAIT];
+    uint64_t rises[COUNTER_COUNT] = {0};
+    bool wait_was_full = counters->on_device[COUNTER_TRANSMIT_WAIT] == UINT32_MAX;
     uint32_t nearly_full = 0;
     for (unsigned counter = 0; counter < COUNTER_COUNT; counter++) {
         if (counter == COUNTER_TRANSMIT_WAIT && !support.transmit_wait)
@@ -86,7 +107,8 @@ uint32_t counters_record(struct port_counters *counters, struct counter_support 
                                  : field_get(basic, kinds[counter].field);
         /* Counters stop when they are full, so a lower value means that someone cleared it. */
         uint64_t before = counters->on_device[counter];
-        counters->totals[counter] += value >= before ? value - before : value;
+        rises[counter] = value >= before ? value - before : value;
+        counters->totals[counter] += rises[counter];
         counters->on_device[counter] = value;
         if (!is_wide && value >= UINT64_C(3) << (kinds[counter].bits - 2))
             nearly_full |= 1U << counter;
@@ -94,9 +116,16 @@ uint32_t counters_record(struct port_counters *counters, struct counter_support 
     /* What the first reading finds may be years old. */
     if (counters->read_at) {
         counters->interval = now - counters->read_at;
-        counters->recent_faults = counters_faults(counters) - faults;
-        counters->recent_wait = counters->totals[COUNTER_TRANSMIT_WAIT] - wait;
+        note_recent(counters, rises);
     }
+    if (errors_faults(rises)) {
+        counters->faulted_at = now;
+        counters->fault_interval = counters->interval ? counters->interval : now;
+    }
+    counters->knows_wait = support.transmit_wait && !wait_was_full;
+    counters->knows_traffic =
+        support.extended || (counters->on_device[COUNTER_TRANSMIT_WORDS] < UINT32_MAX &&
+                             counters->on_device[COUNTER_RECEIVE_WORDS] < UINT32_MAX);
     counters->read_at = now;
     return nearly_full;
 }

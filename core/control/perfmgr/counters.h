@@ -41,7 +41,12 @@ struct port_counters {
     int64_t read_at, interval; /* the interval is 0 until the second reading */
     uint64_t totals[COUNTER_COUNT];
     uint64_t on_device[COUNTER_COUNT];
-    uint64_t recent_faults, recent_wait; /* in that interval */
+    int64_t faulted_at, fault_interval; /* of the last reading that found more faults, or 0 */
+
+    /* In that interval. A counter that is full hides how much there was. */
+    uint64_t recent_faults, recent_wait, recent_sent, recent_received;
+    uint16_t recent_errors[ERROR_COUNTER_COUNT];
+    bool knows_traffic, knows_wait;
 };
 
 /* Its node is NO_NODE if the map has no such port. */
@@ -54,6 +59,8 @@ json_t *json_counters(const struct port_counters *counters);
 
 /* The sum of the totals that point to a bad cable or port, and not to traffic or to policy. */
 uint64_t counters_faults(const struct port_counters *counters);
+/* The same for some counts by enum counter. */
+uint64_t errors_faults(const uint64_t *counts);
 /* The sum of every kind of error. */
 uint64_t counters_all_errors(const struct port_counters *counters);
 /* Between the last two readings. */
@@ -65,5 +72,7 @@ double counters_faults_per_minute(const struct port_counters *counters);
  */
 uint32_t counters_record(struct port_counters *counters, struct counter_support support,
                          const uint8_t *basic, const uint8_t *extended, int64_t now);
+/* For a port that a pass did not reach. */
+void counters_forget_recent(struct port_counters *counters);
 /* Notes that the device has acknowledged the clearing of those counters. */
 void counters_cleared(struct port_counters *counters, uint32_t which);

@@ -5,7 +5,6 @@
 
 #include "core/base/file.h"
 #include "core/base/journal.h"
-#include "core/base/random.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/pass.h"
 #include "core/control/ticker.h"
@@ -13,6 +12,8 @@
 
 struct perfmgr {
     struct sm *sm;
+    pass_listener *listener;
+    void *context;
     struct ticker *ticker;
     atomic_bool cancelled;
 
@@ -29,15 +30,10 @@ struct perfmgr {
     struct perfmgr_summary summary;
 };
 
-static uint64_t port_key(uint64_t node_guid, unsigned port)
-{
-    return hash64(hash64(node_guid) + port) | 1;
-}
-
 static struct port_counters *find_port(struct perfmgr *perfmgr, uint64_t node_guid, unsigned port)
 {
     uint64_t index;
-    bool found = guid_table_find(perfmgr->indices, port_key(node_guid, port), &index);
+    bool found = guid_table_find(perfmgr->indices, place_key(node_guid, port), &index);
     return found ? &perfmgr->ports.items[index] : NULL;
 }
 
@@ -45,7 +41,7 @@ static struct port_counters *find_or_add_port(struct perfmgr *perfmgr, struct po
 {
     uint64_t guid = map_node(perfmgr->map, ref.node)->guid;
     if (!find_port(perfmgr, guid, ref.port)) {
-        guid_table_put(&perfmgr->indices, port_key(guid, ref.port), perfmgr->ports.count);
+        guid_table_put(&perfmgr->indices, place_key(guid, ref.port), perfmgr->ports.count);
         VECTOR_PUSH(&perfmgr->ports, (struct port_counters){.guid = guid, .port = ref.port});
     }
     return find_port(perfmgr, guid, ref.port);
@@ -97,13 +93,13 @@ static void age_unread_ports(struct perfmgr *perfmgr, int64_t pass_began)
         struct port_counters *port = &perfmgr->ports.items[index];
         if (port->read_at >= pass_began)
             continue;
-        port->recent_faults = port->recent_wait = 0;
+        counters_forget_recent(port);
         if (!perfmgr->map->policy->options.perfmgr_rm_nodes ||
             map_find_node(perfmgr->map, port->guid))
             continue;
         const struct port_counters *last = &perfmgr->ports.items[--perfmgr->ports.count];
-        guid_table_put(&perfmgr->indices, port_key(last->guid, last->port), index);
-        guid_table_remove(&perfmgr->indices, port_key(port->guid, port->port));
+        guid_table_put(&perfmgr->indices, place_key(last->guid, last->port), index);
+        guid_table_remove(&perfmgr->indices, place_key(port->guid, port->port));
         *port = *last;
     }
 }
@@ -129,13 +125,15 @@ static void read_all_ports(struct perfmgr *perfmgr)
     perfmgr->ports_read = 0;
     unsigned failures = pass_run(&(struct pass_job){sm_pipeline(perfmgr->sm), perfmgr->map,
                                                     &perfmgr->cancelled, record, cleared, perfmgr});
-    int64_t now = clock_now();
+    int64_t now = clock_now(), span = perfmgr->summary.passes ? now - perfmgr->summary.ended : 0;
     pthread_mutex_lock(&perfmgr->lock);
     age_unread_ports(perfmgr, began);
-    perfmgr->summary = (struct perfmgr_summary){perfmgr->summary.passes + 1, now, now - began,
-                                                perfmgr->ports_read, failures};
+    perfmgr->summary = (struct perfmgr_summary){perfmgr->summary.passes + 1, now,      now - began,
+                                                perfmgr->ports_read,         failures, span};
     pthread_mutex_unlock(&perfmgr->lock);
 
+    if (perfmgr->listener)
+        perfmgr->listener(perfmgr->context, perfmgr, perfmgr->map, span);
     const char *path = perfmgr->map->policy->options.event_db_dump_file;
     struct error error;
     if (path && file_replace(path, 0644, print_counters, perfmgr, &error))
@@ -173,10 +171,12 @@ static void pass_if_due(void *context)
         perfmgr_pass(perfmgr, NULL);
 }
 
-struct perfmgr *perfmgr_start(struct sm *sm)
+struct perfmgr *perfmgr_start(struct sm *sm, pass_listener *listener, void *context)
 {
     struct perfmgr *perfmgr = NEW(struct perfmgr);
     perfmgr->sm = sm;
+    perfmgr->listener = listener;
+    perfmgr->context = context;
     pthread_mutex_init(&perfmgr->pass_lock, NULL);
     pthread_mutex_init(&perfmgr->lock, NULL);
     perfmgr->ticker = ticker_start("perfmgr", SECOND, pass_if_due, perfmgr);
@@ -223,6 +223,16 @@ bool perfmgr_read_port(struct perfmgr *perfmgr, uint64_t node_guid, unsigned por
         *counters = *found;
     pthread_mutex_unlock(&perfmgr->lock);
     return found;
+}
+
+void perfmgr_visit_ports(struct perfmgr *perfmgr,
+                         void (*visit)(void *context, const struct port_counters *counters),
+                         void *context)
+{
+    pthread_mutex_lock(&perfmgr->lock);
+    VECTOR_FOR_EACH(port, &perfmgr->ports)
+        visit(context, port);
+    pthread_mutex_unlock(&perfmgr->lock);
 }
 
 counters_list perfmgr_list_ports(struct perfmgr *perfmgr, bool only_with_errors)

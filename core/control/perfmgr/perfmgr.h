@@ -11,7 +11,12 @@
 
 struct perfmgr;
 
-struct perfmgr *perfmgr_start(struct sm *sm);
+/* Called after each pass and before the next. `span` is the time since the last one, or 0. */
+typedef void pass_listener(void *context, struct perfmgr *perfmgr, const struct map *map,
+                           int64_t span);
+
+/* The listener may be NULL. */
+struct perfmgr *perfmgr_start(struct sm *sm, pass_listener *listener, void *context);
 /* Ends the pass that is under way, and any later one, without waiting. */
 void perfmgr_cancel(struct perfmgr *perfmgr);
 /* Accepts NULL. */
@@ -26,6 +31,11 @@ void perfmgr_forget_errors(struct perfmgr *perfmgr);
 bool perfmgr_read_port(struct perfmgr *perfmgr, uint64_t node_guid, unsigned port,
                        struct port_counters *counters);
 
+/* Calls `visit`, which must not block, for each port that has been read. */
+void perfmgr_visit_ports(struct perfmgr *perfmgr,
+                         void (*visit)(void *context, const struct port_counters *counters),
+                         void *context);
+
 typedef VECTOR(struct port_counters) counters_list;
 
 /* Copies of all the ports, or of those that have counted an error. Free it with VECTOR_FREE. */
@@ -36,6 +46,7 @@ struct perfmgr_summary {
     /* Of the last one. */
     int64_t ended, duration;
     unsigned ports, failed_devices;
+    int64_t span; /* since the end of the one before, or 0 */
 };
 
 struct perfmgr_summary perfmgr_read_summary(struct perfmgr *perfmgr);

@@ -18,10 +18,10 @@ static struct key port_key(uint64_t guid, uint8_t port)
     return key;
 }
 
-drain_list book_drains(const struct order_book *book)
+drain_list book_port_orders(const struct order_book *book, const char *kind)
 {
     drain_list drains = {0};
-    FOR_EACH_ORDER(order, book, KIND_DRAIN)
+    FOR_EACH_ORDER(order, book, kind)
     {
         char *end;
         uint64_t guid = strtoull(order->key, &end, 16), port;
@@ -31,15 +31,32 @@ drain_list book_drains(const struct order_book *book)
     return drains;
 }
 
+const char *book_find_port_order(const struct order_book *book, const char *kind, uint64_t guid,
+                                 uint8_t port)
+{
+    return book_find(book, kind, port_key(guid, port).text);
+}
+
+const struct order_book *book_with_port_order(const struct order_book *book, const char *kind,
+                                              struct drain order)
+{
+    struct key key = port_key(order.guid, order.port);
+    return book_amend(book, &(struct amendment){kind, key.text, order.name, false}, 1);
+}
+
+drain_list book_drains(const struct order_book *book)
+{
+    return book_port_orders(book, KIND_DRAIN);
+}
+
 bool book_has_drain(const struct order_book *book, uint64_t guid, uint8_t port)
 {
-    return book_find(book, KIND_DRAIN, port_key(guid, port).text);
+    return book_find_port_order(book, KIND_DRAIN, guid, port);
 }
 
 const struct order_book *book_with_drain(const struct order_book *book, struct drain drain)
 {
-    struct key key = port_key(drain.guid, drain.port);
-    return book_amend(book, &(struct amendment){KIND_DRAIN, key.text, drain.name, false}, 1);
+    return book_with_port_order(book, KIND_DRAIN, drain);
 }
 
 static struct key sm_key(uint64_t port_guid)

@@ -21,6 +21,18 @@ bool book_has_drain(const struct order_book *book, uint64_t guid, uint8_t port);
 /* A drain with no name is ended. */
 const struct order_book *book_with_drain(const struct order_book *book, struct drain drain);
 
+/* Ports that are kept disabled. The value describes the cable; see core/control/disabled.h. */
+#define KIND_DISABLE "disable"
+/* Marks the drain with the same key as the SM's own. The value is the reason. */
+#define KIND_AUTO_DRAIN "auto-drain"
+
+/* The same as for drains, for any of these kinds. The name is the order's value. */
+drain_list book_port_orders(const struct order_book *book, const char *kind);
+const char *book_find_port_order(const struct order_book *book, const char *kind, uint64_t guid,
+                                 uint8_t port);
+const struct order_book *book_with_port_order(const struct order_book *book, const char *kind,
+                                              struct drain order);
+
 /* Partition edits: one order for each line of partition_edits.h. */
 #define KIND_PARTITION "partition"
 

@@ -219,11 +219,12 @@ void port_settings_write_state(struct subnet *subnet, struct client *client, str
     send_set(subnet, client, ref, info.data, SET_OF_STATE);
 }
 
-void port_settings_disable(struct subnet *subnet, struct client *client, struct port_ref ref)
+struct query *port_settings_write_physical(struct subnet *subnet, struct client *client,
+                                           struct port_ref ref, unsigned physical_state)
 {
     struct desired_port_info info = port_info_unchanged(subnet_port(subnet, ref));
-    field_set(info.data, IB_PORT_PHYS_STATE_F, PHYSICAL_DISABLED);
-    send_set(subnet, client, ref, info.data, SET_OF_STATE);
+    field_set(info.data, IB_PORT_PHYS_STATE_F, physical_state);
+    return send_set(subnet, client, ref, info.data, SET_OF_STATE);
 }
 
 /* One field that a port dislikes makes it refuse the whole Set, and is not worth losing it for. */

@@ -21,8 +21,9 @@ bool port_settings_resize_adapter(struct port_settings *settings, struct client 
                                   struct port_ref ref);
 void port_settings_write_state(struct subnet *subnet, struct client *client, struct port_ref ref,
                                enum port_state state);
-/* Turns a switch port off until an administrator turns it on. */
-void port_settings_disable(struct subnet *subnet, struct client *client, struct port_ref ref);
+/* Disabled turns a switch port off. Polling turns it on, or has its link train again. */
+struct query *port_settings_write_physical(struct subnet *subnet, struct client *client,
+                                           struct port_ref ref, unsigned physical_state);
 
 /* Call when one of these Sets has ended. False if the port did not take it. */
 bool port_settings_done(struct port_settings *settings, const struct query *set);

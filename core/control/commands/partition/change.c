@@ -18,6 +18,7 @@ void change_begin(struct partition_change *change, struct request *request, cons
 {
     *change = (struct partition_change){
         .request = request, .map = map, .error = error, .warnings = json_array()};
+    change->hosts = selection_new(request->control, map);
     change->lines = open_memstream(&change->text, &change->length);
 }
 
@@ -28,6 +29,7 @@ void change_end(struct partition_change *change)
     json_decref(change->warnings);
     VECTOR_FREE(&change->members);
     name_index_free(change->names);
+    selection_destroy(&change->hosts);
 }
 
 static bool is_plain_name(const char *text)
@@ -103,9 +105,21 @@ bool design_matches(const struct partition_design *design, const struct partitio
            (!design->ipoib || (group->mtu == wanted.mtu && group->rate == wanted.rate));
 }
 
-int change_find_member(struct partition_change *change, const char *word, uint64_t *guid)
+int change_find_members(struct partition_change *change, const char *word, struct grant grant,
+                        grant_list *members)
 {
-    return lookup_member(change->map, &change->names, word, guid, change->error);
+    struct selection *hosts = &change->hosts;
+    selection_clear(hosts);
+    int code = selection_add_hosts(hosts, word, change->error);
+    if (code == ENOENT &&
+        !(code = lookup_member(change->map, &change->names, word, &grant.guid, change->error)))
+        VECTOR_PUSH(members, grant);
+    VECTOR_FOR_EACH(ref, &hosts->ports)
+        FOR_EACH_ENDPORT(number, map_node(hosts->map, ref->node)) {
+            grant.guid = map_port(hosts->map, port_ref(ref->node, number))->guid;
+            VECTOR_PUSH(members, grant);
+        }
+    return code;
 }
 
 static void drop(struct partition_change *change, const char *name, uint16_t pkey)

@@ -3,6 +3,7 @@
 
 #include "core/control/commands/partition/members.h"
 #include "core/control/lookup.h"
+#include "core/control/selection.h"
 
 /* What creates a partition. The texts are as they were typed, or NULL. */
 struct partition_design {
@@ -23,6 +24,7 @@ struct partition_change {
     char *text;
     size_t length;
     struct name_index *names;
+    struct selection hosts;
 };
 
 void change_begin(struct partition_change *change, struct request *request, const struct map *map,
@@ -34,8 +36,12 @@ int design_check(struct partition_change *change, struct partition_design *desig
                  const char *pkey);
 bool design_matches(const struct partition_design *design, const struct partition *partition);
 
-/* The port GUID that a word stands for. The port need not be in the subnet. */
-int change_find_member(struct partition_change *change, const char *word, uint64_t *guid);
+/*
+ * Appends `grant` for each port that a word stands for: one, or all those of a host or a list of
+ * hosts. The ports need not be in the subnet.
+ */
+int change_find_members(struct partition_change *change, const char *word, struct grant grant,
+                        grant_list *members);
 
 /* Each adds to the change. A partition that is created has no members, even if it was there. */
 void change_create(struct partition_change *change, const struct partition_design *design);

@@ -18,7 +18,7 @@ static const struct action {
      "make an empty partition", partition_create, 1, 2, "ipoib indx0 mtu rate sl"},
     {"delete", "PARTITION", "delete a partition that weftctl made", partition_delete, 1, 1, ""},
     {"add", "PARTITION PORT... [--full] [--limited]",
-     "add members, each a name, a port GUID or lid:NUMBER", partition_add, 2, SIZE_MAX, "full limited"},
+     "add members, each a host, a list of hosts, a name, a port GUID or lid:NUMBER", partition_add, 2, SIZE_MAX, "full limited"},
     {"remove", "PARTITION PORT...", "remove members", partition_remove, 2, SIZE_MAX, ""},
     {"apply", "FILE [--dry-run]",
      "make weftctl's partitions equal to those in a JSON file; - is standard input",

@@ -85,12 +85,13 @@ int partition_delete(struct partition_change *change)
 }
 
 /* An absent member is revoked by the GUID that it was given under, even if a node now has that. */
-static int find_member(struct partition_change *change, const char *word, struct grant *member)
+static int find_members(struct partition_change *change, const char *word, struct grant member)
 {
-    if (!member->membership && text_guid(word, &member->guid) && text_starts_with(word, "0x") &&
-        partitions_named_membership(change->map->policy->partitions, member->guid, member->pkey))
-        return 0;
-    return change_find_member(change, word, &member->guid);
+    if (member.membership || !text_guid(word, &member.guid) || !text_starts_with(word, "0x") ||
+        !partitions_named_membership(change->map->policy->partitions, member.guid, member.pkey))
+        return change_find_members(change, word, member, &change->members);
+    VECTOR_PUSH(&change->members, member);
+    return 0;
 }
 
 static int reply_with_members(struct partition_change *change, const struct partition *partition)
@@ -136,12 +137,12 @@ static int set_members(struct partition_change *change, enum membership membersh
     const char *word;
     for (size_t i = 2; (word = request_argument(change->request, i)); i++) {
         struct grant member = {.pkey = partition->pkey, .membership = membership};
-        code = find_member(change, word, &member);
+        code = find_members(change, word, member);
         if (code)
             return code;
-        change_set_member(change, partition->name, &member);
-        VECTOR_PUSH(&change->members, member);
     }
+    VECTOR_FOR_EACH(member, &change->members)
+        change_set_member(change, partition->name, member);
     code = change_commit(change);
     return code ? code : reply_with_members(change, partition);
 }

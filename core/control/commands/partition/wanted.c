@@ -17,10 +17,9 @@ static int read_members(struct partition_change *change, const json_t *list,
         const char *word = json_string_value(json_array_get(list, i));
         struct grant member = {.membership = membership};
         is_list = word != NULL;
-        int code = word ? change_find_member(change, word, &member.guid) : 0;
+        int code = word ? change_find_members(change, word, member, members) : 0;
         if (code)
             return code;
-        VECTOR_PUSH(members, member);
     }
     return is_list ? 0
                    : error_set(change->error, EINVAL,
