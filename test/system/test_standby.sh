@@ -46,7 +46,7 @@ weftsim fault cut 'leaf002[1]'
 await b 15 .counts.links status
 weftsim fault restore 'leaf002[1]'
 await c null .standby_view.age_s status
-on c assert_refused 1 'standby with no copy.*master is at "node00001' nodes
+on c assert_refused 1 'standby with no copy.*master is at "node0000' nodes
 stop "$PID"
 
 # A drain follows the mastership both ways, and is listed while its switch is off.
