@@ -6,6 +6,7 @@ PACKAGES_build := gcc libc6-dev libibumad-dev libibmad-dev liburcu-dev libjansso
 PACKAGES_test := $(PACKAGES_build) libcmocka-dev ibsim-utils libumad2sim0 infiniband-diags \
 	opensm ibutils jq time python3-jsonschema prometheus
 PACKAGES_bench := $(PACKAGES_test) coinor-cbc
+PACKAGES_browser := $(PACKAGES_build) jq chromium chromium-driver python3-selenium
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck node-typescript
 PACKAGES_packages := $(PACKAGES_build) dpkg-dev lintian rpm cpio
 PACKAGES_kernel := $(PACKAGES_build) dpkg-dev qemu-system-x86 mmdebstrap libarchive-tools kmod \

@@ -2,7 +2,8 @@
 # Nothing is started.
 
 LIBS += -lsystemd
-$(BUILD)/obj/core/control/report.o: $(wildcard core/control/commands/report/page.*)
+REPORT := core/control/commands/report
+$(BUILD)/obj/$(REPORT)/report.o: $(wildcard $(REPORT)/*.js $(REPORT)/page.*)
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
@@ -56,4 +57,4 @@ test-packages: packages-for-packages
 lint-all: lint-report
 lint-report:
 	@tsc --noEmit --allowJs --strict --noUnusedLocals --target es2020 --typeRoots none \
-		core/control/commands/report/page.js
+		$(REPORT)/*.js
