@@ -85,7 +85,7 @@ static void apply_holds(struct term *term)
     holds_apply(term->holds, term->topology_has_changed, &changed);
     term->topology_has_changed = false;
     if (changed.count) {
-        tables_note_growth(term->tables);
+        tables_note_holds(term->tables);
         bring_up_resume(term->bring_up);
     }
     VECTOR_FREE(&changed);

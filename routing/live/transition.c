@@ -13,6 +13,7 @@ enum {
     WHOLE_BLOCK_STAGES = 8, /* later stages split blocks rather than wait for them */
     PATIENT_STAGES = 250,   /* after this many, or this much searching, the rest is cleared */
     PATIENT_WORK = 100 * 1000 * 1000,
+    HURRYING_WORK = 1000 * 1000, /* after this much, routes between hosts move before all others */
 };
 
 static bool is_cancelled(const struct transition *transition)
@@ -43,7 +44,7 @@ static unsigned present_port(const struct transition *transition, uint32_t at, u
     return held_block(&transition->switches[at], edit->block)[lid % LFT_BLOCK_SIZE];
 }
 
-/* A switch that can be written gets rid of its doubts before the first stage. */
+/* A switch that can be written has its unconfirmed blocks written again before the first stage. */
 static bool is_unsure(const struct transition_switch *here)
 {
     return here->is_fixed && here->unconfirmed;
@@ -190,6 +191,7 @@ static void list_unfinished(struct transition *transition)
 void transition_start(struct transition *transition, const uint32_t *order)
 {
     list_unfinished(transition);
+    transition->patience = PATIENT_WORK;
     if (transition->routes->uses_sls)
         return;
     transition->guard =
@@ -301,7 +303,7 @@ static bool is_ready(const struct transition *transition, uint32_t at, unsigned 
 static bool is_out_of_patience(const struct transition *transition)
 {
     return transition->guard &&
-           (transition->stage > PATIENT_STAGES || transition->guard->work > PATIENT_WORK);
+           (transition->stage > PATIENT_STAGES || transition->guard->work > transition->patience);
 }
 
 static bool mark_moving(struct transition *transition, struct edit *edit, uint64_t entries)
@@ -314,9 +316,33 @@ static bool mark_moving(struct transition *transition, struct edit *edit, uint64
     return false;
 }
 
+/*
+ * Routes to and from switches make the awkward turns, and each that is refused costs a long search.
+ * Most of them fit at once when the old routes between hosts are gone.
+ */
+static bool is_hurried(const struct transition *transition)
+{
+    return transition->guard && transition->guard->work > HURRYING_WORK &&
+           !transition->has_moved_hosts;
+}
+
+static uint64_t entries_between_hosts(const struct transition *transition, const struct edit *edit,
+                                      uint64_t entries)
+{
+    for (uint64_t rest = entries; rest;) {
+        unsigned entry = mask_pop(&rest), lid = edit->block * LFT_BLOCK_SIZE + entry;
+        const struct endport *owner = graph_owner(transition->graph, lid);
+        if (!owner || owner->kind != ENDPORT_HOST || !has_hosts_upstream(transition, edit->at, lid))
+            entries &= ~(UINT64_C(1) << entry);
+    }
+    return entries;
+}
+
 static bool try_to_move(struct transition *transition, struct edit *edit, uint64_t entries)
 {
-    if (is_out_of_patience(transition))
+    if (is_hurried(transition))
+        entries = entries_between_hosts(transition, edit, entries);
+    if (!entries || is_out_of_patience(transition))
         return false;
     for (uint64_t rest = entries; rest;)
         if (!is_ready(transition, edit->at, edit->block * LFT_BLOCK_SIZE + mask_pop(&rest)))
@@ -467,6 +493,16 @@ static void finish_stage(struct transition *transition)
     transition->unfinished.count = kept;
 }
 
+static bool has_pending_hosts(const struct transition *transition)
+{
+    VECTOR_FOR_EACH(index, &transition->unfinished) {
+        const struct edit *edit = &transition->edits.items[*index];
+        if (entries_between_hosts(transition, edit, edit->pending))
+            return true;
+    }
+    return false;
+}
+
 static bool advance_patiently(struct transition *transition)
 {
     if (is_out_of_patience(transition))
@@ -474,6 +510,13 @@ static bool advance_patiently(struct transition *transition)
     bool moved = apply(transition, move_block);
     if (!moved || transition->stage > WHOLE_BLOCK_STAGES)
         moved = apply(transition, move_entries);
+    if (!moved && is_hurried(transition)) {
+        transition->has_moved_hosts = true;
+        /* The rest can pause at no cost to hosts, which is quicker than a long search. */
+        if (!transition->only_moves && !has_pending_hosts(transition))
+            transition->patience = transition->guard->work + HURRYING_WORK;
+        return advance_patiently(transition);
+    }
     if (moved || transition->only_moves)
         return moved;
     if (transition->guard && apply(transition, move_idle_doomed))

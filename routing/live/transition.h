@@ -41,10 +41,12 @@ struct transition {
     VECTOR(uint32_t) unfinished; /* places in `edits` */
     struct guard *guard;         /* NULL if either end has a credit loop anyway, or uses SLs */
     struct turns *final_turns;   /* those of the new routes; loaded when first needed */
+    bool has_moved_hosts;        /* as far as they could go ahead of the others */
     bool only_moves;             /* it ends rather than clear an entry */
     bool is_unguarded_stage; /* the guard lacks the turns of this stage; the new routes have them */
     const atomic_bool *cancel; /* may be NULL. If it is set, the stages mean nothing */
     unsigned stage;
+    uint64_t patience; /* the guard's work after which the rest is cleared */
     uint64_t interrupted;
 };
 

@@ -4,7 +4,9 @@
 #include "core/base/random.h"
 #include "core/base/thread.h"
 #include "core/map/draft.h"
+#include "core/map/from_fabric.h"
 #include "routing/live/plan.h"
+#include "routing/live/rehearsal.h"
 #include "test/support/judge.h"
 #include "test/support/routed.h"
 #include "test/support/running.h"
@@ -123,6 +125,27 @@ static void a_drain_is_allowed_just_if_it_turns_out_lossless(void **state)
     assert_true(allowed > 24);
 }
 
+/* The routes between switches all pass through the first leaf, and so through its spines. */
+static void a_spine_of_a_large_tree_can_be_drained(void **state)
+{
+    struct fabric *fabric = load_fabric("fattree:36,3", 0, 0);
+    struct map *map = map_from_fabric(fabric, 0);
+    fabric_free(fabric);
+    struct change change;
+    const struct routes *routes =
+        routes_update(&(struct reroute_request){.map = map}, &change, NULL);
+    struct map *later = rehearsal_map_holding(map, routes);
+    FOR_EACH_SWITCH(node, map)
+        if (strcmp(node->description, "spine1-001") == 0)
+            draft_edit_port(later, port_ref(node->id, 0))->exclusion = EXCLUDED_DRAINED;
+    struct error why_not;
+    if (!routes_can_drain(&(struct reroute_request){.map = later}, &why_not))
+        fail_msg("%s", why_not.text);
+    shared_unref(later);
+    shared_unref(routes);
+    shared_unref(map);
+}
+
 static bool ends_a_break(const struct map *map, const struct lft_write *write)
 {
     const struct node *node = map_node(map, write->node);
@@ -239,6 +262,7 @@ int main(void)
         cmocka_unit_test(a_repair_overtakes_a_step_without_finishing_the_change),
         cmocka_unit_test(a_rebalance_that_would_interrupt_needs_force),
         cmocka_unit_test(a_drain_is_allowed_just_if_it_turns_out_lossless),
+        cmocka_unit_test(a_spine_of_a_large_tree_can_be_drained),
         cmocka_unit_test(blocks_that_end_a_break_come_first),
         cmocka_unit_test(a_cancelled_call_gives_no_routes),
         cmocka_unit_test(two_hosts_with_no_switch_take_every_call),

@@ -58,6 +58,7 @@ struct tables {
     uint64_t ticket, written_ticket;
     bool wants[GOAL_NONE];
     bool forces_rebalance, has_adopted;
+    bool may_drain;    /* so the next update may search long for a lossless way */
     bool awaits_links; /* optional routing does, since it would move traffic onto them */
     int64_t growth_since, reads_late_since; /* or 0 */
     int64_t settle_at, retry_at;
@@ -114,6 +115,12 @@ void tables_note_growth(struct tables *tables)
     if (!tables->wants[GOAL_GROWTH])
         tables->growth_since = clock_now();
     tables->wants[GOAL_GROWTH] = true;
+}
+
+void tables_note_holds(struct tables *tables)
+{
+    tables_note_growth(tables);
+    tables->may_drain = true;
 }
 
 void tables_note_loss(struct tables *tables)
@@ -483,6 +490,7 @@ static void end_plan(struct tables *tables, struct tables_progress *progress)
         tables->wants[MAX(goal, GOAL_GROWTH)] = true;
     } else if (goal <= GOAL_CATCH_UP) {
         tables->written_ticket = tables->goal_ticket;
+        tables->may_drain &= tables->wants[GOAL_GROWTH];
         forget_written_links(tables);
     } else if (goal == GOAL_REBALANCE) {
         tables->advice = tables->refusal = (struct error){0};
@@ -548,10 +556,11 @@ static enum goal choose_goal(struct tables *tables, bool may_grow, int64_t *next
     return has_read_tables(tables, next) ? goal : GOAL_NONE;
 }
 
-/* An update is never cancelled, since the next one would have the same work to do. */
+/* Only a drain's update is cancelled, since after any other the next would have the same to do. */
 static bool overtakes(const struct tables *tables, enum goal goal)
 {
-    if (goal == GOAL_NONE || (tables->job && tables->goal <= GOAL_CATCH_UP))
+    bool ends_search = goal == GOAL_REPAIR && tables->goal != GOAL_REPAIR && tables->may_drain;
+    if (goal == GOAL_NONE || (tables->job && tables->goal <= GOAL_CATCH_UP && !ends_search))
         return false;
     return goal < tables->goal || goal == GOAL_REPAIR;
 }

@@ -22,6 +22,8 @@ void tables_note_loss(struct tables *tables);
 void tables_note_growth(struct tables *tables);
 /* The tables were taken for our own, but another SM has been at work on them. */
 void tables_note_other_sm(struct tables *tables);
+/* Links have been held out, drained or released. */
+void tables_note_holds(struct tables *tables);
 /* The switch has lost its table, and its links are as new. */
 void tables_note_reset(struct tables *tables, uint32_t id);
 
