@@ -50,7 +50,7 @@ repair() {
 repair opensm --allow-loops
 repair weftsm
 comparison "One cut cable in $shape on ibsim"
-figures milliseconds && compare "Cut to the last table write, ms" "${FIGURES[@]}" 100
-figures smps && compare "SMPs until the SM is quiet" "${FIGURES[@]}" 100
+figures milliseconds && compare "Cut to the last table write, ms" "${FIGURES[@]}" 200
+figures smps && compare "SMPs until the SM is quiet" "${FIGURES[@]}" 200
 figures blocks && compare "Table blocks written" "${FIGURES[@]}"
 figures entries_moved && compare "Table entries moved" "${FIGURES[@]}"

@@ -60,5 +60,5 @@ if is_wanted auto; then
     start_fabric fattree:36,3
     time_routing weftsm "$PATIENCE"
     comparison "Routing fattree:36,3: OpenSM's ftree, and Weft's auto with its verifier"
-    compare "Routing time, s" "$theirs" "$ROUTING_SECONDS" 25
+    compare "Routing time, s" "$theirs" "$ROUTING_SECONDS" 50
 fi

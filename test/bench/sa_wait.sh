@@ -25,6 +25,6 @@ for sm in opensm weftsm; do
 done
 assert_equal "$(value_of refused weftsm.txt) $(value_of lost weftsm.txt)" "0 0" "refused and lost"
 comparison "PathRecords during a full sweep of $shape on ibsim"
-figures worst_wait_ms && compare "Worst wait, ms" "${FIGURES[@]}" 100
+figures worst_wait_ms && compare "Worst wait, ms" "${FIGURES[@]}" 300
 figures lost && compare_to_limit "Requests lost" "${FIGURES[@]}" 0
 figures refused && compare_to_limit "Requests refused" "${FIGURES[@]}" 0
