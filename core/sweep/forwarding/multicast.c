@@ -4,11 +4,13 @@
 #include <sys/param.h>
 
 #include "routing/live/group_tree.h"
-#include "sa/sa.h"
+#include "sa/inspect.h"
 
-enum { BLOCKS_PER_TURN = 2, BUSY_SA_QUEUE = 256, MOST_BATCHES_PUT_OFF = 10 };
+enum { BLOCKS_PER_TURN = 2, BUSY_SA_QUEUE = 256, BUSY_JOINS_A_MS = 50, MOST_BATCHES_PUT_OFF = 10 };
 
-/* A lone join is written at once; a burst of them is gathered for this long at a time. */
+/* A join waits this long, to show whether it is the first of a burst. */
+#define FIRST_JOIN_DELAY (2 * MILLISECOND)
+/* A burst is gathered for this long at a time. */
 #define BATCH_INTERVAL (20 * MILLISECOND)
 
 struct multicast {
@@ -17,7 +19,8 @@ struct multicast {
     struct mlid_set dirty;
     unsigned used, next_block; /* blocks are taken in turn, so that none waits for ever */
     bool has_joins, has_dirty_trees, has_taken_joins;
-    int64_t joins_at;
+    int64_t joins_at, counted_at;
+    uint64_t joins_counted;
     unsigned batches_put_off;
 };
 
@@ -177,16 +180,32 @@ static void take_joins(struct multicast *multicast)
     multicast->batches_put_off = 0;
 }
 
+/* How many joins a millisecond the SA has granted since the last call. */
+static uint64_t measure_joins(struct multicast *multicast)
+{
+    struct sa_counters counters;
+    sa_read_counters(multicast->subnet->sa, &counters);
+    uint64_t joins = counters.joins - multicast->joins_counted;
+    int64_t elapsed = clock_now() - multicast->counted_at;
+    multicast->joins_counted += joins;
+    multicast->counted_at += elapsed;
+    return joins / MAX(elapsed / MILLISECOND, 1);
+}
+
 /* Trees that are written now would be out of date at once, and would delay the answers. */
-static bool sa_is_busy(const struct multicast *multicast)
+static bool sa_is_busy(struct multicast *multicast)
 {
     struct pipeline_stats stats;
     pipeline_read_stats(multicast->subnet->identity->pipeline, &stats);
-    return stats.sa_queued > BUSY_SA_QUEUE;
+    return measure_joins(multicast) > BUSY_JOINS_A_MS || stats.sa_queued > BUSY_SA_QUEUE;
 }
 
 int64_t multicast_advance(struct multicast *multicast, bool has_joins)
 {
+    if (has_joins && !multicast->has_joins && clock_now() >= multicast->joins_at) {
+        multicast->joins_at = clock_now() + FIRST_JOIN_DELAY;
+        measure_joins(multicast);
+    }
     multicast->has_joins |= has_joins;
     bool takes_joins = multicast->has_joins && !mft_blocks_is_writing(multicast->blocks);
     if (takes_joins && clock_now() >= multicast->joins_at) {
