@@ -119,6 +119,14 @@ static void test_the_sa_queue_is_bounded_fair_and_drops_the_stale(void **state)
     assert_int_equal(stats().sa_dropped_stale, 1);
     assert_int_equal(handled, 8192 + 1);
     assert_in_range(place, 0, 32);
+
+    struct sa_load loads[4];
+    pipeline_read_sa_loads(pipeline, loads, 4);
+    static const unsigned requests[] = {0, 8192, 1, 0}, dropped[] = {0, 10000 - 8192, 0, 1};
+    for (unsigned lid = 0; lid < 4; lid++) {
+        assert_int_equal(loads[lid].requests, requests[lid]);
+        assert_int_equal(loads[lid].dropped, dropped[lid]);
+    }
 }
 
 /* The modifier is the request's effort. */

@@ -1,5 +1,6 @@
 /* The records that come from the map, the rules common to all records, and paths. */
 #include "core/base/random.h"
+#include "sa/look_ahead.h"
 #include "test/support/served.h"
 #include "test/support/unit.h"
 
@@ -410,16 +411,46 @@ static void too_large_an_answer_is_refused(void **state)
     served_free(served);
 }
 
+/* Requests are looked at before they are checked, so they may name anything. */
+static void looking_ahead_at_any_requests_changes_no_answer(void **state)
+{
+    struct served *served = served_new(SHAPE, NULL, (const char *[]){"-l", "7", NULL});
+    uint64_t seed = 1;
+    for (unsigned round = 0; round < 100; round++) {
+        struct mad mads[MOST_LOOK_AHEAD];
+        const struct mad *batch[MOST_LOOK_AHEAD];
+        for (unsigned i = 0; i < MOST_LOOK_AHEAD; i++) {
+            uint8_t record[PATH_SIZE] = {0};
+            store16(record + PATH_DLID, random_below(&seed, 2 * served->map->top_lid));
+            served_gid(served, random_below(&seed, HOSTS), record + PATH_DGID);
+            mads[i] = served_request(served, 0, GET, i % 4 ? PATH : UMAD_SA_ATTR_MCMEMBER_REC,
+                                     random_next(&seed), record, sizeof record);
+            mads[i].address.lid = random_below(&seed, 2 * served->map->top_lid);
+            batch[i] = &mads[i];
+        }
+        int status = served_handle(served, &mads[1]);
+        sa_look_ahead(served->sa, batch, MOST_LOOK_AHEAD);
+        assert_int_equal(served_handle(served, &mads[1]), status);
+    }
+    served_free(served);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(replies_keep_the_wire_contract),    TEST(bad_requests_get_the_right_status),
-        TEST(every_component_selects),           TEST(keys_are_hidden_from_the_untrusted),
-        TEST(linux_queries_are_answered),        TEST(paths_meet_their_constraints),
-        TEST(only_programmed_paths_are_offered), TEST(partitions_limit_what_is_seen),
-        cmocka_unit_test(ends_are_paired),       cmocka_unit_test(too_large_an_answer_is_refused),
+        TEST(replies_keep_the_wire_contract),
+        TEST(bad_requests_get_the_right_status),
+        TEST(every_component_selects),
+        TEST(keys_are_hidden_from_the_untrusted),
+        TEST(linux_queries_are_answered),
+        TEST(paths_meet_their_constraints),
+        TEST(only_programmed_paths_are_offered),
+        TEST(partitions_limit_what_is_seen),
+        cmocka_unit_test(ends_are_paired),
+        cmocka_unit_test(looking_ahead_at_any_requests_changes_no_answer),
+        cmocka_unit_test(too_large_an_answer_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

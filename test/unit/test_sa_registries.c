@@ -238,6 +238,24 @@ static void one_port_is_held_to_its_limits(void **state)
                     !served_subscribe(served, host, 1001, true));
 }
 
+/* A port's memberships are found in one way while they are few, and in another beyond that. */
+static void memberships_are_found_however_many_a_port_has(void **state)
+{
+    struct served *served = *state;
+    bool is_member[17] = {false};
+    size_t count = 0;
+    uint64_t seed = 1;
+    for (unsigned round = 0; round < 2000; round++) {
+        unsigned group = random_below(&seed, ARRAY_SIZE(is_member));
+        bool joins = random_below(&seed, 2);
+        assert_int_equal((joins ? served_join : served_leave)(served, 1, group, JOIN_FULL),
+                         joins || is_member[group] ? SA_OK : SA_INVALID);
+        count += joins - is_member[group];
+        is_member[group] = joins;
+        assert_int_equal(served_counters(served).memberships, count);
+    }
+}
+
 static void leases_end(void **state)
 {
     struct served *served = *state;
@@ -443,6 +461,7 @@ int main(void)
         TEST(mlids_are_shared_and_bounded),
         TEST(one_port_is_held_to_its_limits),
         TEST(leases_end),
+        TEST(memberships_are_found_however_many_a_port_has),
         TEST(alias_guids_work_like_the_ports_own),
         TEST(what_vanishes_is_reported_and_dropped),
         TEST(registries_follow_the_partitions),
