@@ -261,10 +261,13 @@ static bool answer_mirror(struct sim_listener *listener, const struct sim_packet
         return false;
     reply.mad_hdr.tid = header->tid;
     reply.mad_hdr.attr_id = header->attr_id;
-    reply.rmpp_hdr = (struct umad_rmpp_hdr){1, 1, UMAD_RMPP_FLAG_ACTIVE};
     reply.attr_offset = htobe16(SERVICE_SIZE / 8);
     bool is_last = be16toh(header->attr_id) == UMAD_SA_ATTR_GUID_INFO_REC;
     size_t length = SA_HEADER_SIZE + SERVICE_SIZE - (is_last ? short_master.missing : 0);
+    enum { FIRST_AND_LAST = 6, RMPP_HEADER_END = 36 };
+    reply.rmpp_hdr =
+        (struct umad_rmpp_hdr){1, 1, UMAD_RMPP_FLAG_ACTIVE | FIRST_AND_LAST, .seg_num = htobe32(1),
+                               .paylen_newwin = htobe32(length - RMPP_HEADER_END)};
     return !sim_send(bed->sim, clients[4].port,
                      &(struct sim_packet){packet->address, 1, (uint8_t *)&reply, length});
 }
