@@ -12,6 +12,8 @@ enum event_kind {
     EVENT_LINK_ERRORS,   /* its port `port` keeps reporting errors */
     EVENT_BABBLING,      /* and has done so without end */
     EVENT_LIGHT_SWEEP,   /* something that a light sweep should look into */
+    EVENT_VPORT_STATE,   /* a virtual port of the port with this LID changed state */
+    EVENT_VPORT_CHANGE,  /* the description or capabilities of the one at `index` changed */
     EVENT_ADAPTER_RESET, /* the SM's own adapter was reset, and is open again */
 };
 
@@ -20,6 +22,7 @@ struct event {
     uint16_t lid;
     uint8_t port;
     bool is_rate_limited; /* its source has sent too many, so it may be put off */
+    uint16_t index;
     uint64_t guid;
 };
 

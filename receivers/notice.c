@@ -41,14 +41,26 @@ static const struct trap_kind {
     {UMAD_SM_BAD_QKEY_TRAP, EVENT_LIGHT_SWEEP, "a packet with a wrong Q_Key"},
     {UMAD_SM_BAD_SWITCH_PKEY_TRAP, EVENT_LIGHT_SWEEP,
      "a packet with a wrong P_Key at a switch port"},
+    {TRAP_VPORT_CHANGE, EVENT_VPORT_CHANGE, NULL},
+    {TRAP_VPORT_STATE, EVENT_VPORT_STATE, NULL},
+    {TRAP_VPORT_BAD_PKEY, EVENT_LIGHT_SWEEP, "a packet with a wrong P_Key at a virtual port"},
+    {TRAP_VPORT_BAD_QKEY, EVENT_LIGHT_SWEEP, "a packet with a wrong Q_Key at a virtual port"},
 };
 
+static bool is_virtual(const struct trap_kind *kind)
+{
+    return kind && kind->number >= TRAP_VPORT_CHANGE;
+}
+
+/* A trap about virtual ports has its number at the end, and may or may not be marked generic. */
 static const struct trap_kind *kind_of(const uint8_t *notice)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(trap_kinds); i++)
-        if (field_get(notice, IB_NOTICE_IS_GENERIC_F) &&
-            field_get(notice, IB_NOTICE_TRAP_NUMBER_F) == trap_kinds[i].number)
-            return &trap_kinds[i];
+    for (const struct trap_kind *kind = trap_kinds; kind < trap_kinds + ARRAY_SIZE(trap_kinds);
+         kind++)
+        if ((field_get(notice, IB_NOTICE_IS_GENERIC_F) &&
+             field_get(notice, IB_NOTICE_TRAP_NUMBER_F) == kind->number) ||
+            (is_virtual(kind) && load16(notice + VIRTUAL_NOTICE_TRAP) == kind->number))
+            return kind;
     return NULL;
 }
 
@@ -91,7 +103,9 @@ static struct source identify(struct identity *identity, uint16_t lid, uint8_t p
 
 static void tell_sweeper(struct traps *traps, struct event event, unsigned repeats)
 {
-    event.is_rate_limited = repeats > REPEATS_HEEDED;
+    /* A host may well start a hundred virtual machines in a row. */
+    event.is_rate_limited =
+        repeats > (event.kind == EVENT_VPORT_STATE ? REPEATS_OF_A_BABBLER : REPEATS_HEEDED);
     if (event.kind == EVENT_LINK_ERRORS && repeats == REPEATS_OF_A_BABBLER)
         event.kind = EVENT_BABBLING;
     else if (event.kind == EVENT_LINK_ERRORS && !event.is_rate_limited)
@@ -123,13 +137,14 @@ static void receive_trap(void *context, const struct mad *mad)
     repress.smp.mkey = htobe64(source.m_key);
     pipeline_reply(traps->identity->pipeline, &repress, &repress.smp, sizeof repress.smp);
 
-    uint16_t number = field_get(notice, IB_NOTICE_TRAP_NUMBER_F);
+    uint16_t number = kind ? kind->number : field_get(notice, IB_NOTICE_TRAP_NUMBER_F);
     unsigned repeats = count_repeats(traps, source.lid, number, port);
     if (kind)
-        tell_sweeper(
-            traps,
-            (struct event){kind->event, source.lid, port, .guid = load64(notice + DETAILS + 6)},
-            repeats);
+        tell_sweeper(traps,
+                     (struct event){kind->event, source.lid, port,
+                                    .index = load16(notice + VIRTUAL_NOTICE_INDEX),
+                                    .guid = load64(notice + DETAILS + 6)},
+                     repeats);
     /* A link that never stops is told of again, or it would seem to have recovered. */
     bool is_news = repeats == 1 || (is_link_error && repeats % REPEATS_OF_A_BABBLER == 0);
     if (kind && kind->warning && is_news && log_limit_allows(&traps->log_limit))
@@ -141,7 +156,8 @@ static void receive_trap(void *context, const struct mad *mad)
     if (repeats > REPEATS_HEEDED)
         return;
     log_verbose("trap %u from %s", number, source.name.text);
-    if (!is_link_error)
+    /* The partitions of the physical port say nothing of who may hear of its virtual ones. */
+    if (!is_link_error && !is_virtual(kind))
         traps->forward(traps->context, notice, source.lid);
 }
 

@@ -4,19 +4,24 @@
 #include "core/wire/field.h"
 #include "receivers/receivers.h"
 
-static void record(struct node *node, const struct query *fact)
+void pkey_block_store(uint16_t **table, size_t capacity, const struct query *fact)
 {
-    struct port *port = &node->ports[fact->about.port];
-    size_t capacity = node_pkey_capacity(node, fact->about.port);
     size_t first = (size_t)(fact->smp.modifier & 0xffff) * PKEY_BLOCK_SIZE;
-    size_t end = MIN(first + PKEY_BLOCK_SIZE, capacity), count = port_pkey_count(port);
+    size_t end = MIN(first + PKEY_BLOCK_SIZE, capacity);
+    size_t count = shared_size(*table) / sizeof **table;
 
     for (size_t index = MAX(first, count); index < end; index++)
         if (load16(fact->smp.reply + 2 * (index - first)) & PKEY_BASE)
             count = index + 1;
-    port->pkeys = table_edit(port->pkeys, count * sizeof *port->pkeys);
+    *table = table_edit(*table, count * sizeof **table);
     for (size_t index = first; index < MIN(end, count); index++)
-        port->pkeys[index] = load16(fact->smp.reply + 2 * (index - first));
+        (*table)[index] = load16(fact->smp.reply + 2 * (index - first));
+}
+
+static void record(struct node *node, const struct query *fact)
+{
+    pkey_block_store(&node->ports[fact->about.port].pkeys,
+                     node_pkey_capacity(node, fact->about.port), fact);
 }
 
 const struct receiver pkey_receiver = {

@@ -7,7 +7,9 @@
 #define RECEIVERS(each) \
     each(node_info) each(node_description) each(switch_info) each(port_info) each(extended_port) \
     each(lft) each(mft) each(pkey) each(sl2vl) each(arbitration) each(guid_info) each(sm_info) \
-    each(ar_info)
+    each(ar_info) \
+    each(general_info) each(virtualization) each(vport_state) each(vport_info) each(vnode_info) \
+    each(vnode_description) each(vport_pkey) each(vport_guid)
 /* clang-format on */
 
 #define DECLARE_RECEIVER(name) extern const struct receiver name##_receiver;
@@ -58,6 +60,10 @@ static inline uint32_t arbitration_modifier(const struct node *node, unsigned po
 
 /* Puts the masks of one MulticastForwardingTable attribute, in wire form, into node->mft. */
 void mft_store(struct node *node, uint32_t modifier, const uint8_t *masks);
+
+/* Each puts the block of a fact into a shared table of a physical or a virtual port. */
+void pkey_block_store(uint16_t **table, size_t capacity, const struct query *fact);
+void guid_block_store(uint64_t **table, unsigned block, const struct query *fact);
 
 /* Whether the device is one of those known to have Mellanox's ExtendedPortInfo. */
 bool node_has_extended_port_info(const struct node *node);

@@ -295,7 +295,8 @@ static void add_component(struct graph *graph, const struct survey *survey)
 
 static void index_lids(struct graph *graph)
 {
-    uint32_t limit = 1;
+    /* The tables must have room for the LIDs of virtual ports, which are not in the graph. */
+    uint32_t limit = guid_table_count(graph->map->vport_guids) ? graph->map->top_lid + 1 : 1;
     for (uint32_t index = 0; index < graph->endport_count; index++)
         limit = MAX(limit, (uint32_t)graph->endports[index].lid + graph->endports[index].lid_count);
     graph->lid_limit = roundup(limit, LFT_BLOCK_SIZE);

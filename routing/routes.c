@@ -16,6 +16,7 @@ static void release(void *block)
         shared_unref(own->sl2vl);
     }
     shared_unref(routes->roots);
+    shared_unref(routes->leaders);
     shared_unref(routes->host_order);
     shared_unref(routes->passed_over);
     shared_unref(routes->credit_loop);
@@ -90,6 +91,7 @@ struct routes *routes_copy(const struct routes *routes, const struct graph *grap
     memcpy(copy, routes, offsetof(struct routes, switches));
     copy->node_limit = limit;
     copy->upkeep = NULL;
+    copy->leaders = NULL;
     shared_ref(copy->roots);
     shared_ref(copy->host_order);
     shared_ref(copy->passed_over);

@@ -34,6 +34,7 @@ struct routes {
     /* Shared blocks, or NULL. */
     uint64_t *roots;      /* the GUIDs of the switches that the engine took as roots */
     uint16_t *host_order; /* base LIDs, in the order in which shifts do not contend on a tree */
+    uint16_t *leaders;    /* by LID: the one that it follows (live/followers.h); a copy has none */
     char *passed_over; /* lines of text: the engines that were tried first, and why they failed */
     char *credit_loop; /* as text, if the tables have one */
     const struct upkeep *upkeep; /* what repair remembers; a copy has none */

@@ -14,6 +14,7 @@ struct table_scan {
     const struct graph *graph;
     const struct switch_table *tables;
     VECTOR(struct lid_run) runs;            /* of the LIDs to look at */
+    VECTOR(uint16_t) strays; /* owned outside their endport's range: see live/followers.h */
     uint8_t seen[PORT_VALUES][PORT_VALUES]; /* [output port here][output port at the next switch] */
     uint8_t is_remote[];                    /* by LID: 1 if another switch delivers it */
 };
@@ -25,12 +26,16 @@ struct table_scan *table_scan_new(const struct graph *graph, const struct switch
     struct table_scan *scan = xmalloc(sizeof *scan + size);
     memset(scan->is_remote, 0, size);
     memset(&scan->runs, 0, sizeof scan->runs);
+    memset(&scan->strays, 0, sizeof scan->strays);
     scan->graph = graph;
     scan->tables = tables;
     if (!owned_only)
         VECTOR_PUSH(&scan->runs, (struct lid_run){0, size});
     for (unsigned lid = 0; lid < graph->lid_limit; lid++) {
-        scan->is_remote[lid] = graph_owner(graph, lid) != NULL;
+        const struct endport *owner = graph_owner(graph, lid);
+        scan->is_remote[lid] = owner != NULL;
+        if (graph->fixed_count && owner && lid - owner->lid >= owner->lid_count)
+            VECTOR_PUSH(&scan->strays, lid);
         if (!owned_only || !scan->is_remote[lid])
             continue;
         if (!lid || !scan->is_remote[lid - 1])
@@ -43,6 +48,7 @@ struct table_scan *table_scan_new(const struct graph *graph, const struct switch
 void table_scan_free(struct table_scan *scan)
 {
     VECTOR_FREE(&scan->runs);
+    VECTOR_FREE(&scan->strays);
     free(scan);
 }
 
@@ -57,6 +63,13 @@ static bool mark_local_lids(struct table_scan *scan, uint32_t at, const uint8_t 
             scan->is_remote[lid] = is_remote;
             delivers &= lft[lid] == endport->home_port;
         }
+    }
+    VECTOR_FOR_EACH(lid, &scan->strays) {
+        const struct endport *owner = graph_owner(scan->graph, *lid);
+        if (owner->home != at)
+            continue;
+        scan->is_remote[*lid] = is_remote;
+        delivers &= lft[*lid] == owner->home_port;
     }
     return delivers;
 }

@@ -57,7 +57,7 @@ static const char *compare(const struct subnet *subnet, const struct map *as_mas
                      &wanted);
     VECTOR_FREE(&wanted.keys);
     if (policy_has_partition_file(subnet->policy) && port->pkeys &&
-        !pkey_table_matches(port, layout))
+        !pkey_blocks_match(port->pkeys, layout))
         return "P_Keys";
     if (!is_own(subnet, ref))
         return NULL;

@@ -196,9 +196,10 @@ static void add_member(struct parser *parser, const struct rule *rule,
         return;
     }
     int index = source_choose(source, "member", WORDS(classes), word);
-    if (index >= 0 && classes[index].first == GRANT_TO_VIRTUAL_PORTS)
-        source_warning(source, "ALL_VCAS means all virtual ports. Weft manages none, so it admits "
-                               "nobody");
+    if (index >= 0 && classes[index].first == GRANT_TO_VIRTUAL_PORTS &&
+        !options_enable_vports(parser->input->options))
+        source_warning(source, "ALL_VCAS means all virtual ports, so without virt_enabled 2 it "
+                               "admits nobody");
     if (index >= 0)
         for (unsigned grantee = classes[index].first; grantee <= classes[index].last; grantee++)
             VECTOR_PUSH(&parser->partitions->grants[grantee], grant);

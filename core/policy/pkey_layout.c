@@ -150,6 +150,31 @@ void wanted_pkeys_drop_redundant(struct pkey_layout *layout, struct wanted_pkeys
     mark_all(marks, wanted->keys.items, kept, false);
 }
 
+void wanted_pkeys_add_vports(struct pkey_layout *layout, struct wanted_pkeys *wanted,
+                             const struct policy *policy, const struct map *map,
+                             struct port_ref endport)
+{
+    const struct node *node = map_node(map, endport.node);
+    if (!node->vports)
+        return;
+    uint8_t *marks = marks_of(layout);
+    struct wanted_pkeys own = {0};
+    mark_all(marks, wanted->keys.items, wanted->keys.count, true);
+    FOR_EACH_ENDPOINT(endpoint, node) {
+        if (!endpoint.vport || endpoint.ref.port != endport.port)
+            continue;
+        policy_endpoint_pkeys(policy, map, &endpoint, &own);
+        VECTOR_FOR_EACH(key, &own.keys) {
+            if (!marks[*key])
+                VECTOR_PUSH(&wanted->keys, *key);
+            marks[*key] = true;
+        }
+    }
+    mark_all(marks, wanted->keys.items, wanted->keys.count, false);
+    VECTOR_FREE(&own.keys);
+    wanted_pkeys_drop_redundant(layout, wanted);
+}
+
 void wanted_pkeys_keep_held(struct pkey_layout *layout, struct wanted_pkeys *wanted,
                             const uint16_t *table, size_t count)
 {

@@ -24,6 +24,10 @@ void pkey_layout_free(struct pkey_layout *layout);
 
 /* For a switch port, where a full key admits all that the limited one does. */
 void wanted_pkeys_drop_redundant(struct pkey_layout *layout, struct wanted_pkeys *wanted);
+/* Adds, for the switch port that faces an endport, the keys of that port's virtual ports. */
+void wanted_pkeys_add_vports(struct pkey_layout *layout, struct wanted_pkeys *wanted,
+                             const struct policy *policy, const struct map *map,
+                             struct port_ref endport);
 /* Drops the wanted keys of partitions that `table` lacks. */
 void wanted_pkeys_keep_held(struct pkey_layout *layout, struct wanted_pkeys *wanted,
                             const uint16_t *table, size_t count);

@@ -114,6 +114,7 @@ static struct query *make_query(struct subnet *subnet, struct client *client,
     struct query *query = exchange_query(subnet->exchange, receiver, about, modifier);
     query->smp.priority = client->priority;
     query->sent.client = client;
+    query->sent.tag = client->tag;
     query->sent.incarnation = *incarnation_of(subnet, about.node);
     query->sent.open = 1;
     TAILQ_INSERT_TAIL(&client->queries, query, sent.link);

@@ -21,6 +21,7 @@ struct client {
     void *context;
     enum priority priority;
     bool sends_retries; /* all its queries are retries, for which only the client itself waits */
+    uint64_t tag;       /* what its next queries have in sent.tag */
 
     TAILQ_HEAD(, query) queries;
     unsigned count, retry_count;

@@ -140,8 +140,8 @@ void sweeper_begin_term(struct sweeper *sweeper)
     sweeper->term =
         term_begin(&sweeper->subnet, sweeper->discovery, sweeper->holds, sweeper->congestion,
                    &sweeper->abandoned, sweeper->restore, sweeper->wakeup);
-    sweeper->triggers =
-        triggers_new(&sweeper->subnet, sweeper->discovery, sweeper->holds, &sweeper->meter);
+    sweeper->triggers = triggers_new(&sweeper->subnet, sweeper->discovery, sweeper->holds,
+                                     sweeper->term->virtual_ports, &sweeper->meter);
 }
 
 void sweeper_end_term(struct sweeper *sweeper)
@@ -381,6 +381,7 @@ void sweeper_read_all(struct sweeper *sweeper)
     sweeper_note_cause(sweeper, "a request");
     sweeper->meter.is_full = true;
     discovery_read_all(sweeper->discovery, READ_ALL, PRIORITY_BACKGROUND);
+    virtual_ports_read_all(sweeper->term->virtual_ports);
 }
 
 void sweeper_rebalance(struct sweeper *sweeper, bool force)
@@ -402,7 +403,8 @@ bool sweeper_is_done(struct sweeper *sweeper, unsigned parts)
         return true;
     return (!(parts & SWEEP_DISCOVERY) ||
             (discovery_is_done(sweeper->discovery, PRIORITY_BACKGROUND) && !term->audit)) &&
-           (!(parts & SWEEP_PORTS) || bring_up_is_done(term->bring_up)) &&
+           (!(parts & SWEEP_PORTS) ||
+            (bring_up_is_done(term->bring_up) && virtual_ports_are_done(term->virtual_ports))) &&
            (!(parts & SWEEP_STEERING) || tables_are_steered(term->tables)) &&
            (!(parts & SWEEP_TABLES) ||
             (tables_are_done(term->tables) && clock_now() < holds_next_due(sweeper->holds)));

@@ -20,6 +20,7 @@ struct term *term_begin(struct subnet *subnet, struct discovery *discovery, stru
     term->tables = tables_new(subnet, term->mft_blocks, abandoned, wakeup);
     term->bring_up = bring_up_new(subnet, discovery, term->tables);
     term->aliases = alias_guids_new(subnet);
+    term->virtual_ports = virtual_ports_new(subnet, term->bring_up, term->tables);
     /* The broadcast groups of a fabric that was running have trees already. */
     mft_blocks_use(term->mft_blocks, !subnet_options(subnet)->disable_multicast, false);
     found_partitions_survey_again(&subnet->state->found);
@@ -42,6 +43,7 @@ void term_end(struct term *term)
     if (!term)
         return;
     lft_audit_free(term->audit);
+    virtual_ports_free(term->virtual_ports);
     alias_guids_free(term->aliases);
     bring_up_free(term->bring_up);
     tables_free(term->tables);
@@ -67,6 +69,7 @@ void term_take_changes(struct term *term, const struct changes *changes)
         if (map_port(map, *ref))
             bring_up_review(term->bring_up, *ref);
 
+    virtual_ports_take_changes(term->virtual_ports, changes);
     if (changes->has_lost)
         tables_note_loss(term->tables);
     if (changes->has_moved_endports)
@@ -124,6 +127,9 @@ static bool reregister_ports(struct term *term)
         struct port_ref ref = map_find_port(term->subnet->draft, guid);
         if (ref.node)
             bring_up_reregister(term->bring_up, ref);
+        else
+            virtual_ports_reregister(term->virtual_ports,
+                                     map_find_vport(term->subnet->draft, guid));
     }
     bool has_any = guid_table_count(ports) > 0;
     shared_unref(ports);
@@ -193,6 +199,16 @@ static void advance_audit(struct term *term, int64_t *next)
     *next = 0;
 }
 
+/* They ask the SA as soon as they are up, and give way to a repair. */
+static int64_t advance_virtual_ports(struct term *term, enum permission permission)
+{
+    bool were_unknown = virtual_ports_are_unknown(term->virtual_ports);
+    int64_t due = virtual_ports_advance(
+        term->virtual_ports, permission == MAY_WRITE_ALL && tables_are_current(term->tables) &&
+                                 (term->is_serving || term->subnet->dry_run));
+    return were_unknown && !virtual_ports_are_unknown(term->virtual_ports) ? 0 : due;
+}
+
 void term_advance(struct term *term, enum permission permission, int64_t *next)
 {
     struct discovery *discovery = term->discovery;
@@ -210,14 +226,18 @@ void term_advance(struct term *term, enum permission permission, int64_t *next)
 
     advance_mft_blocks(term, next);
     struct tables_progress progress =
-        tables_advance(term->tables, is_quiet && !bring_up_has_arrivals(term->bring_up));
+        tables_advance(term->tables, is_quiet && !bring_up_has_arrivals(term->bring_up) &&
+                                         !virtual_ports_are_unknown(term->virtual_ports));
     if (progress.has_written)
         follow_written_plan(term, &progress);
     advance_mft_blocks(term, next);
 
     bool had_arrivals = bring_up_has_arrivals(term->bring_up);
     uint64_t ticket = tables_ticket(term->tables);
-    int64_t due = bring_up_advance(term->bring_up, is_quiet);
+    int64_t due = bring_up_advance(term->bring_up,
+                                   is_quiet && !virtual_ports_are_unknown(term->virtual_ports));
+    int64_t vports_due = advance_virtual_ports(term, permission);
+    due = MIN(due, vports_due);
     if (ticket != tables_ticket(term->tables) ||
         had_arrivals != bring_up_has_arrivals(term->bring_up))
         due = 0;

@@ -4,6 +4,7 @@
 #include "core/sweep/forwarding/tables.h"
 #include "core/sweep/ports/bring_up.h"
 #include "core/sweep/sweeper.h"
+#include "core/sweep/virtual/virtual_ports.h"
 
 struct term {
     struct subnet *subnet;
@@ -16,6 +17,7 @@ struct term {
     struct mft_blocks *mft_blocks;
     struct multicast *multicast;
     struct alias_guids *aliases;
+    struct virtual_ports *virtual_ports;
     struct restore *restore; /* borrowed, until the ports have been told of us */
     struct lft_audit *audit; /* until the tables that came with it have been read back */
 

@@ -15,6 +15,7 @@ struct triggers {
     struct subnet *subnet;
     struct discovery *discovery;
     struct holds *holds;
+    struct virtual_ports *virtual_ports;
     struct sweep_meter *meter;
     struct client disables;
 
@@ -31,12 +32,14 @@ static void disable_done(void *context, const struct query *set)
 }
 
 struct triggers *triggers_new(struct subnet *subnet, struct discovery *discovery,
-                              struct holds *holds, struct sweep_meter *meter)
+                              struct holds *holds, struct virtual_ports *virtual_ports,
+                              struct sweep_meter *meter)
 {
     struct triggers *triggers = NEW(struct triggers);
-    *triggers =
-        (struct triggers){subnet, discovery, holds, meter,
-                          .disables = {disable_done, triggers, .priority = PRIORITY_REPAIR}};
+    *triggers = (struct triggers){
+        subnet, discovery,
+        holds,  virtual_ports,
+        meter,  .disables = {disable_done, triggers, .priority = PRIORITY_REPAIR}};
     client_open(subnet, &triggers->disables);
     triggers_restart_clock(triggers);
     return triggers;
@@ -95,6 +98,8 @@ static void heed_trap(struct triggers *triggers, const struct event *trap)
         discovery_read(triggers->discovery, source, READ_PORTS, PRIORITY_REPAIR);
     else if (trap->kind == EVENT_LOCAL_CHANGE)
         discovery_read(triggers->discovery, source, READ_ALL, PRIORITY_BRING_UP);
+    else if (trap->kind == EVENT_VPORT_STATE || trap->kind == EVENT_VPORT_CHANGE)
+        virtual_ports_take_trap(triggers->virtual_ports, source, trap);
     else if (trap->kind == EVENT_SYSTEM_GUID)
         field_set64(draft_edit_node(subnet->draft, node->id)->info, IB_NODE_SYSTEM_GUID_F,
                     trap->guid);
@@ -151,6 +156,7 @@ bool triggers_advance(struct triggers *triggers, int64_t *next)
         sweep_lightly(triggers,
                       subnet_options(subnet)->force_heavy_sweep ? READ_ALL : READ_IF_CHANGED,
                       "a light sweep");
+        virtual_ports_poll(triggers->virtual_ports);
     } else if (now >= triggers->local_check_at) {
         triggers->local_check_at = now + LOCAL_CHECK_INTERVAL;
         sweep_meter_begin(triggers->meter, subnet, true, "a look at the local port");

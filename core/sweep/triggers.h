@@ -4,9 +4,11 @@
 #include "core/sweep/discovery/discovery.h"
 #include "core/sweep/holds.h"
 #include "core/sweep/report.h"
+#include "core/sweep/virtual/virtual_ports.h"
 
 struct triggers *triggers_new(struct subnet *subnet, struct discovery *discovery,
-                              struct holds *holds, struct sweep_meter *meter);
+                              struct holds *holds, struct virtual_ports *virtual_ports,
+                              struct sweep_meter *meter);
 void triggers_free(struct triggers *triggers);
 
 void triggers_take_event(struct triggers *triggers, const struct event *event);

@@ -5,6 +5,7 @@
 
 #include "routing/engine.h"
 #include "routing/fixed_switch.h"
+#include "routing/live/followers.h"
 #include "routing/live/local.h"
 #include "routing/live/request.h"
 #include "routing/live/silent.h"
@@ -85,6 +86,8 @@ static const struct routes *compute(const struct reroute_request *request,
         prepare(&repair);
         repair_destroy(&repair);
     }
+    if (!map_has_fixed_switch(map))
+        followers_copy_entries(routes, map);
     struct upkeep *upkeep = upkeep_attach(routes, graph);
     upkeep->is_settled = true;
     upkeep->order = routes_can_be_repaired(routes) ? sort_channels(graph, routes) : NULL;

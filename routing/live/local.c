@@ -9,6 +9,7 @@
 #include "routing/live/cold.h"
 #include "routing/live/damage.h"
 #include "routing/live/fixed.h"
+#include "routing/live/followers.h"
 #include "routing/live/holes.h"
 #include "routing/live/request.h"
 #include "routing/live/silent.h"
@@ -266,6 +267,7 @@ const struct routes *local_repair_run(struct local_repair *order, struct change 
         graph_free(graph);
         return NULL;
     }
+    followers_own_strays(graph);
     attempt.damage = damage_find(&attempt.repair, order->request, graph, order->from);
     attempt.repair.variant = order->variant;
     attempt.repair.avoids_fixed = order->avoids_fixed;

@@ -13,6 +13,7 @@
 #include "routing/lft_block.h"
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
+#include "routing/live/followers.h"
 #include "routing/live/rehearsal.h"
 #include "routing/live/request.h"
 #include "routing/live/upkeep.h"
@@ -143,6 +144,7 @@ static const struct routes *take_step(const struct reroute_request *request, str
         stage++;
     size_t end = MIN(done + STEP_WRITES, stage->end);
     struct routes *routes = apply_writes(schedule, from, done, end);
+    followers_copy_entries(routes, request->map);
     struct change_proof proof;
     struct error fault;
     struct change_check check = {graph, from->upkeep->graph, routes,

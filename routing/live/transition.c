@@ -8,6 +8,7 @@
 #include "routing/live/transition.h"
 
 #include "core/base/thread.h"
+#include "routing/live/followers.h"
 
 enum {
     WHOLE_BLOCK_STAGES = 8, /* later stages split blocks rather than wait for them */
@@ -207,7 +208,7 @@ static bool arrives_within(const struct transition *transition, uint32_t at, uns
                            unsigned lid, uint32_t *hops)
 {
     const struct graph *graph = transition->graph;
-    const struct endport *owner = graph_owner(graph, lid);
+    const struct endport *owner = routes_destination(transition->routes, graph, lid);
     while (owner && *hops) {
         --*hops;
         uint32_t channel = transition_channel(transition, at, port);
@@ -230,7 +231,7 @@ static bool arrives(const struct transition *transition, uint32_t at, unsigned p
 
 static bool will_arrive(const struct transition *transition, uint32_t at, unsigned lid)
 {
-    const struct endport *owner = graph_owner(transition->graph, lid);
+    const struct endport *owner = routes_destination(transition->routes, transition->graph, lid);
     for (uint32_t hops = 0; owner && hops < transition->graph->switch_count; hops++) {
         unsigned port = wanted_port(transition, at, lid);
         uint32_t channel = transition_channel(transition, at, port);
@@ -274,7 +275,7 @@ static bool serves_hosts(const struct transition *transition, uint32_t at, unsig
 {
     const struct graph *graph = transition->graph;
     return works(transition, at, lid) &&
-           graph->endports[graph->lid_endports[lid]].kind == ENDPORT_HOST &&
+           routes_destination(transition->routes, graph, lid)->kind == ENDPORT_HOST &&
            has_hosts_upstream(transition, at, lid);
 }
 
@@ -534,7 +535,8 @@ static bool ends_a_break(const struct transition *transition, const struct edit 
 {
     for (uint64_t rest = edit->moving; rest;) {
         unsigned lid = edit->block * LFT_BLOCK_SIZE + mask_pop(&rest);
-        const struct endport *owner = graph_owner(transition->graph, lid);
+        const struct endport *owner =
+            routes_destination(transition->routes, transition->graph, lid);
         if (owner && owner->kind == ENDPORT_HOST && !works(transition, edit->at, lid))
             return true;
     }

@@ -1,11 +1,13 @@
 #include "core/ha/replication/map_codec.h"
 
+#include "core/base/text.h"
 #include "core/ha/replication/block_codec.h"
 #include "core/map/draft.h"
+#include "core/map/endpoint.h"
 #include "core/wire/field.h"
 #include "routing/routes.h"
 
-enum { HOLDS_KEY = 1, SHOWS_KEY = 2, IS_READ = 4 };
+enum { HOLDS_KEY = 1, SHOWS_KEY = 2, IS_READ = 4, HAS_VPORTS = 8 };
 
 enum {
     MFT_LIMIT = MFT_BLOCK_COUNT * ATTRIBUTE_SIZE * (MAX_PORTS / MFT_POSITION_PORTS + 1),
@@ -33,6 +35,18 @@ static const struct block_member port_blocks[] = {
     {offsetof(struct port, guids), {8, 8, GUIDS_LIMIT}},
     {offsetof(struct port, sl2vl), {1, SL2VL_SIZE, (MAX_PORTS + 1) * SL2VL_SIZE}},
     {offsetof(struct port, arbitration), {1, ATTRIBUTE_SIZE, ARBITRATION_LIMIT}},
+    {0},
+};
+
+static const struct member vport_members[] = {
+    BYTES_MEMBER(struct vport, info),       BYTES_MEMBER(struct vport, description),
+    NUMBER_MEMBER(struct vport, node_guid), NUMBER_MEMBER(struct vport, pkey_capacity),
+    NUMBER_MEMBER(struct vport, trouble),   {0},
+};
+
+static const struct block_member vport_blocks[] = {
+    {offsetof(struct vport, pkeys), {2, 2, PKEYS_LIMIT}},
+    {offsetof(struct vport, guids), {8, 8, GUIDS_LIMIT}},
     {0},
 };
 
@@ -81,6 +95,32 @@ static struct port_ref get_ref(struct frame_reader *reader)
     return port_ref(packed >> 8, packed & 0xff);
 }
 
+static const struct vport *old_vport(const struct context *context, unsigned number, unsigned index)
+{
+    return context->old ? node_vport(context->old, number, index) : NULL;
+}
+
+static bool has_vports(const struct node *node, unsigned number)
+{
+    return node_vport_position(node, number, 0) != node_vport_position(node, number + 1, 0);
+}
+
+/* They follow a port that has the flag, so a map without them has the form that it always had. */
+static void put_vports(struct frame_writer *writer, const struct context *context,
+                       const struct node *node, unsigned number)
+{
+    FOR_EACH_VPORT(vport, node) {
+        if (vport->port != number)
+            continue;
+        frame_put_number(writer, vport->index, sizeof vport->index);
+        frame_put_members(writer, vport, vport_members);
+        blocks_put(writer, vport, old_vport(context, number, vport->index), NULL, vport_blocks);
+        frame_put_number(writer, vport->guid, sizeof vport->guid);
+        frame_put_number(writer, vport->lid, sizeof vport->lid);
+    }
+    frame_put_number(writer, 0, sizeof(uint16_t));
+}
+
 static void put_port(struct frame_writer *writer, const struct context *context,
                      const struct node *node, unsigned number)
 {
@@ -88,7 +128,7 @@ static void put_port(struct frame_writer *writer, const struct context *context,
     uint64_t key = context->policy ? context->policy->options.m_key : 0;
     unsigned flags = (key && port.m_key == key ? HOLDS_KEY : 0) |
                      (key && field_get64(port.info, IB_PORT_MKEY_F) == key ? SHOWS_KEY : 0) |
-                     (port.state ? IS_READ : 0);
+                     (port.state ? IS_READ : 0) | (has_vports(node, number) ? HAS_VPORTS : 0);
     field_set64(port.info, IB_PORT_MKEY_F, 0);
     frame_put_number(writer, flags, 1);
     frame_put_members(writer, &port, port_members);
@@ -98,6 +138,8 @@ static void put_port(struct frame_writer *writer, const struct context *context,
     frame_put_number(writer, port.lid, sizeof port.lid);
     frame_put_number(writer, port.lmc, sizeof port.lmc);
     put_ref(writer, port.peer);
+    if (flags & HAS_VPORTS)
+        put_vports(writer, context, node, number);
 }
 
 static void put_node(struct frame_writer *writer, const struct context *context,
@@ -169,6 +211,36 @@ static void get_addresses(struct decoder *decoder, const struct node *node, unsi
         VECTOR_PUSH(&decoder->cables, (struct cable){ref, peer});
 }
 
+static void get_vport(struct decoder *decoder, struct vport_ref ref)
+{
+    struct frame_reader *reader = decoder->reader;
+    struct vport *vport = draft_add_vport(decoder->draft, ref);
+    frame_get_members(reader, vport, vport_members);
+    text_sanitize(vport->description, vport->description, DESCRIPTION_SIZE);
+    frame_require(reader, vport->trouble <= VPORT_DISAGREES, "a virtual port's trouble");
+    blocks_get(reader, vport, old_vport(&decoder->context, ref.port.port, ref.index), NULL,
+               vport_blocks);
+    uint64_t guid = frame_get_number(reader, sizeof guid);
+    uint16_t lid = frame_get_number(reader, sizeof lid);
+    if (guid && frame_require(reader, !map_find_endpoint(decoder->draft, guid).guid,
+                              "a virtual port's GUID"))
+        draft_set_vport_guid(decoder->draft, ref, guid);
+    if (lid && frame_require(reader, guid && lids_are_free(decoder->draft, lid, 0), "a LID"))
+        draft_set_vport_lid(decoder->draft, ref, lid);
+}
+
+static void get_vports(struct decoder *decoder, const struct node *node, unsigned number)
+{
+    struct frame_reader *reader = decoder->reader;
+    bool may_have_any = node->type == NODE_CA && node->ports[number].guid;
+    for (unsigned last = 0, index; (index = frame_get_number(reader, sizeof(uint16_t)));
+         last = index)
+        if (frame_require(reader, may_have_any && index > last && index <= MAX_VPORT_INDEX,
+                          "a virtual port") &&
+            frame_afford(reader, sizeof(struct vport)))
+            get_vport(decoder, (struct vport_ref){port_ref(node->id, number), index});
+}
+
 static void get_port(struct decoder *decoder, struct node *node, unsigned number)
 {
     struct frame_reader *reader = decoder->reader;
@@ -184,6 +256,8 @@ static void get_port(struct decoder *decoder, struct node *node, unsigned number
     blocks_get(reader, port, old_port(&decoder->context, number), number ? port - 1 : NULL,
                port_blocks);
     get_addresses(decoder, node, number);
+    if (flags & HAS_VPORTS)
+        get_vports(decoder, node, number);
 }
 
 static struct node *add_node(struct decoder *decoder, uint32_t id)

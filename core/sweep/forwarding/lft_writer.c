@@ -125,7 +125,11 @@ static unsigned wanted_top(const struct lft_writer *writer, const struct node *n
 {
     unsigned top = top_of(node);
     bool fits = top >= writer->top_lid && top < shared_size(routes_lft(writer->routes, node));
-    return fits ? top : writer->top_lid;
+    /* Virtual ports come one by one, and raising the top for each would triple their cost. */
+    bool leaves_room = options_enable_vports(subnet_options(writer->subnet)) &&
+                       (writer->top_lid | (LFT_BLOCK_SIZE - 1)) <
+                           field_get(node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
+    return fits ? top : writer->top_lid | (leaves_room ? LFT_BLOCK_SIZE - 1 : 0);
 }
 
 static struct query *send_top(struct lft_writer *writer, uint32_t id)

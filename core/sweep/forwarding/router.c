@@ -2,6 +2,7 @@
 
 #include "core/base/alloc.h"
 #include "core/base/thread.h"
+#include "routing/live/followers.h"
 
 static void run(void *context)
 {
@@ -19,6 +20,7 @@ static void run(void *context)
         routes_prepare_for_repair(job->request.map);
     if (job->task == ROUTE_JUDGE_BALANCE && !routes_are_unbalanced(&job->request, &job->error))
         job->error = (struct error){0};
+    job->routes = routes_with_followers(job->routes, job->request.map);
     if (job->routes && !job->is_cancelled)
         job->plan = plan_new(job->request.map, job->routes);
     thread_idle();

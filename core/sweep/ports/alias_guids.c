@@ -14,7 +14,7 @@ static void set_done(void *context, const struct query *set)
 {
     struct alias_guids *aliases = context;
     if (set->smp.outcome == SMP_ABANDONED)
-        guid_table_put(&aliases->dirty, subnet_port(aliases->subnet, set->about)->guid, 1);
+        guid_table_put(&aliases->dirty, set->sent.tag, 1);
 }
 
 struct alias_guids *alias_guids_new(struct subnet *subnet)
@@ -34,12 +34,12 @@ void alias_guids_free(struct alias_guids *aliases)
 }
 
 /* A block that was never written and should hold no alias is left as it is. */
-static void write_port(struct alias_guids *aliases, struct port_ref ref)
+static void write_port(struct alias_guids *aliases, const struct endpoint *port)
 {
     struct subnet *subnet = aliases->subnet;
-    const struct port *port = map_port(subnet->draft, ref);
-    size_t capacity = field_get(port->info, IB_PORT_GUID_CAP_F);
-    size_t known = shared_size(port->guids) / sizeof *port->guids;
+    const uint64_t *held = endpoint_guids(port);
+    size_t capacity = endpoint_guid_capacity(port), known = shared_size(held) / sizeof *held;
+    aliases->client.tag = port->guid;
     uint64_t wanted[MAX_PORT_GUIDS];
     sa_read_port_guids(subnet->sa, port->guid, wanted);
     for (size_t first = 0; first < capacity; first += GUID_BLOCK_SIZE) {
@@ -47,11 +47,14 @@ static void write_port(struct alias_guids *aliases, struct port_ref ref)
         bool differs = false;
         for (size_t index = first; index < first + GUID_BLOCK_SIZE; index++) {
             store64(data + (index - first) * sizeof *wanted, wanted[index]);
-            differs |= index && wanted[index] != (index < known ? port->guids[index] : 0);
+            differs |= index && wanted[index] != (index < known ? held[index] : 0);
         }
         if (differs)
-            subnet_set(subnet, &aliases->client, &guid_info_receiver, ref, first / GUID_BLOCK_SIZE,
-                       data, sizeof data);
+            subnet_set(
+                subnet, &aliases->client, port->vport ? &vport_guid_receiver : &guid_info_receiver,
+                port->ref,
+                vport_modifier(port->vport ? port->vport->index : 0, first / GUID_BLOCK_SIZE), data,
+                sizeof data);
     }
 }
 
@@ -66,9 +69,10 @@ void alias_guids_advance(struct alias_guids *aliases)
     aliases->dirty = NULL;
     uint64_t guid, unused;
     for (size_t cursor = 0; guid_table_next(dirty, &cursor, &guid, &unused);) {
-        struct port_ref ref = map_find_port(subnet->draft, guid);
+        struct endpoint endpoint = map_find_endpoint(subnet->draft, guid);
+        struct port_ref ref = endpoint.ref;
         if (ref.node && subnet_can_send(subnet, ref) && !subnet_is_late(subnet, ref))
-            write_port(aliases, ref);
+            write_port(aliases, &endpoint);
         else if (ref.node)
             guid_table_put(&aliases->dirty, guid, 1);
     }

@@ -376,6 +376,11 @@ port_list bring_up_take_written(struct bring_up *bring_up)
     return written;
 }
 
+struct pkeys *bring_up_pkeys(const struct bring_up *bring_up)
+{
+    return bring_up->pkeys;
+}
+
 const char *bring_up_pkey_shortage(const struct bring_up *bring_up)
 {
     return pkeys_shortage(bring_up->pkeys);

@@ -46,5 +46,7 @@ enum bring_up_work bring_up_work(const struct bring_up *bring_up);
 
 /* The endports that were given settings and are in order now, for the caller to free. */
 port_list bring_up_take_written(struct bring_up *bring_up);
+/* For a step that changes what keys a switch port should hold. */
+struct pkeys *bring_up_pkeys(const struct bring_up *bring_up);
 /* Which P_Keys do not fit, or empty. */
 const char *bring_up_pkey_shortage(const struct bring_up *bring_up);

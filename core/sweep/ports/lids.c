@@ -6,11 +6,18 @@
 #include "core/sweep/state.h"
 #include "core/wire/field.h"
 
+/* So much of the LID space is left to physical ports, since a host can make virtual ones at will.
+ */
+enum { PHYSICAL_SHARE = 32 };
+
 struct applicant {
     struct port_ref ref;
+    uint16_t index; /* of a virtual port, or 0 */
+    uint16_t shown;
+    uint64_t guid;
     uint64_t place; /* the GUID of its switch */
     uint8_t place_port, lmc;
-    bool is_local, is_granted;
+    bool is_local, is_live, is_granted;
 };
 
 struct allocator {
@@ -64,7 +71,7 @@ static bool is_available(const struct allocator *allocator, const struct applica
     const struct map *map = allocator->subnet->draft;
     if (!range_is_unowned(map, lid, applicant->lmc, allocator->limit))
         return false;
-    uint64_t guid = map_port(map, applicant->ref)->guid;
+    uint64_t guid = applicant->guid;
     for (unsigned at = lid; at < lid + (1U << applicant->lmc); at++) {
         uint64_t other = allocator->reserved[at] == guid ? 0 : allocator->reserved[at];
         /* A port that is present may have been granted it, and be about to take it. */
@@ -90,12 +97,9 @@ static unsigned offer(struct allocator *allocator, const struct applicant *appli
                       enum source source)
 {
     const struct subnet *subnet = allocator->subnet;
-    const struct node *node = map_node(subnet->draft, applicant->ref.node);
-    const struct port *port = &node->ports[applicant->ref.port];
     uint64_t range = 0;
-    guid_table_find(subnet->state->lids, port->guid, &range);
-    unsigned recorded = lid_range_first(range), shown = field_get(port->info, IB_PORT_LID_F),
-             lid = 0;
+    guid_table_find(subnet->state->lids, applicant->guid, &range);
+    unsigned recorded = lid_range_first(range), shown = applicant->shown, lid = 0;
     if (source > FOR_MASTER && source < FREE && allocator->afresh)
         return 0;
 
@@ -108,7 +112,10 @@ static unsigned offer(struct allocator *allocator, const struct applicant *appli
     else if (source == SHOWN)
         lid = shown;
     else if (source == LIVE ? !subnet_options(subnet)->honor_guid2lid_file : shown == recorded)
-        lid = node_endport_is_live(node, applicant->ref.port) ? shown : 0;
+        lid = applicant->is_live ? shown : 0;
+    if (applicant->index && source >= FREE &&
+        lid >= allocator->limit - allocator->limit / PHYSICAL_SHARE)
+        return 0;
     return is_available(allocator, applicant, lid, source) ? lid : 0;
 }
 
@@ -130,14 +137,18 @@ static void record_range(struct allocator *allocator, uint64_t guid, unsigned li
 static void grant(struct allocator *allocator, struct applicant *applicant, unsigned lid)
 {
     struct subnet *subnet = allocator->subnet;
-    record_range(allocator, map_port(subnet->draft, applicant->ref)->guid, lid, applicant->lmc);
+    record_range(allocator, applicant->guid, lid, applicant->lmc);
     applicant->is_granted = true;
 
-    const struct node *node = map_node(subnet->draft, applicant->ref.node);
-    const uint8_t *shown = node->ports[applicant->ref.port].info;
-    if (node_endport_is_live(node, applicant->ref.port) && field_get(shown, IB_PORT_LID_F) == lid &&
-        field_get(shown, IB_PORT_LMC_F) == applicant->lmc)
+    if (applicant->index) {
+        draft_set_vport_lid(subnet->draft, (struct vport_ref){applicant->ref, applicant->index},
+                            lid);
+        allocator->has_changed = true;
+    } else if (applicant->is_live && applicant->shown == lid &&
+               field_get(subnet_port(subnet, applicant->ref)->info, IB_PORT_LMC_F) ==
+                   applicant->lmc) {
         allocator->has_changed |= lids_confirm(subnet, applicant->ref);
+    }
 }
 
 /* A switch and its hosts get neighbouring LIDs, so that a repair changes few table blocks. */
@@ -146,8 +157,35 @@ static int compare_applicants(const void *left, const void *right)
     const struct applicant *a = left, *b = right;
     if (a->is_local != b->is_local)
         return b->is_local - a->is_local;
-    return a->place != b->place ? COMPARE(a->place, b->place)
-                                : COMPARE(a->place_port, b->place_port);
+    if (!a->index != !b->index)
+        return COMPARE(a->index, b->index);
+    return a->place != b->place
+               ? COMPARE(a->place, b->place)
+               : COMPARE(a->place_port << 16 | a->index, b->place_port << 16 | b->index);
+}
+
+static struct applicant applicant_at(const struct map *map, struct port_ref ref)
+{
+    struct port_ref peer = map_port(map, ref)->peer, place = peer.node ? peer : ref;
+    return (struct applicant){ref, .place = map_node(map, place.node)->guid,
+                              .place_port = place.port};
+}
+
+static void find_virtual_applicants(struct allocator *allocator, const port_list *ports)
+{
+    const struct map *draft = allocator->subnet->draft;
+    VECTOR_FOR_EACH(ref, ports) {
+        FOR_EACH_VPORT(vport, map_node(draft, ref->node)) {
+            if (vport->port != ref->port || !vport->guid || vport->lid || !vport_needs_lid(vport))
+                continue;
+            struct applicant applicant = applicant_at(draft, *ref);
+            applicant.index = vport->index;
+            applicant.guid = vport->guid;
+            applicant.shown = load16(vport->info + VPORT_LID);
+            applicant.is_live = vport_state(vport) == PORT_ACTIVE;
+            VECTOR_PUSH(&allocator->applicants, applicant);
+        }
+    }
 }
 
 /* Whether master_sm_lid wants another LID for the SM's port, or this one from another port. */
@@ -169,14 +207,16 @@ static void find_applicants(struct allocator *allocator, const port_list *ports)
         unsigned lmc = wanted_lmc(allocator->subnet, map_node(draft, ref->node));
         if (port->lid && port->lmc == lmc && !defies_master_lid(allocator->subnet, *ref))
             continue;
-        struct port_ref place = port->peer.node ? port->peer : *ref;
-        VECTOR_PUSH(&allocator->applicants,
-                    (struct applicant){*ref, map_node(draft, place.node)->guid, place.port, lmc,
-                                       port_ref_equal(*ref, draft->local), false});
+        struct applicant applicant = applicant_at(draft, *ref);
+        applicant.guid = port->guid;
+        applicant.shown = field_get(port->info, IB_PORT_LID_F);
+        applicant.lmc = lmc;
+        applicant.is_local = port_ref_equal(*ref, draft->local);
+        applicant.is_live = node_endport_is_live(map_node(draft, ref->node), ref->port);
+        VECTOR_PUSH(&allocator->applicants, applicant);
         allocator->has_changed |= port->lid != 0;
         draft_set_lid(draft, *ref, 0, 0);
     }
-    VECTOR_SORT(&allocator->applicants, compare_applicants);
 }
 
 /* A switch whose table is too small for the LIDs in use cannot join. */
@@ -209,12 +249,16 @@ static void read_records(struct allocator *allocator)
             allocator->reserved[lid] = guid;
 }
 
-bool lids_assign(struct subnet *subnet, const port_list *ports, bool afresh)
+static bool assign(struct subnet *subnet, const port_list *ports, bool afresh, bool only_virtual)
 {
     struct allocator allocator = {.subnet = subnet, .afresh = afresh};
-    find_applicants(&allocator, ports);
+    if (!only_virtual)
+        find_applicants(&allocator, ports);
+    if (guid_table_count(subnet->draft->vport_guids))
+        find_virtual_applicants(&allocator, ports);
     if (!allocator.applicants.count)
         return false;
+    VECTOR_SORT(&allocator.applicants, compare_applicants);
     allocator.limit = find_limit(subnet->draft);
     read_records(&allocator);
     const struct guid_table *records_before = shared_ref(subnet->state->lids);
@@ -231,7 +275,7 @@ bool lids_assign(struct subnet *subnet, const port_list *ports, bool afresh)
     }
     VECTOR_FOR_EACH(applicant, &allocator.applicants)
         if (!applicant->is_granted)
-            guid_table_remove(&subnet->state->lids, subnet_port(subnet, applicant->ref)->guid);
+            guid_table_remove(&subnet->state->lids, applicant->guid);
     if (subnet->state->lids != records_before)
         state_save_lids_soon(subnet->state);
     shared_unref(records_before);
@@ -245,14 +289,22 @@ void lids_record_all(struct subnet *subnet)
     struct allocator allocator = {.subnet = subnet};
     read_records(&allocator);
     FOR_EACH_NODE(node, subnet->draft) {
-        FOR_EACH_ENDPORT(number, node) {
-            const struct port *port = &node->ports[number];
-            if (port->lid)
-                record_range(&allocator, port->guid, port->lid, port->lmc);
-        }
+        FOR_EACH_ENDPOINT(endpoint, node)
+            if (endpoint.lid && !endpoint_borrows_lid(&endpoint))
+                record_range(&allocator, endpoint.guid, endpoint.lid, endpoint.lmc);
     }
     state_save_lids_soon(subnet->state);
     free(allocator.reserved);
+}
+
+bool lids_assign(struct subnet *subnet, const port_list *ports, bool afresh)
+{
+    return assign(subnet, ports, afresh, false);
+}
+
+bool lids_assign_virtual(struct subnet *subnet, const port_list *ports)
+{
+    return ports->count && assign(subnet, ports, false, true);
 }
 
 struct lid_grant lids_granted(const struct subnet *subnet, struct port_ref endport)

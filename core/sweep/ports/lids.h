@@ -13,6 +13,11 @@
  * only after lids_confirm. With `afresh`, no port keeps what it had. True if the draft changed.
  */
 bool lids_assign(struct subnet *subnet, const port_list *ports, bool afresh);
+/*
+ * The same for only their virtual ports, which lids_assign includes. One that wants a LID has it in
+ * the draft at once, so that it is routed while the rest is written.
+ */
+bool lids_assign_virtual(struct subnet *subnet, const port_list *ports);
 
 struct lid_grant {
     uint16_t lid; /* 0 if there is none */

@@ -14,7 +14,7 @@ struct table_notes {
 struct pkeys {
     struct subnet *subnet;
     struct port_table notes;
-    bool shortage_has_changed;
+    bool shortage_has_changed, shortage_is_new;
     char shortage[256];
 
     /* Room for working out one table after another. */
@@ -84,28 +84,46 @@ static uint16_t key_at(const uint16_t *table, size_t count, size_t index)
     return index < count && (table[index] & PKEY_BASE) ? table[index] : 0;
 }
 
-static bool block_differs(const struct port *port, const struct pkey_layout *layout, size_t first)
+static size_t extent(const uint16_t *held, const struct pkey_layout *layout)
 {
-    size_t held = port_pkey_count(port),
-           end = MIN(first + PKEY_BLOCK_SIZE, MAX(held, layout->table.count));
+    return MAX(shared_size(held) / sizeof *held, layout->table.count);
+}
+
+static bool block_differs(const uint16_t *held, const struct pkey_layout *layout, size_t first)
+{
+    size_t count = shared_size(held) / sizeof *held;
+    size_t end = MIN(first + PKEY_BLOCK_SIZE, extent(held, layout));
     for (size_t index = first; index < end; index++)
-        if (key_at(port->pkeys, held, index) !=
-            key_at(layout->table.items, layout->table.count, index))
+        if (key_at(held, count, index) != key_at(layout->table.items, layout->table.count, index))
             return true;
     return false;
 }
 
-static size_t extent(const struct port *port, const struct pkey_layout *layout)
+bool pkey_blocks_match(const uint16_t *held, const struct pkey_layout *layout)
 {
-    return MAX(port_pkey_count(port), layout->table.count);
-}
-
-bool pkey_table_matches(const struct port *port, const struct pkey_layout *layout)
-{
-    for (size_t first = 0; first < extent(port, layout); first += PKEY_BLOCK_SIZE)
-        if (block_differs(port, layout, first))
+    for (size_t first = 0; first < extent(held, layout); first += PKEY_BLOCK_SIZE)
+        if (block_differs(held, layout, first))
             return false;
     return true;
+}
+
+unsigned pkey_blocks_write(struct subnet *subnet, struct client *client,
+                           const struct receiver *receiver, struct port_ref ref, uint32_t modifier,
+                           const uint16_t *held, const struct pkey_layout *layout)
+{
+    unsigned sent = 0;
+    /* Higher blocks go first, so that a key displaced from index 0 is never out of the table. */
+    for (size_t block = howmany(extent(held, layout), PKEY_BLOCK_SIZE); block--;) {
+        size_t first = block * PKEY_BLOCK_SIZE;
+        if (!block_differs(held, layout, first))
+            continue;
+        uint8_t data[ATTRIBUTE_SIZE];
+        for (size_t i = 0; i < PKEY_BLOCK_SIZE; i++)
+            store16(data + 2 * i, key_at(layout->table.items, layout->table.count, first + i));
+        sent +=
+            subnet_set(subnet, client, receiver, ref, modifier | block, data, sizeof data) != NULL;
+    }
+    return sent;
 }
 
 static void lay_out(struct pkeys *pkeys, struct port_ref ref)
@@ -122,6 +140,8 @@ static void lay_out(struct pkeys *pkeys, struct port_ref ref)
         if (pkeys->wanted.keys.count > capacity && host->pkeys)
             wanted_pkeys_keep_held(&pkeys->layout, &pkeys->wanted, host->pkeys,
                                    port_pkey_count(host));
+        wanted_pkeys_add_vports(&pkeys->layout, &pkeys->wanted, subnet->policy, subnet->draft,
+                                port->peer);
     }
     pkey_layout_make(&pkeys->layout, port->pkeys, port_pkey_count(port), capacity, &pkeys->wanted);
 }
@@ -129,6 +149,7 @@ static void lay_out(struct pkeys *pkeys, struct port_ref ref)
 static void note_shortage(struct pkeys *pkeys, struct table_notes *notes, unsigned left_out)
 {
     pkeys->shortage_has_changed |= notes->left_out || left_out;
+    pkeys->shortage_is_new |= notes->left_out != left_out;
     notes->left_out = left_out;
     notes->first_left_out = pkeys->layout.first_left_out;
 }
@@ -146,18 +167,19 @@ void pkeys_write(struct pkeys *pkeys, struct client *client, struct port_ref ref
     const struct pkey_layout *layout = &pkeys->layout;
     lay_out(pkeys, ref);
     note_shortage(pkeys, notes, layout->left_out);
-    /* Higher blocks go first, so that a key displaced from index 0 is never out of the table. */
-    for (size_t block = howmany(extent(port, layout), PKEY_BLOCK_SIZE); block--;) {
-        size_t first = block * PKEY_BLOCK_SIZE;
-        if (!block_differs(port, layout, first))
-            continue;
-        uint8_t data[ATTRIBUTE_SIZE];
-        for (size_t i = 0; i < PKEY_BLOCK_SIZE; i++)
-            store16(data + 2 * i, key_at(layout->table.items, layout->table.count, first + i));
-        notes->was_written |=
-            subnet_set(subnet, client, &pkey_receiver, ref, pkey_modifier(node, ref.port, block),
-                       data, sizeof data) != NULL;
-    }
+    notes->was_written |=
+        pkey_blocks_write(subnet, client, &pkey_receiver, ref, pkey_modifier(node, ref.port, 0),
+                          port->pkeys, layout) > 0;
+}
+
+bool pkeys_are_right(struct pkeys *pkeys, struct port_ref ref)
+{
+    const uint16_t *held = subnet_port(pkeys->subnet, ref)->pkeys;
+    if (!held || notes_of(pkeys, ref)->is_distrusted)
+        return false;
+    lay_out(pkeys, ref);
+    note_shortage(pkeys, notes_of(pkeys, ref), pkeys->layout.left_out);
+    return pkey_blocks_match(held, &pkeys->layout);
 }
 
 bool pkeys_are_in_place(struct pkeys *pkeys, struct port_ref ref)
@@ -165,7 +187,8 @@ bool pkeys_are_in_place(struct pkeys *pkeys, struct port_ref ref)
     struct table_notes *notes = notes_of(pkeys, ref);
     if (notes->was_written && !notes->is_distrusted && has_keys(pkeys->subnet, ref)) {
         lay_out(pkeys, ref);
-        notes->is_distrusted = !pkey_table_matches(subnet_port(pkeys->subnet, ref), &pkeys->layout);
+        notes->is_distrusted =
+            !pkey_blocks_match(subnet_port(pkeys->subnet, ref)->pkeys, &pkeys->layout);
     }
     notes->was_written = false;
     return !notes->is_distrusted;
@@ -176,7 +199,7 @@ void pkeys_report_shortage(struct pkeys *pkeys)
     const struct map *map = pkeys->subnet->draft;
     if (!pkeys->shortage_has_changed && !pkeys->shortage[0])
         return;
-    pkeys->shortage_has_changed = false;
+    pkeys->shortage_has_changed = pkeys->shortage_is_new = false;
     struct port_ref example = {0};
     unsigned count = 0;
     FOR_EACH_NODE(node, map)
@@ -198,6 +221,12 @@ void pkeys_report_shortage(struct pkeys *pkeys)
     if (node && strcmp(text, pkeys->shortage) != 0)
         journal_add(LEVEL_ERROR, "pkeys-left-out", node->guid, example.port, "%s", text);
     memcpy(pkeys->shortage, text, sizeof text);
+}
+
+void pkeys_report_new_shortage(struct pkeys *pkeys)
+{
+    if (pkeys->shortage_is_new)
+        pkeys_report_shortage(pkeys);
 }
 
 const char *pkeys_shortage(const struct pkeys *pkeys)
