@@ -13,8 +13,8 @@ struct lid_run {
 struct table_scan {
     const struct graph *graph;
     const struct switch_table *tables;
-    VECTOR(struct lid_run) runs;            /* of the LIDs to look at */
-    VECTOR(uint16_t) strays; /* owned outside their endport's range: see live/followers.h */
+    VECTOR(struct lid_run) runs; /* of the LIDs to look at */
+    VECTOR(uint16_t) strays;     /* owned outside their endport's range: see live/followers.h */
     uint8_t seen[PORT_VALUES][PORT_VALUES]; /* [output port here][output port at the next switch] */
     uint8_t is_remote[];                    /* by LID: 1 if another switch delivers it */
 };

@@ -92,7 +92,7 @@ for site in "$SHARED"/configs/*opensm.conf; do
     weftsm --check-config "${flags[@]}" >site.log 2>&1 || fail "--check-config of $site" site.log
     weftsm --simulate fattree:4,2 -o "${flags[@]}" >site.log 2>&1 || fail "$site" site.log
     assert_contains site.log 'SUBNET UP'
-    ! grep -q '^virt_enabled 2' "$site" || assert_contains site.log 'virt_enabled has no effect'
+    assert_lacks site.log 'virt_enabled has no effect'
 done
 
 weftsim run --strict fattree:4,2 -- "$ROOT/test/system/test_configuration.sh" inside

@@ -108,10 +108,10 @@ static void each_kind_of_port_inherits_what_it_does_not_set(void **state)
 static void keys_without_effect_say_so_when_they_are_on(void **state)
 {
     const char *path =
-        scratch_file("nvidia.conf", "virt_enabled 2\nsharp_enabled 1\nhm_num_traps 60\n"
+        scratch_file("nvidia.conf", "shield_mode 2\nsharp_enabled 1\nhm_num_traps 60\n"
                                     "routing_engine ar_updn\nconsole local\n");
     const struct policy *policy = must_load(FLAGS("-F", path));
-    assert_true(warns(policy, "nvidia.conf:1: virt_enabled has no effect"));
+    assert_true(warns(policy, "nvidia.conf:1: shield_mode has no effect"));
     assert_false(warns(policy, "sharp_enabled"));
     assert_true(warns(policy, "ignoring 3 keys"));
     assert_true(warns(policy, "without adaptive routing"));

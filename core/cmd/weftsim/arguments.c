@@ -42,6 +42,8 @@ static const struct flag {
      "run Linux hosts that join IPoIB once they are Active"},
     {"ipv6", NULL, RUN_FLAGS, SWITCH, AT(settings.hosts.ipv6), "hosts also join the IPv6 groups"},
     {"paths", "N", RUN_FLAGS, COUNT, AT(settings.hosts.paths), "each host resolves N neighbours"},
+    {"strangers", "N", RUN_FLAGS, COUNT, AT(settings.hosts.strangers),
+     "and asks for N in other partitions"},
     {"socket", "SOCKET", SOCKET_FLAG, TEXT, AT(settings.socket),
      "where the emulator listens: a path or @NAME"},
     {"timeout", "SECONDS", WAIT_FLAGS, COUNT, AT(timeout), "how long to wait (60)"},
