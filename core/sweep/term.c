@@ -20,12 +20,12 @@ struct term *term_begin(struct subnet *subnet, struct discovery *discovery, stru
     term->tables = tables_new(subnet, term->mft_blocks, abandoned, wakeup);
     term->bring_up = bring_up_new(subnet, discovery, term->tables);
     term->aliases = alias_guids_new(subnet);
-    term->virtual_ports = virtual_ports_new(subnet, term->bring_up, term->tables);
     /* The broadcast groups of a fabric that was running have trees already. */
     mft_blocks_use(term->mft_blocks, !subnet_options(subnet)->disable_multicast, false);
     found_partitions_survey_again(&subnet->state->found);
     term->restore = restore;
     bool is_trusted = restore && restore_trusts_tables(restore);
+    term->virtual_ports = virtual_ports_new(subnet, term->bring_up, term->tables, is_trusted);
     if (is_trusted) {
         term->audit = lft_audit_new(subnet, term->tables);
         bring_up_inherit(term->bring_up);

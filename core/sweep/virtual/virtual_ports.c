@@ -49,8 +49,11 @@ static void restart(struct virtual_ports *step, struct port_ref ref, bool is_in_
                           .is_waiting = host->is_waiting,
                           .was_named = host->was_named,
                           .is_unknown = is_running && !is_in_map};
-    if (host->is_unknown)
+    if (host->is_unknown) {
         VECTOR_PUSH(&step->unknown, ref);
+        FOR_EACH_INDEX(index, &visit)
+            host_notes(&visit, index)->needs_pkeys = true;
+    }
     read_again(&visit);
 }
 
@@ -69,10 +72,14 @@ static void for_each_host(struct virtual_ports *step, void (*call)(const struct 
     }
 }
 
-/* A map with routes was copied from a master, or saved by one, and has its virtual ports. */
 static void begin(const struct visit *visit)
 {
-    restart(visit->step, visit->ref, visit->subnet->draft->routes != NULL);
+    restart(visit->step, visit->ref, false);
+}
+
+static void inherit(const struct visit *visit)
+{
+    restart(visit->step, visit->ref, true);
 }
 
 static void review(const struct visit *visit)
@@ -162,7 +169,7 @@ static void release_host(void *host)
 }
 
 struct virtual_ports *virtual_ports_new(struct subnet *subnet, struct bring_up *bring_up,
-                                        struct tables *tables)
+                                        struct tables *tables, bool is_inherited)
 {
     struct virtual_ports *step = NEW(struct virtual_ports);
     *step = (struct virtual_ports){
@@ -178,6 +185,10 @@ struct virtual_ports *virtual_ports_new(struct subnet *subnet, struct bring_up *
     client_open(subnet, &step->work);
     client_open(subnet, &step->retry_work);
     client_open(subnet, &step->polls);
+    if (is_inherited && is_on(step)) {
+        step->policy = shared_ref(subnet->policy);
+        for_each_host(step, inherit);
+    }
     follow_policy(step);
     return step;
 }

@@ -10,9 +10,9 @@
 #include "core/sweep/ports/bring_up.h"
 #include "receivers/events.h"
 
-/* Takes every host of the draft as unread. */
+/* `is_inherited`: the draft is the last master's, so its virtual ports need only be reviewed. */
 struct virtual_ports *virtual_ports_new(struct subnet *subnet, struct bring_up *bring_up,
-                                        struct tables *tables);
+                                        struct tables *tables, bool is_inherited);
 void virtual_ports_free(struct virtual_ports *step);
 
 void virtual_ports_take_changes(struct virtual_ports *step, const struct changes *changes);
