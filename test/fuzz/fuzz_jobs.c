@@ -5,28 +5,14 @@
 
 #include "core/control/commands/job/queue.h"
 #include "core/ha/store/job_text.h"
-#include "core/map/from_fabric.h"
-#include "routing/live/rehearsal.h"
+#include "routing/live/live.h"
 #include "test/support/fuzz.h"
+#include "test/support/routed.h"
 
 unsigned fuzz_brief_runs = 500;
 
 static const struct map *map;
 static struct host_index hosts;
-
-static void route_fabric(void)
-{
-    struct change change;
-    struct fabric *fabric = fabric_load("fattree:4,2", NULL, NULL);
-    const struct map *bare = map_from_fabric(fabric, 0);
-    const struct routes *routes =
-        routes_update(&(struct reroute_request){.map = bare}, &change, NULL);
-    map = rehearsal_map_holding(bare, routes);
-    hosts = host_index_new(map);
-    shared_unref(routes);
-    shared_unref(bare);
-    fabric_free(fabric);
-}
 
 /* Drops the jobs. */
 static void steer(const struct jobs *jobs)
@@ -50,8 +36,10 @@ static void store_and_steer(const struct order_book *empty, const struct cluster
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!map)
-        route_fabric();
+    if (!map) {
+        map = written_map(fabric_load("fattree:4,2", NULL, NULL));
+        hosts = host_index_new(map);
+    }
     char *flows = strndup((const char *)data, size), *queue = xstrdup(flows);
     const struct order_book *empty = book_new();
     const struct order_book *book =

@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "core/map/from_fabric.h"
+#include "routing/live/rehearsal.h"
 #include "test/support/unit.h"
 
 struct fabric *load_fabric(const char *source, double cut_percent, uint64_t seed)
@@ -86,6 +87,19 @@ struct routed route_fabric(struct fabric *fabric, unsigned lmc)
     struct map *map = map_from_fabric(fabric, lmc);
     fabric_free(fabric);
     return route_map(map);
+}
+
+struct map *written_map(struct fabric *fabric)
+{
+    struct change change;
+    const struct map *bare = map_from_fabric(fabric, 0);
+    const struct routes *routes =
+        routes_update(&(struct reroute_request){.map = bare}, &change, NULL);
+    struct map *map = rehearsal_map_holding(bare, routes);
+    shared_unref(routes);
+    shared_unref(bare);
+    fabric_free(fabric);
+    return map;
 }
 
 void routed_free(struct routed *routed)

@@ -22,6 +22,8 @@ struct fabric *tangled_fabric(uint64_t seed, uint32_t most_switches);
 /* Both take over their argument. */
 struct routed route_map(struct map *map);
 struct routed route_fabric(struct fabric *fabric, unsigned lmc);
+/* The map once the switches hold the routes of a cold start. It takes over the fabric. */
+struct map *written_map(struct fabric *fabric);
 void routed_free(struct routed *routed);
 
 /* The channels from a switch toward a LID, up to one for each switch. Returns how many. */

@@ -5,8 +5,7 @@
 #include "core/control/commands/job/flows.h"
 #include "core/ha/store/job_text.h"
 #include "core/map/draft.h"
-#include "core/map/from_fabric.h"
-#include "routing/live/rehearsal.h"
+#include "test/support/routed.h"
 #include "test/support/unit.h"
 
 static struct error error;
@@ -24,15 +23,8 @@ static int set_up(void **state)
         fabric_connect(fabric, fabric->origin, i,
                        fabric_add_node(fabric, NODE_CA, i << 8, 1, descriptions[i - 1]), 1,
                        (struct link_rate){4, 0});
-    struct change change;
-    const struct map *bare = map_from_fabric(fabric, 0);
-    const struct routes *routes =
-        routes_update(&(struct reroute_request){.map = bare}, &change, NULL);
-    map = rehearsal_map_holding(bare, routes);
+    map = written_map(fabric);
     hosts = host_index_new(map);
-    shared_unref(routes);
-    shared_unref(bare);
-    fabric_free(fabric);
     return 0;
 }
 
@@ -123,7 +115,7 @@ static void jobs_that_have_ended_do_not_pile_up(void **state)
     amend(&book, "0", ring("0", "a,b"), 0);
     const struct order_book *stale = shared_ref(book);
     for (time_t now = 1; now < 1000; now++) {
-        char name[20];
+        char name[24];
         sprintf(name, "%ld", now - 1);
         amend(&book, name, NULL, now);
         assert_int_equal(book_count(book, KIND_JOB), now < 500 ? 2 : 1);

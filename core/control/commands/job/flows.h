@@ -7,7 +7,7 @@
 int job_check_name(const char *name, struct error *error);
 
 /* One ring on each rail, over the hosts in the order written. */
-int job_from_hosts(const struct host_index *index, const char *name, const char *hosts,
+int job_from_hosts(const struct host_index *index, const char *name, const char *text,
                    struct cluster_job **job, struct error *error);
 
 /* From lines of FROM TO [WEIGHT]. It cuts up the text; `path` is for messages. */
