@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "core/map/draft.h"
+#include "core/sweep/ports/desired_port_info.h"
 #include "core/wire/field.h"
 #include "test/support/rivals.h"
 #include "test/support/scratch.h"
@@ -91,7 +93,7 @@ static void tables_are_written_back_where_no_switch_tells(void **state)
     uint64_t blocks = run_another_sm(), before = lft_sets();
     testbed_fault(bed, "quirk all adaptive-routing");
     testbed_fault(bed, "quirk all no-vendor-smps");
-    struct test_sm *sm = take_over();
+    struct test_sm *sm = testbed_start_sm(bed, HOST(1), "--lmc=3", "--once", NULL);
     testbed_await_up(bed, sm);
     pass_seconds(5);
     assert_int_equal(lft_sets() - before, blocks);
@@ -201,6 +203,11 @@ static void an_sm_that_is_not_allowed_is_ignored(void **state)
     assert_true(has_concern(master, "is not in allowed_sm_guids"));
     assert_int_equal(testbed_events(bed, "sm-barred", "node00003"), 1);
     testbed_stop_sm(bed, stranger);
+    stranger = testbed_start_sm(bed, HOST(3), NULL);
+    pass_seconds(25);
+    assert_int_equal(state_of(stranger), SM_STANDBY);
+    assert_int_equal(copied_at(stranger), 0);
+    testbed_stop_sm(bed, stranger);
 
     await_sole_master(bed, testbed_start_sm(bed, HOST(2), allowed, "-p9", NULL));
     struct sm_info_request disable = {4, host_port(bed, 1).lid, 0, 1, CONTROL_DISABLE, SM_MASTER};
@@ -255,6 +262,37 @@ static void use_fabric_at(const char *rate)
                       NULL);
 }
 
+/* What a switch port that shows `shown` for XDR is given in LinkSpeedExtEnabled2. */
+static unsigned xdr_setting(const struct map *map, uint8_t shown, const char *flag)
+{
+    struct subnet subnet = {.policy = policy_from_flags((const char *[]){flag, NULL}, NULL),
+                            .draft = draft_from(map)};
+    struct port_ref ref = map_port(map, map->local)->peer;
+    draft_edit_port(subnet.draft, ref)->info[SPEED_EXT2_BYTE] = shown;
+    struct desired_port_info info =
+        port_info_desired(&subnet, ref, (struct port_needs){.tuning = true});
+    shared_unref(subnet.draft);
+    shared_unref(subnet.policy);
+    unsigned setting = info.data[SPEED_EXT2_BYTE] & SPEED_EXT2_ENABLED;
+    assert_int_equal(info.digest != 0, setting != 0);
+    return setting;
+}
+
+static void xdr_is_enabled_where_it_is_supported(void **state)
+{
+    use_fabric_at("XDR");
+    struct test_sm *sm = testbed_start_sm(bed, "sm", NULL);
+    testbed_await_up(bed, sm);
+    const struct map *map = map_hold(sm_maps(sm->sm));
+    assert_int_equal(map_port(map, map->local)->rate_code, 23);
+    assert_int_equal(xdr_setting(map, XDR_SUPPORTED, NULL), 7);
+    assert_int_equal(xdr_setting(map, XDR_SUPPORTED, "--force_link_speed_ext2=1"), 1);
+    assert_int_equal(xdr_setting(map, XDR_SUPPORTED, "--force_link_speed_ext2=0"), 0);
+    assert_int_equal(xdr_setting(map, XDR_SUPPORTED | XDR_ENABLED, NULL), 0);
+    assert_int_equal(xdr_setting(map, 0, NULL), 0);
+    shared_unref(map);
+}
+
 static void a_fabric_with_planes_is_refused_before_any_write(void **state)
 {
     use_fabric_at("XDR");
@@ -304,6 +342,7 @@ int main(int argc, char **argv)
         TEST(an_sm_that_is_not_allowed_is_ignored),
         TEST(a_master_with_a_raised_priority_hands_over_only_by_order),
         TEST(each_master_takes_the_masters_lid),
+        TEST(xdr_is_enabled_where_it_is_supported),
         TEST(a_fabric_with_planes_is_refused_before_any_write),
         TEST(planes_that_come_later_cost_only_their_ports),
         TEST(one_guid_on_two_ports_without_xdr_is_a_duplicate),

@@ -54,7 +54,7 @@ static void query_done(void *context, const struct query *query)
     if (!notes->is_asked)
         return;
     notes->is_asked = false;
-    notes->must_ask = query->result == RESULT_ABANDONED;
+    notes->must_ask |= query->result == RESULT_ABANDONED;
     if (query->result <= RESULT_REFUSED)
         notes->is_on = query->result == RESULT_OK && ar_info_is_enabled(query->smp.reply);
     notes->was_on |= notes->is_on;
@@ -179,13 +179,16 @@ static void advance_switch(struct adaptive *adaptive, const struct node *node, b
         adaptive->rewritten++;
     }
     notes->must_ask |= rechecks && notes->stage == STAGE_STAYS_ON && !notes->is_asked;
-    if (notes->must_ask && subnet_can_send(subnet, port_ref(node->id, 0))) {
+    if (notes->must_ask && !notes->is_asked && subnet_can_send(subnet, port_ref(node->id, 0))) {
         notes->must_ask = false;
         notes->is_asked = true;
         subnet_get(subnet, &adaptive->client, &ar_info_receiver, port_ref(node->id, 0), 0)
             ->smp.exploring = true;
     }
-    if (notes->must_ask || notes->is_asked)
+    /* Another SM's table is written back whatever the answer, so a late one is not waited for. */
+    bool goes_ahead = notes->stage == STAGE_LOOKING && notes->is_foreign &&
+                      subnet_is_late(subnet, port_ref(node->id, 0));
+    if ((notes->must_ask || notes->is_asked) && !goes_ahead)
         return;
     if (notes->stage == STAGE_LOOKING && !notes->awaits_table) {
         notes->stage = end_looking(adaptive, node, notes);
