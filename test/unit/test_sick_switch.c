@@ -121,7 +121,7 @@ static void routes_go_around_a_fixed_table(void **state)
         assert_true(works());
         testbed_pass(SECOND);
         assert_int_equal(faults_of("spine002", 0), 0);
-        assert_int_equal(testbed_events(bed, "unmanaged", ""),
+        assert_int_equal(testbed_events(bed, "sick-agent", ""),
                          testbed_events(bed, "recovered", ""));
         stop(state);
     }
@@ -130,10 +130,10 @@ static void routes_go_around_a_fixed_table(void **state)
 static void a_silent_switch_is_named_once(void **state)
 {
     testbed_fault(bed, "quirk spine001 silent");
-    AWAIT(testbed_events(bed, "unmanaged", "\"spine001\""));
+    AWAIT(testbed_events(bed, "sick-agent", "\"spine001\""));
     testbed_pass(20 * SECOND);
     assert_int_equal(faults_of("spine001", 0), AGENT_SILENT);
-    assert_int_equal(testbed_events(bed, "unmanaged", ""), 1);
+    assert_int_equal(testbed_events(bed, "sick-agent", ""), 1);
     assert_int_equal(SINCE_MARK(sets), 0);
     assert_int_equal(SINCE_MARK(outage_time), 0);
 }
@@ -149,7 +149,7 @@ static void another_path_is_tried_before_any_blame(void **state)
         testbed_fault(bed, "cut leaf003[1]");
         testbed_fault(bed, "restore leaf003[1]");
         AWAIT(host_port(bed, 7).state == PORT_ACTIVE);
-        assert_int_equal(testbed_events(bed, "unmanaged", ""), 0);
+        assert_int_equal(testbed_events(bed, "sick-agent", ""), 0);
         assert_int_equal(testbed_events(bed, "set-aside", ""), 0);
         stop(state);
     }
@@ -170,7 +170,7 @@ static void a_stall_costs_no_set_and_no_takeover(void **state)
     }
     assert_int_equal(SINCE_MARK(sets), 0);
     assert_int_equal(testbed_events(bed, "state", ""), 2);
-    assert_int_equal(testbed_events(bed, "unmanaged", ""), testbed_events(bed, "recovered", ""));
+    assert_int_equal(testbed_events(bed, "sick-agent", ""), testbed_events(bed, "recovered", ""));
 }
 
 static void a_restart_leaves_a_sick_switch_alone(void **state)

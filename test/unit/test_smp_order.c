@@ -28,7 +28,7 @@ static void tops_are_raised_before_blocks_are_written(void **state)
 {
     testbed_fault(bed, "quirk all ignores-above-top");
     assert_int_equal(testbed_await_up(bed, testbed_start_sm(bed, NULL, NULL)), 0);
-    assert_int_equal(testbed_events(bed, "unmanaged", ""), 0);
+    assert_int_equal(testbed_events(bed, "sick-agent", ""), 0);
 }
 
 /* The referee would find a loop among the random entries. */
@@ -56,7 +56,7 @@ static void a_block_is_read_again_before_its_reply_is_blamed(void **state)
     testbed_fault(bed, "cut spine001[2]");
     assert_int_equal(testbed_await_up(bed, sm), 0);
     assert_int_not_equal(sim_counters(bed->sim).gets_of[UMAD_SM_ATTR_LINEAR_FT], 0);
-    assert_int_equal(testbed_events(bed, "unmanaged", ""), 0);
+    assert_int_equal(testbed_events(bed, "sick-agent", ""), 0);
 }
 
 static void settings_do_not_travel_in_the_set_that_arms(void **state)

@@ -233,7 +233,7 @@ static void an_adapter_that_disagrees_is_named_once_and_keeps_working(void **sta
     testbed_await_up(bed, sm);
     testbed_pass(35 * SECOND);
     assert_int_equal(hosts().settled, 9);
-    assert_int_equal(testbed_events(bed, "unmanaged", ""), 0);
+    assert_int_equal(testbed_events(bed, "sick-agent", ""), 0);
     for (unsigned i = 0; i < ARRAY_SIZE(quirks); i++) {
         assert_int_equal(testbed_events(bed, "vports-unmanaged", HOST(i + 2)), 1);
         assert_false(is_active(i + 2, i + 1));
