@@ -1,5 +1,6 @@
 #include "routing/quality.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "core/base/parallel.h"
@@ -20,6 +21,11 @@ struct stop {
 struct load_worker {
     struct stop *stops; /* by switch */
     uint32_t *listed, *ready;
+    /* By switch, for the LIDs of one block: the hosts whose first hop leads there, and which LIDs
+     * have any. */
+    uint32_t (*arrivals)[LFT_BLOCK_SIZE];
+    uint64_t *arrival_masks;
+    uint32_t *first_stops, first_stop_count; /* the switches whose mask is not 0 */
     uint64_t *loads;
     unsigned most_hops;
 };
@@ -40,15 +46,46 @@ static bool is_cancelled(const struct quality_request *request)
     return request->cancel && *request->cancel;
 }
 
-/* Lists the switches that some host's route passes: on a tree, few but the leaves. */
+/*
+ * On a tree nearly all the switches that a LID's routes pass are those where they start. Taking
+ * that first hop for a block of LIDs at a time reads each table in order.
+ */
+static void take_first_hops(const struct load_count *count, struct load_worker *worker,
+                            unsigned first_lid, uint64_t wanted)
+{
+    uint32_t spare = count->graph->channel_count;
+    VECTOR_FOR_EACH(source, &count->sources) {
+        const struct switch_table table = count->tables[*source];
+        uint32_t hosts = count->graph->switches[*source].host_count;
+        for (uint64_t rest = wanted; rest; rest &= rest - 1) {
+            unsigned offset = __builtin_ctzll(rest), lid = first_lid + offset;
+            uint32_t channel = table_channel(&table, lid), output = MIN(channel, spare);
+            uint32_t next = count->far_ends[output];
+            worker->loads[output] += (uint64_t)hosts * count->twins[lid];
+            worker->arrivals[next][offset] += hosts;
+            worker->arrival_masks[next] |= rest & -rest;
+        }
+    }
+    worker->first_stop_count = 0;
+    for (uint32_t at = 0; at < count->graph->switch_count; at++)
+        if (worker->arrival_masks[at])
+            worker->first_stops[worker->first_stop_count++] = at;
+}
+
+/* Lists the switches that some host's route reaches. */
 static uint32_t list_stops(const struct load_count *count, struct load_worker *worker, unsigned lid)
 {
     struct stop *stops = worker->stops;
     uint32_t *listed = worker->listed, length = 0, spare = count->graph->channel_count;
-    VECTOR_FOR_EACH(source, &count->sources) {
-        stops[*source] =
-            (struct stop){.hosts = count->graph->switches[*source].host_count, .is_listed = true};
-        listed[length++] = *source;
+    unsigned offset = lid % LFT_BLOCK_SIZE;
+    for (uint32_t i = 0; i < worker->first_stop_count; i++) {
+        uint32_t at = worker->first_stops[i];
+        if (!(worker->arrival_masks[at] >> offset & 1))
+            continue;
+        stops[at] =
+            (struct stop){.hosts = worker->arrivals[at][offset], .hops = 1, .is_listed = true};
+        worker->arrivals[at][offset] = 0;
+        listed[length++] = at;
     }
     for (uint32_t i = 0; i < length; i++) {
         struct stop *stop = &stops[listed[i]];
@@ -69,9 +106,9 @@ static void count_lid(const struct load_count *count, struct load_worker *worker
     uint32_t length = list_stops(count, worker, lid), *ready = worker->ready, ready_count = 0;
     uint32_t most_hops = worker->most_hops;
     uint64_t twins = count->twins[lid];
-    VECTOR_FOR_EACH(source, &count->sources) {
-        ready[ready_count] = *source;
-        ready_count += !stops[*source].waiting;
+    for (uint32_t i = 0; i < length; i++) {
+        ready[ready_count] = worker->listed[i];
+        ready_count += !stops[worker->listed[i]].waiting;
     }
     for (uint32_t i = 0; i < ready_count; i++) {
         struct stop stop = stops[ready[i]], *next = &stops[stop.next];
@@ -82,23 +119,30 @@ static void count_lid(const struct load_count *count, struct load_worker *worker
         ready[ready_count] = stop.next;
         ready_count += !--next->waiting;
     }
-    for (uint32_t i = count->sources.count; i < length; i++)
+    for (uint32_t i = 0; i < length; i++)
         stops[worker->listed[i]] = (struct stop){0};
     worker->most_hops = most_hops;
 }
 
-static void count_block(void *context, unsigned worker, uint32_t block)
+static void count_block(void *context, unsigned number, uint32_t block)
 {
     const struct load_count *count = context;
     const struct graph *graph = count->graph;
     if (is_cancelled(count->request))
         return;
-    for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
+    struct load_worker *worker = &count->workers[number];
+    unsigned first_lid = block * LFT_BLOCK_SIZE;
+    uint64_t wanted = 0;
+    for (unsigned lid = first_lid; lid < first_lid + LFT_BLOCK_SIZE; lid++) {
         uint32_t owner = graph->lid_endports[lid];
         if (count->twins[lid] && graph->endports[owner].kind == ENDPORT_HOST &&
             graph->endports[owner].lid == lid)
-            count_lid(count, &count->workers[worker], lid);
+            wanted |= UINT64_C(1) << (lid - first_lid);
     }
+    take_first_hops(count, worker, first_lid, wanted);
+    for (; wanted; wanted &= wanted - 1)
+        count_lid(count, worker, first_lid + __builtin_ctzll(wanted));
+    memset(worker->arrival_masks, 0, graph->switch_count * sizeof *worker->arrival_masks);
 }
 
 static uint64_t *count_loads(const struct quality_request *request, unsigned *most_hops)
@@ -121,6 +165,9 @@ static uint64_t *count_loads(const struct quality_request *request, unsigned *mo
             .stops = NEW_ARRAY(struct stop, graph->switch_count + 1),
             .listed = NEW_ARRAY(uint32_t, graph->switch_count + 1),
             .ready = NEW_ARRAY(uint32_t, graph->switch_count + 1),
+            .arrivals = xcalloc(graph->switch_count + 1, sizeof(uint32_t[LFT_BLOCK_SIZE])),
+            .arrival_masks = NEW_ARRAY(uint64_t, graph->switch_count + 1),
+            .first_stops = NEW_ARRAY(uint32_t, graph->switch_count + 1),
             .loads = NEW_ARRAY(uint64_t, graph->channel_count + 1),
         };
     parallel_for(worker_count, graph->lid_limit / LFT_BLOCK_SIZE, count_block, &count);
@@ -134,6 +181,9 @@ static uint64_t *count_loads(const struct quality_request *request, unsigned *mo
         free(worker->stops);
         free(worker->listed);
         free(worker->ready);
+        free(worker->arrivals);
+        free(worker->arrival_masks);
+        free(worker->first_stops);
         free(worker->loads);
     }
     shared_unref(count.tables);

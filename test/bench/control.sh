@@ -57,12 +57,13 @@ for figure in mean worst; do
 done
 
 weftctl errors --now >/dev/null
+weftctl export plan >plan.csv
 read -r first last < <(weftctl --json nodes --type ca |
     jq -r '[first, last] | map(.description | split(" ")[0]) | join(" ")')
 table "Other questions" Command 'Time, ms' 'Lines of answer'
 for question in status sms groups stats threads events errors metrics "why $last" "path $first $last" \
     "links --node $last" 'links --slow' nodes links 'export slurm' 'export graphviz' \
-    'export ibnetdiscover' report 'diff dump.json'; do
+    'export ibnetdiscover' report 'dump --counters' 'diff dump.json' 'diff plan.csv'; do
     # shellcheck disable=SC2086
     row "\`weftctl $question\`" "$(median_ms 3 weftctl $question)" "$(wc -l <answer.txt)"
 done

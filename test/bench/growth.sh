@@ -58,7 +58,9 @@ time_questions() {
     mv answer.txt tables.json
     time_weftctl 2 dump
     mv answer.txt dump.json
-    time_weftctl 2 'diff dump.json' 'diff fabric.topo' 'errors --now' errors
+    weftctl export plan >plan.csv
+    time_weftctl 2 'diff dump.json' 'diff fabric.topo' 'diff plan.csv' 'errors --now' errors \
+        'dump --counters'
 }
 
 time_changes() {

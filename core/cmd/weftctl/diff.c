@@ -1,7 +1,12 @@
 /* weftctl diff: reads the two sides, each on a thread of its own, and has them compared. */
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
 
+#include "core/base/file.h"
 #include "core/base/parallel.h"
+#include "core/base/thread.h"
 #include "core/cmd/weftctl/local.h"
 #include "core/control/cabling/compare.h"
 #include "core/control/client.h"
@@ -18,21 +23,39 @@ struct sources {
     struct error errors[SIDE_COUNT];
 };
 
+struct download {
+    const struct request *request;
+    FILE *out;
+    int code;
+    struct error error;
+};
+
+static void download_dump(void *context)
+{
+    struct download *download = context;
+    download->code = client_call(download->request->control_path, (const char *[]){"dump"}, 1, NULL,
+                                 false, download->out, &download->error);
+    fclose(download->out);
+}
+
+/* The dump is read while the daemon is still writing it. */
 static int load_live(const struct request *request, struct fabric **fabric, struct error *error)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    const char *words[] = {"dump"};
-    int code =
-        client_call(request->control_path, words, ARRAY_SIZE(words), NULL, false, out, error);
-    fclose(out);
-    FILE *in = fmemopen(text, size, "r");
-    if (!code && !(*fabric = fabric_read("the live fabric", in, error)))
-        code = EINVAL;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return error_set(error, errno, "cannot make a pipe: %s", strerror(errno));
+    fcntl(ends[1], F_SETPIPE_SZ, MIB);
+    struct download download = {request, .out = fdopen(ends[1], "w")};
+    struct thread *thread = thread_start("download", download_dump, &download);
+    FILE *in = fdopen(ends[0], "r");
+    *fabric = fabric_read("the live fabric", in, error);
+    while (getc_unlocked(in) != EOF) /* or the writer would wait for ever */
+        continue;
+    thread_join(thread);
     fclose(in);
-    free(text);
-    return code;
+    if (download.code)
+        *error = download.error;
+    return download.code ? download.code : *fabric ? 0 : EINVAL;
 }
 
 static void load_side(void *context, unsigned worker, uint32_t side)

@@ -26,6 +26,9 @@ EMBED(report_style, PART("page.css"));
 EMBED(report_script, PART("model.js") PART("names.js") PART("search.js") PART("shapes.js")
                          PART("layout.js") PART("drawing.js") PART("panel.js") PART("page.js"));
 
+/* They inherit the low priority of the request's own thread. */
+enum { LOAD_THREADS = 2 };
+
 struct report {
     const struct map *map;
     struct graph *graph;
@@ -147,7 +150,8 @@ static void write_data(const struct request *request, json_t *status)
     struct report report = {
         .map = request->map,
         .graph = graph,
-        .loads = routes_cover(graph) ? quality_loads(graph, request->map->routes, 1) : NULL,
+        .loads =
+            routes_cover(graph) ? quality_loads(graph, request->map->routes, LOAD_THREADS) : NULL,
         .errors = perfmgr ? index_errors(perfmgr, request->map) : NULL,
         .writer = writer_open(request->out, true),
     };
