@@ -126,7 +126,7 @@ part_disk() {
 # PART RESULT, inside the emulator.
 if [ $# = 2 ]; then
     result=$2 program=(weftsm)
-    [ "$1" != released ] || program=("$RELEASED")
+    [ "$1" != released ] || { program=("$RELEASED") && soften_devices; }
     [ "$1" != disk ] || program=(env "LD_PRELOAD=$BUILD/preload/hang_disk.so:$LD_PRELOAD" weftsm)
     write_partitions 1
     start sm.out "${program[@]}" -f "$WORK/sm.log" -P "$WORK/partitions.conf" -s 3600

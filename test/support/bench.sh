@@ -96,6 +96,14 @@ build_released() {
         fail "cannot build $commit" make.out
 }
 
+# The last release cannot bring up devices that are as hard as the emulator's now are.
+soften_devices() {
+    local quirk
+    for quirk in hides-above-top state-set-alone vls-need-reset port0-one-vl; do
+        weftsim fault quirk all $quirk off
+    done
+}
+
 # counter KEY: from the counters of the enclosing weftsim.
 counter() {
     weftsim query counters | value_of "$1" -
