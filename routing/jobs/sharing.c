@@ -49,17 +49,17 @@ static enum fate trace(struct tracer *tracer, const struct job_flow *flow)
                                             ends.mbps / endport_mbps(ends.from)});
     for (uint32_t at = ends.from->home; at != NO_INDEX;) {
         unsigned port = node_out_port(graph->switches[at].node, ends.to->lid);
-        struct port_ref exit = port_ref(graph->switches[at].id, port);
+        struct port_ref output = port_ref(graph->switches[at].id, port);
         if (at == ends.to->home && port == ends.to->home_port) {
-            VECTOR_PUSH(&tracer->hops, (struct hop){link_from(graph, ends.to) + 1, exit,
+            VECTOR_PUSH(&tracer->hops, (struct hop){link_from(graph, ends.to) + 1, output,
                                                     ends.mbps / endport_mbps(ends.to)});
             break;
         }
         uint32_t channel = graph_channel_at(graph, at, port);
         if (channel == NO_INDEX || tracer->hops.count > graph->switch_count)
             return BROKEN;
-        VECTOR_PUSH(&tracer->hops,
-                    (struct hop){channel, exit, ends.mbps / (float)graph->channels[channel].mbps});
+        VECTOR_PUSH(&tracer->hops, (struct hop){channel, output,
+                                                ends.mbps / (float)graph->channels[channel].mbps});
         at = graph->channels[channel].to;
     }
     return DELIVERED;

@@ -5,6 +5,7 @@
 #include "routing/jobs/overlay.h"
 #include "routing/lft_block.h"
 #include "routing/live/cold.h"
+#include "routing/live/followers.h"
 #include "routing/live/request.h"
 #include "routing/live/upkeep.h"
 #include "routing/verify_change.h"
@@ -158,6 +159,7 @@ static const struct routes *steer(const struct reroute_request *request, const s
         lay_jobs(request, &overlay, from != request->map->routes);
     add_lids(graph, request->jobs, steering->lids);
     struct routes *routes = overlay_finish(&overlay, request->map->routes);
+    followers_copy_entries(routes, request->map);
 
     struct change_proof proof = {0};
     struct change_check check = {graph, from->upkeep->graph, routes, from,

@@ -74,7 +74,7 @@ await '[100,100,100]' 'map(.line_rate_percent)' job list
 
 weftsim fault slow 'node00004 HCA-1[1]' 1xSDR
 weftsim fault count 'node00007 HCA-1[1]' SymbolErrorCounter 9
-await '["slow"]' '[.troubles[].kind]' job show red
+await '["slow"]' '[.faults[].kind]' job show red
 weftctl errors --now >/dev/null
 weftsim fault count 'node00010 HCA-1[1]' PortXmitWait 900000
 weftctl errors --now >/dev/null
@@ -82,7 +82,7 @@ weftctl job show red >show.txt
 assert_contains show.txt 'node00007 HCA-1:1 .* errors +9 errors'
 assert_contains show.txt 'node00010 HCA-1:1 .* congested'
 assert_contains show.txt 'runs at 1xSDR'
-assert_answer '[]' .troubles job show green
+assert_answer '[]' .faults job show green
 
 for job in red green blue; do
     weftctl job remove $job >/dev/null

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/base/random.h"
+#include "core/ha/job_orders.h"
 #include "test/support/guests.h"
 #include "test/support/rivals.h"
 #include "test/support/running.h"
@@ -278,6 +279,31 @@ static void routes_follow_through_repairs_and_a_deaf_switch(void **state)
     AWAIT(hosts().settled == 40);
 }
 
+/* The ring's flows from hosts 1 and 2 begin on one link. */
+static void routes_follow_those_of_a_job(void **state)
+{
+    static const unsigned ring[] = {1, 3, 2, 5, 1};
+    struct job_flow flows[4];
+    fill(8);
+    testbed_await_up(bed, sm);
+    for (unsigned i = 0; i < ARRAY_SIZE(flows); i++)
+        flows[i] = (struct job_flow){testbed_port(bed, HOST(ring[i]), 1).guid,
+                                     testbed_port(bed, HOST(ring[i + 1]), 1).guid, 1, 0};
+    struct cluster_job *job = job_new("ring", flows, ARRAY_SIZE(flows));
+    uint64_t before = smps();
+    assert_int_equal(job_orders_store(sm->sm, job->name, job, NULL), 0);
+    assert_int_equal(sm_order(sm->sm, &(struct sm_order){.kind = ORDER_STEER}, NULL), 0);
+    assert_true(smps() > before);
+    const struct map *map = map_hold(sm_maps(sm->sm));
+    FOR_EACH_SWITCH(node, map)
+        for (unsigned lid = 1; lid <= map->top_lid; lid++)
+            if (map_find_lid(map, lid).node)
+                assert_int_equal(node_out_port(node, lid),
+                                 node_out_port(node, map_port(map, map_find_lid(map, lid))->lid));
+    shared_unref(map);
+    shared_unref(job);
+}
+
 static void assert_new_master_changes_nothing(unsigned host, bool has_file)
 {
     struct sim_counters before = sim_counters(bed->sim);
@@ -376,6 +402,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_teardown(an_adapter_that_disagrees_is_named_once_and_keeps_working, stop),
         cmocka_unit_test_setup_teardown(routes_follow_through_repairs_and_a_deaf_switch, start,
                                         stop),
+        cmocka_unit_test_setup_teardown(routes_follow_those_of_a_job, start, stop),
         cmocka_unit_test_setup_teardown(they_survive_a_takeover_and_a_start_with_no_state, start,
                                         stop),
         cmocka_unit_test_teardown(a_new_master_gives_a_new_host_no_lid_that_is_in_use, stop),

@@ -83,12 +83,12 @@ static json_t *describe_sharing(const struct map *map, const struct jobs *jobs,
     return link;
 }
 
-static void add_trouble(json_t *troubles, const struct map *map, struct port_ref port,
-                        const char *kind, json_t *text)
+static void add_fault(json_t *faults, const struct map *map, struct port_ref port, const char *kind,
+                      json_t *text)
 {
     json_t *link = describe_link(map, port);
     json_object_update_new(link, json_pack("{ss so}", "kind", kind, "text", text));
-    json_array_append_new(troubles, link);
+    json_array_append_new(faults, link);
 }
 
 static bool read_counters(const struct request *request, struct port_ref port,
@@ -100,35 +100,35 @@ static bool read_counters(const struct request *request, struct port_ref port,
 
 /* Waiting holds up one direction of a cable. The rest is told once for both, as `cables` records.
  */
-static void find_troubles(const struct request *request, struct port_ref port,
-                          struct guid_table **cables, json_t *troubles)
+static void find_faults(const struct request *request, struct port_ref port,
+                        struct guid_table **cables, json_t *faults)
 {
     const struct map *map = request->map;
     const struct port_ref ends[] = {port, map_port(map, port)->peer};
     struct port_counters counters;
     if (read_counters(request, port, &counters) && map->policy &&
         counters.recent_wait > map->policy->options.perfmgr_xmit_wait_threshold)
-        add_trouble(troubles, map, port, "congested",
-                    json_text("%" PRIu64 " ticks of waiting to send in %s", counters.recent_wait,
-                              duration_text(counters.interval).text));
+        add_fault(faults, map, port, "congested",
+                  json_text("%" PRIu64 " ticks of waiting to send in %s", counters.recent_wait,
+                            duration_text(counters.interval).text));
     if (guid_table_find(*cables, (uint64_t)ends[1].node << 8 | ends[1].port, NULL))
         return;
     guid_table_put(cables, (uint64_t)port.node << 8 | port.port, 0);
     if (link_is_slow(map, port))
-        add_trouble(troubles, map, port, "slow",
-                    json_text("runs at %s, not %s", rate_text(map_port(map, port)->rate).text,
-                              rate_text(link_capability(map, port)).text));
+        add_fault(faults, map, port, "slow",
+                  json_text("runs at %s, not %s", rate_text(map_port(map, port)->rate).text,
+                            rate_text(link_capability(map, port)).text));
     for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
         if (read_counters(request, ends[i], &counters) && counters_faults(&counters))
-            add_trouble(troubles, map, ends[i], "errors",
-                        json_text("%" PRIu64 " errors, %" PRIu64 " of them new at the last reading",
-                                  counters_faults(&counters), counters.recent_faults));
+            add_fault(faults, map, ends[i], "errors",
+                      json_text("%" PRIu64 " errors, %" PRIu64 " of them new at the last reading",
+                                counters_faults(&counters), counters.recent_faults));
 }
 
 static void describe_links(const struct request *request, const struct jobs *jobs,
                            const struct sharing *sharing, uint32_t job, json_t *answer)
 {
-    json_t *shared = json_array(), *troubles = json_array();
+    json_t *shared = json_array(), *faults = json_array();
     struct guid_table *cables = NULL;
     const struct crossing *all = sharing->crossings.items;
     json_int_t links = 0;
@@ -142,12 +142,12 @@ static void describe_links(const struct request *request, const struct jobs *job
         if (all[first].job != all[end - 1].job || exceeds(all[first].utilisation, 1))
             json_array_append_new(shared,
                                   describe_sharing(request->map, jobs, all + first, all + end));
-        find_troubles(request, all[first].port, &cables, troubles);
+        find_faults(request, all[first].port, &cables, faults);
     }
     struct perfmgr_summary pass = perfmgr_read_summary(request->control->perfmgr);
     json_object_update_new(
-        answer, json_pack("{sI so so so}", "links", links, "shared_links", shared, "troubles",
-                          troubles, "counters_age_s",
+        answer, json_pack("{sI so so so}", "links", links, "shared_links", shared, "faults", faults,
+                          "counters_age_s",
                           pass.passes ? json_real(clock_ms(clock_now() - pass.ended) / 1000)
                                       : json_null()));
     shared_unref(cables);
@@ -174,11 +174,11 @@ static void print_job(struct request *request, const json_t *job)
     static const struct heading shared_columns[] = {{"port", "FROM"},   {"peer", "TO"},
                                                     {"flows", "FLOWS"}, {"load_percent", "LOAD %"},
                                                     {"jobs", "JOBS"},   {0}};
-    static const struct heading trouble_columns[] = {
+    static const struct heading fault_columns[] = {
         {"port", "PORT"}, {"peer", "FAR END"}, {"kind", "KIND"}, {"text", "DETAIL"}, {0}};
     FILE *out = request->out;
     const json_t *shared = json_object_get(job, "shared_links"),
-                 *troubles = json_object_get(job, "troubles");
+                 *faults = json_object_get(job, "faults");
     fprintf(out, "Job:       %s, added %s%s%s\n", member_text(job, "name"),
             member_text(job, "added"), *member_text(job, "expires") ? ", expires " : "",
             member_text(job, "expires"));
@@ -190,15 +190,15 @@ static void print_job(struct request *request, const json_t *job)
                 member_number(job, "absent_flows"), member_number(job, "broken_flows"));
     fprintf(out, "\nExpected:  %.0f%% of line rate, and %.0f%% on its slowest ring\n",
             member_number(job, "line_rate_percent"), member_number(job, "slowest_ring_percent"));
-    fprintf(out, "Links:     %.0f, of which %zu are shared or overloaded\nTroubles:  %zu",
-            member_number(job, "links"), json_array_size(shared), json_array_size(troubles));
+    fprintf(out, "Links:     %.0f, of which %zu are shared or overloaded\nFaults:    %zu",
+            member_number(job, "links"), json_array_size(shared), json_array_size(faults));
     if (json_is_null(json_object_get(job, "counters_age_s")))
         fputs("; no counters have been read, which weftctl errors --now does\n", out);
     else
         fprintf(out, ", by the counters of %s ago\n",
                 duration_text((int64_t)(member_number(job, "counters_age_s") * SECOND)).text);
     print_rows(request, "Shared or overloaded links", shared_columns, shared);
-    print_rows(request, "Troubles on its routes", trouble_columns, troubles);
+    print_rows(request, "Faults on its routes", fault_columns, faults);
 }
 
 int job_show(struct request *request, struct error *error)
