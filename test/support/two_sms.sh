@@ -7,6 +7,7 @@ start_emulator() {
     start emulator.out weftsim run --socket socket --hosts "$1" -- sleep infinity
     EMULATOR=$PID
     wait_until test -S socket
+    WEFTSIM_SOCKET=socket soften_devices
 }
 
 stop_emulator() {
