@@ -67,7 +67,8 @@ part_settling() {
     weftsim wait active
     wait_until emulator_is_quiet 0.2
     await_rise lft_sets 200 true
-    cut_among_smps lft_sets 3000
+    # Between its steps settling computes, and sends nothing.
+    cut_cable lft_sets 3000
 }
 
 part_silent() {
@@ -78,8 +79,8 @@ part_silent() {
 }
 
 join_groups() {
-    SIM_HOST=$(host 500) sa_client groups $((round * 4000)) 4000
-    SIM_HOST=$(host 9000) start groups.out sa_client groups $((round * 4000)) 4000
+    SIM_HOST=$(host $((500 + round))) sa_client groups $((round * 4000)) 4000
+    SIM_HOST=$(host $((9000 + round))) start groups.out sa_client groups $((round * 4000)) 4000
 }
 
 part_groups() {
