@@ -1,6 +1,7 @@
 # make            builds the programs into build/bin/
 # make demo       installs what is missing, builds, and brings up a simulated fat tree
 # make test       runs the tests; SANITIZE=address or SANITIZE=thread picks a checked build
+# make test-kernel runs weftsm on Linux's own InfiniBand stack, under QEMU
 # make browser-test  opens the report page in Chromium
 # make lint       checks format and style; make format rewrites the format
 # make bench      measures Weft beside OpenSM; make fuzz runs libFuzzer

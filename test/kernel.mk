@@ -2,7 +2,8 @@
 # test/kernel/cases/. CASES picks among them, SM=opensm runs them on OpenSM, and KERNEL=6.12 takes
 # that series of Debian's kernels in place of the usual one.
 
-CASES ?= $(basename $(notdir $(wildcard test/kernel/cases/*.sh)))
+# The longest goes first, so that no CPU is idle at the end.
+CASES ?= service $(filter-out service,$(basename $(notdir $(wildcard test/kernel/cases/*.sh))))
 
 .PHONY: test-kernel kernel-guest kernel-programs
 

@@ -10,7 +10,7 @@ PACKAGES_browser := $(PACKAGES_build) jq chromium chromium-driver python3-seleni
 PACKAGES_lint := $(PACKAGES_build) libcmocka-dev clang-format clang-tidy shellcheck node-typescript
 PACKAGES_packages := $(PACKAGES_build) dpkg-dev lintian rpm cpio
 PACKAGES_kernel := $(PACKAGES_build) dpkg-dev qemu-system-x86 mmdebstrap libarchive-tools kmod \
-	xz-utils libelf1 tshark
+	uidmap xz-utils libelf1 tshark
 PACKAGES_fuzz := $(PACKAGES_build) libcmocka-dev clang libclang-rt-dev
 
 .PHONY: demo
