@@ -1,16 +1,50 @@
+/*
+ * A turn against the order starts two searches among the channels that lie between its own two:
+ * forward from the one that it leads to, and backward from the other. They take steps in turn. If
+ * they meet, the turn would close a cycle. Otherwise what the first to finish has found moves past
+ * the other end, so the work follows the smaller of the two sets.
+ */
 #include "routing/acyclic.h"
 
 #include "core/base/alloc.h"
 #include "core/base/bitset.h"
+#include "core/base/vector.h"
+
+/* The order is a circular list. Labels rise along it, with gaps for the channels that move. */
+struct place {
+    uint64_t label;
+    uint32_t previous, next;
+};
+
+struct search {
+    uint32_t *found;
+    uint32_t count, done;
+    uint64_t mark;
+};
 
 struct acyclic {
     struct turns *turns;
-    uint32_t *order;     /* the channel at each position */
-    uint32_t *positions; /* of each channel */
-    uint32_t *found;     /* the positions that the current search has reached */
-    uint32_t *moved;
-    uint64_t *before, *after; /* sets of positions: what each of the two searches found */
+    uint32_t head;        /* the place that starts and ends the list; no channel's */
+    struct place *places; /* by channel */
+    uint64_t *marks;      /* by channel: that of the last search to find it */
+    struct search forward, backward;
 };
+
+static void spread_labels(struct acyclic *acyclic)
+{
+    struct place *places = acyclic->places;
+    uint64_t label = 0, gap = UINT64_MAX / (acyclic->head + UINT64_C(1));
+    for (uint32_t at = places[acyclic->head].next; at != acyclic->head; at = places[at].next)
+        places[at].label = label += gap;
+}
+
+static void link_after(struct place *places, uint32_t previous, uint32_t channel)
+{
+    places[channel].previous = previous;
+    places[channel].next = places[previous].next;
+    places[places[previous].next].previous = channel;
+    places[previous].next = channel;
+}
 
 struct acyclic *acyclic_with_order(struct turns *turns, const uint32_t *order)
 {
@@ -18,15 +52,16 @@ struct acyclic *acyclic_with_order(struct turns *turns, const uint32_t *order)
     struct acyclic *acyclic = NEW(struct acyclic);
     *acyclic = (struct acyclic){
         .turns = turns,
-        .order = xmemdup(order, count * sizeof *order),
-        .positions = NEW_ARRAY(uint32_t, count),
-        .found = NEW_ARRAY(uint32_t, count + 1),
-        .moved = NEW_ARRAY(uint32_t, count),
-        .before = NEW_ARRAY(uint64_t, count / 64 + 1),
-        .after = NEW_ARRAY(uint64_t, count / 64 + 1),
+        .head = count,
+        .places = NEW_ARRAY(struct place, count + 1),
+        .marks = NEW_ARRAY(uint64_t, count),
+        .forward.found = NEW_ARRAY(uint32_t, count + 1),
+        .backward.found = NEW_ARRAY(uint32_t, count + 1),
     };
+    acyclic->places[count] = (struct place){0, count, count};
     for (uint32_t position = 0; position < count; position++)
-        acyclic->positions[acyclic->order[position]] = position;
+        link_after(acyclic->places, position ? order[position - 1] : count, order[position]);
+    spread_labels(acyclic);
     return acyclic;
 }
 
@@ -42,101 +77,112 @@ void acyclic_free(struct acyclic *acyclic)
 {
     if (!acyclic)
         return;
-    free(acyclic->order);
-    free(acyclic->positions);
-    free(acyclic->found);
-    free(acyclic->moved);
-    free(acyclic->before);
-    free(acyclic->after);
+    free(acyclic->places);
+    free(acyclic->marks);
+    free(acyclic->forward.found);
+    free(acyclic->backward.found);
     free(acyclic);
 }
 
 bool acyclic_follows_order(const struct acyclic *acyclic, uint32_t in, uint32_t out)
 {
-    return acyclic->positions[in] < acyclic->positions[out];
+    return acyclic->places[in].label < acyclic->places[out].label;
 }
 
-/* Queues a position if it is wanted and new. A branch here would be too hard to predict. */
-static uint32_t reach(uint64_t *set, uint32_t *queue, uint32_t count, uint32_t position,
-                      bool is_wanted)
+/* Queues a channel if it is wanted and new. A branch here would be too hard to predict. */
+static inline void reach(uint64_t *marks, struct search *search, uint32_t channel, bool is_wanted)
 {
-    bool is_new = is_wanted & !bitset_has(set, position);
-    bitset_add_if(set, position, is_new);
-    queue[count] = position;
-    return count + is_new;
+    bool is_new = is_wanted & (marks[channel] != search->mark);
+    marks[channel] = is_new ? search->mark : marks[channel];
+    search->found[search->count] = channel;
+    search->count += is_new;
 }
 
-/* Finds what follows `out` and stands before `in`. False if that includes `in` itself. */
-static bool search_forward(struct acyclic *acyclic, uint32_t in, uint32_t out)
+/* Each of these two takes one channel's turns, and tells whether it met the other search. */
+static bool step_forward(struct acyclic *acyclic, uint64_t limit)
 {
     const struct turns *turns = acyclic->turns;
-    uint32_t *queue = acyclic->found, limit = acyclic->positions[in];
-    uint32_t count = reach(acyclic->after, queue, 0, acyclic->positions[out], true);
-    for (uint32_t i = 0; i < count && !bitset_has(acyclic->after, limit); i++) {
-        uint32_t channel = acyclic->order[queue[i]];
-        const uint32_t *next = &acyclic->positions[turns_first_out(turns, channel)];
-        for (unsigned word = 0; word < turns->words; word++)
-            for (uint64_t rest = turns_row(turns, channel)[word]; rest; rest &= rest - 1) {
-                uint32_t position = next[word * 64 + __builtin_ctzll(rest)];
-                count = reach(acyclic->after, queue, count, position, position <= limit);
-            }
-    }
-    return !bitset_has(acyclic->after, limit);
+    struct search search = acyclic->forward;
+    uint32_t channel = search.found[search.done++], first = turns_first_out(turns, channel);
+    bool have_met = false;
+    for (unsigned word = 0; word < turns->words; word++)
+        for (uint64_t rest = turns_row(turns, channel)[word]; rest; rest &= rest - 1) {
+            uint32_t later = first + word * 64 + __builtin_ctzll(rest);
+            have_met |= acyclic->marks[later] == acyclic->backward.mark;
+            reach(acyclic->marks, &search, later, acyclic->places[later].label < limit);
+        }
+    acyclic->forward = search;
+    return have_met;
 }
 
-/* Finds what leads to `in` and stands after `out`. */
-static void search_backward(struct acyclic *acyclic, uint32_t in, uint32_t out)
+static bool step_backward(struct acyclic *acyclic, uint64_t limit)
 {
     const struct graph *graph = acyclic->turns->graph;
-    uint32_t *queue = acyclic->found, limit = acyclic->positions[out];
-    uint32_t count = reach(acyclic->before, queue, 0, acyclic->positions[in], true);
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t channel = acyclic->order[queue[i]], output = graph_output_index(graph, channel);
-        FOR_EACH_OUTPUT(back, graph, graph->channels[channel].from) {
-            uint32_t earlier = graph->channels[back].reverse;
-            uint32_t position = acyclic->positions[earlier];
-            bool turns_here = bitset_has(turns_row(acyclic->turns, earlier), output);
-            count = reach(acyclic->before, queue, count, position, turns_here & (position > limit));
-        }
+    struct search search = acyclic->backward;
+    uint32_t channel = search.found[search.done++], output = graph_output_index(graph, channel);
+    bool have_met = false;
+    FOR_EACH_OUTPUT(back, graph, graph->channels[channel].from) {
+        uint32_t earlier = graph->channels[back].reverse;
+        if (!bitset_has(turns_row(acyclic->turns, earlier), output))
+            continue;
+        have_met |= acyclic->marks[earlier] == acyclic->forward.mark;
+        reach(acyclic->marks, &search, earlier, acyclic->places[earlier].label > limit);
     }
+    acyclic->backward = search;
+    return have_met;
 }
 
-/* Appends, in rising order, the positions that either set has in the words from first to last. */
-static uint32_t *list_positions(const uint64_t *set, const uint64_t *other, uint32_t first,
-                                uint32_t last, uint32_t *end)
+static int compare_labels(const void *a, const void *b, void *context)
 {
-    for (uint32_t word = first; word <= last; word++)
-        for (uint64_t rest = set[word] | other[word]; rest; rest &= rest - 1)
-            *end++ = word * 64 + __builtin_ctzll(rest);
-    return end;
+    const struct place *places = context;
+    return COMPARE(places[*(const uint32_t *)a].label, places[*(const uint32_t *)b].label);
 }
 
-/* Deals the positions found out again: first to the backward search, then to the forward one. */
-static void reorder(struct acyclic *acyclic, uint32_t first, uint32_t last)
+/* Moves what a search has found, in its present order, to just before or after a channel. */
+static void move_beside(struct acyclic *acyclic, struct search *search, uint32_t anchor,
+                        bool goes_before)
 {
-    const uint64_t *before = acyclic->before, *after = acyclic->after;
-    uint32_t *found = acyclic->found, *moved = acyclic->moved;
-    list_positions(after, after, first, last, list_positions(before, before, first, last, moved));
-    uint32_t count = list_positions(before, after, first, last, found) - found;
-    for (uint32_t i = 0; i < count; i++)
-        moved[i] = acyclic->order[moved[i]];
-    for (uint32_t i = 0; i < count; i++) {
-        acyclic->order[found[i]] = moved[i];
-        acyclic->positions[moved[i]] = found[i];
+    struct place *places = acyclic->places;
+    qsort_r(search->found, search->count, sizeof *search->found, compare_labels, places);
+    for (uint32_t i = 0; i < search->count; i++) {
+        const struct place *place = &places[search->found[i]];
+        places[place->previous].next = place->next;
+        places[place->next].previous = place->previous;
     }
+    uint32_t previous = goes_before ? places[anchor].previous : anchor,
+             next = places[previous].next;
+    uint64_t end = next == acyclic->head ? UINT64_MAX : places[next].label;
+    uint64_t gap = (end - places[previous].label) / (search->count + UINT64_C(1));
+    for (uint32_t i = 0; i < search->count; previous = search->found[i++]) {
+        link_after(places, previous, search->found[i]);
+        places[search->found[i]].label = places[previous].label + gap;
+    }
+    if (!gap)
+        spread_labels(acyclic);
+}
+
+static void start_search(struct acyclic *acyclic, struct search *search, uint32_t channel,
+                         uint64_t mark)
+{
+    *search = (struct search){search->found, 1, 0, mark};
+    search->found[0] = channel;
+    acyclic->marks[channel] = mark;
 }
 
 static bool make_room(struct acyclic *acyclic, uint32_t in, uint32_t out)
 {
-    uint32_t first = acyclic->positions[out] / 64, last = acyclic->positions[in] / 64;
-    bool possible = search_forward(acyclic, in, out);
-    if (possible) {
-        search_backward(acyclic, in, out);
-        reorder(acyclic, first, last);
-    }
-    for (uint32_t word = first; word <= last; word++)
-        acyclic->before[word] = acyclic->after[word] = 0;
-    return possible;
+    struct search *forward = &acyclic->forward, *backward = &acyclic->backward;
+    start_search(acyclic, forward, out, backward->mark + 1);
+    start_search(acyclic, backward, in, forward->mark + 1);
+    while (forward->done < forward->count && backward->done < backward->count)
+        if (forward->count <= backward->count ? step_forward(acyclic, acyclic->places[in].label)
+                                              : step_backward(acyclic, acyclic->places[out].label))
+            return false;
+    if (forward->done == forward->count)
+        move_beside(acyclic, forward, in, false);
+    else
+        move_beside(acyclic, backward, out, true);
+    return true;
 }
 
 bool acyclic_add(struct acyclic *acyclic, uint32_t in, uint32_t out)

@@ -1,6 +1,6 @@
 /*
  * A set of turns that grows but never gains a cycle. It keeps the channels in an order that every
- * turn follows (Pearce and Kelly), so most additions are one comparison, and the others search
+ * turn follows, so most additions are one comparison, and the others search
  * only the channels that lie between the two.
  */
 #pragma once
