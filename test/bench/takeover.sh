@@ -1,6 +1,7 @@
 #!/bin/bash
-# The master is killed on devices that take 1 ms over each SMP, with a spine drained and every host
-# in its IPoIB groups. The release runs beside this build, unless TAKEOVER_SIDES is "weft".
+# The master is killed on devices that take 1 ms over each SMP, with a switch drained and every host
+# in its IPoIB groups; then its successor is restarted. The release runs beside this build, unless
+# TAKEOVER_SIDES is "weft".
 # TAKEOVER_RADIX picks the three-level fat tree.
 # shellcheck source=test/support/bench.sh
 source "$(dirname "$0")/../support/bench.sh"
@@ -31,6 +32,20 @@ load_at_rest() {
 # The sweeper has nothing left to do once a requested sweep is over.
 finish_work() {
     wait_until weftctl --control "$1.sock" sweep >/dev/null 2>&1 || fail "$1 never rests" "$1.log"
+}
+
+# restart SIDE PROGRAM
+restart() {
+    local asker started_at
+    sim fault service all 1ms
+    start_on 2 restart-asker await_path --any-sm
+    asker=$PID
+    wait_for_line restart-asker ready
+    started_at=$(now)
+    start_sm standby "$hosts" "$2" -p 1
+    wait "$asker"
+    echo "restart=$(calculate "($(tail -n 1 restart-asker) - $started_at) / 1e6" %.2f)" >>"$WORK/$1.txt"
+    stop "$PID" || true
 }
 
 # take_over SIDE PROGRAM
@@ -74,6 +89,7 @@ take_over() {
     weftctl --control standby.sock undrain core009 >/dev/null
     sim query up >/dev/null || fail "$1's standby left the subnet unsound" standby.log
     stop "$standby" || true
+    restart "$1" "$2"
     stop_emulator
 }
 
@@ -81,7 +97,7 @@ both() {
     FIGURES=("$(value_of "$1" released.txt)" "$(value_of "$1" weft.txt)")
 }
 
-printf '%s=0\n' path gets entries lost drains >released.txt
+printf '%s=0\n' path gets entries lost drains restart >released.txt
 [ "${TAKEOVER_SIDES:-}" = weft ] || { build_released && take_over released "$RELEASED"; }
 take_over weft weftsm
 cd "$WORK"
@@ -94,6 +110,7 @@ table "kill -9 of the master of fattree:$radix,3 on weftsim, with 1 ms of servic
     both entries && compare_to_limit "Table entries changed" "${FIGURES[@]}" 0
     both lost && compare_to_limit "Group members lost" "${FIGURES[@]}" 0
     both drains && compare_to_limit "Drains lost" "${FIGURES[@]}" 0
+    both restart && compare "A restart of the successor to a path, s" "${FIGURES[@]}"
 } | if [ "${TAKEOVER_SIDES:-}" = weft ]; then
     awk -F ' [|] ' -v OFS=' | ' 'NR > 1 { sub(/The same/, "Kill to a path", $1); $2 = $4 = "-"; print }'
 else

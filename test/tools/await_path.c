@@ -1,9 +1,11 @@
 /*
  * await_path: prints "ready", and then, once the port has been told of another SM and that SM has
  * given it a path to the SM that it had before, the time in microseconds since the epoch.
+ * With --any-sm the path may come from the same SM.
  */
 #include <err.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/time.h>
 
 #include "core/base/clock.h"
@@ -47,7 +49,7 @@ static bool gets_path(struct asker *asker, uint16_t destination)
     return has_path;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct error error;
     struct asker asker = {.transport = umad_transport_open(0, &error)};
@@ -58,7 +60,8 @@ int main(void)
     uint16_t old_sm = asker.sm_lid;
     puts("ready");
     fflush(stdout);
-    while (!has_new_sm(&asker, old_sm) || !gets_path(&asker, old_sm))
+    bool awaits_new_sm = argc < 2 || strcmp(argv[1], "--any-sm") != 0;
+    while ((awaits_new_sm && !has_new_sm(&asker, old_sm)) || !gets_path(&asker, old_sm))
         clock_nap(LOOK_INTERVAL);
     struct timeval now;
     gettimeofday(&now, NULL);
