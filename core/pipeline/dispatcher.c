@@ -8,6 +8,8 @@
 #include "core/base/alloc.h"
 #include "core/base/cache.h"
 #include "core/base/thread.h"
+#include "core/pipeline/lane.h"
+#include "core/pipeline/meter.h"
 
 enum {
     JOBS_PER_TURN = MOST_LOOK_AHEAD,
@@ -23,41 +25,6 @@ enum {
 
 /* By then Linux has given up. A program that asks for a table may wait much longer. */
 #define LONGEST_QUICK_WAIT (4 * SECOND)
-
-static const struct lane_rules {
-    unsigned strand_count;        /* sources share a strand when they are equal modulo this */
-    unsigned limit, strand_limit; /* on the jobs that wait; 0 where our own windows bound them */
-} lane_rules[LANE_COUNT] = {
-    [LANE_SM_INFO] = {16, 2048, 1024},     [LANE_TRAPS] = {256, 16384, 1024},
-    [LANE_REPLIES] = {32, 0, 0},           [LANE_SA] = {65536, 131072, 8192},
-    [LANE_SA_LONG] = {4096, 131072, 8192}, [LANE_SA_LONGEST] = {4096, 16384, 256},
-};
-
-struct strand {
-    struct job *first, *last;
-    struct strand *next_ready;
-    unsigned count;
-    bool scheduled; /* ready, or claimed by a worker */
-    struct sa_load
-        load; /* in LANE_SA, where each LID has a strand: its load in all the SA's lanes */
-};
-
-/* The jobs that a worker took from a strand, and then what they cost. */
-struct claim {
-    struct strand *strand;
-    struct job *jobs;
-    uint32_t source;
-    struct sa_load load;
-};
-
-struct lane_queue {
-    struct strand *strands, *first_ready, *last_ready;
-    unsigned queued, scheduled, claimed;
-};
-
-struct meter {
-    _Atomic int64_t count, wait, worst_wait, service, waits[WAIT_CLASSES];
-};
 
 /* A job while it runs. */
 struct run {
@@ -110,7 +77,7 @@ struct dispatcher *dispatcher_new(void)
     dispatcher->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pthread_mutex_init(&dispatcher->resize_lock, NULL);
     for (unsigned lane = 0; lane < LANE_COUNT; lane++)
-        dispatcher->lanes[lane].strands = NEW_ARRAY(struct strand, lane_rules[lane].strand_count);
+        lane_init(&dispatcher->lanes[lane], lane);
     STAILQ_INIT(&dispatcher->held_jobs);
     for (unsigned i = 0; i < MAX_WORKERS; i++) {
         dispatcher->workers[i].dispatcher = dispatcher;
@@ -121,26 +88,14 @@ struct dispatcher *dispatcher_new(void)
     return dispatcher;
 }
 
-static void drop_jobs(struct job *job)
-{
-    for (struct job *next; job; job = next) {
-        next = STAILQ_NEXT(job, link);
-        job->run(job, true);
-    }
-}
-
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     if (!dispatcher)
         return;
     dispatcher_resize(dispatcher, 0);
-    for (struct lane_queue *lane = dispatcher->lanes; lane < dispatcher->lanes + LANE_COUNT;
-         lane++) {
-        for (struct strand *strand = lane->first_ready; strand; strand = strand->next_ready)
-            drop_jobs(strand->first);
-        free(lane->strands);
-    }
-    drop_jobs(STAILQ_FIRST(&dispatcher->held_jobs));
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++)
+        lane_destroy(&dispatcher->lanes[lane]);
+    jobs_drop(STAILQ_FIRST(&dispatcher->held_jobs));
     for (unsigned i = 0; i < MAX_WORKERS; i++)
         wakeup_destroy(&dispatcher->workers[i].wakeup);
     free(dispatcher);
@@ -160,13 +115,6 @@ void dispatcher_look_ahead(struct dispatcher *dispatcher, job_look_ahead *look, 
 {
     dispatcher->look_ahead = look;
     dispatcher->look_ahead_context = context;
-}
-
-static void make_ready(struct lane_queue *lane, struct strand *strand)
-{
-    strand->next_ready = NULL;
-    *(lane->first_ready ? &lane->last_ready->next_ready : &lane->first_ready) = strand;
-    lane->last_ready = strand;
 }
 
 static bool has_ready(const struct dispatcher *dispatcher, enum lane lane)
@@ -229,15 +177,6 @@ static void unlock_and_wake(struct dispatcher *dispatcher, struct wakeup *wakeup
         wakeup_signal(wakeup);
 }
 
-/* A lane that is half full admits only sources that have less than an equal share of that half. */
-static bool has_room(const struct lane_rules *rules, const struct lane_queue *lane,
-                     const struct strand *strand)
-{
-    unsigned half = rules->limit / 2;
-    return !rules->limit || (strand->count < rules->strand_limit && lane->queued < rules->limit &&
-                             (lane->queued < half || strand->count < half / lane->scheduled));
-}
-
 /* So that a few long requests cannot use up the budget, they get only what answers may have. */
 static bool fits_budget(struct dispatcher *dispatcher, const struct job *job)
 {
@@ -249,7 +188,7 @@ static bool fits_budget(struct dispatcher *dispatcher, const struct job *job)
 
 static struct sa_load *load_of(struct dispatcher *dispatcher, uint32_t source)
 {
-    return &dispatcher->lanes[LANE_SA].strands[source % lane_rules[LANE_SA].strand_count].load;
+    return &lane_strand(&dispatcher->lanes[LANE_SA], source)->load;
 }
 
 void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
@@ -262,39 +201,22 @@ void dispatcher_submit(struct dispatcher *dispatcher, struct job_list *jobs)
     for (struct job *job = STAILQ_FIRST(jobs), *next; job; job = next) {
         next = STAILQ_NEXT(job, link);
         struct lane_queue *lane = &dispatcher->lanes[job->lane];
-        const struct lane_rules *rules = &lane_rules[job->lane];
-        struct strand *strand = &lane->strands[job->source % rules->strand_count];
-        if (!has_room(rules, lane, strand) || !fits_budget(dispatcher, job)) {
+        struct strand *strand = lane_strand(lane, job->source);
+        if (!lane_has_room(lane, strand) || !fits_budget(dispatcher, job)) {
             ++*(job->lane >= LANE_SA ? &dispatcher->dropped_full : &dispatcher->dropped_smps);
             if (job->lane >= LANE_SA)
                 load_of(dispatcher, job->source)->dropped++;
             STAILQ_NEXT(job, link) = refused;
             refused = job;
-            continue;
-        }
-        STAILQ_NEXT(job, link) = NULL;
-        *(strand->first ? &STAILQ_NEXT(strand->last, link) : &strand->first) = job;
-        strand->last = job;
-        strand->count++;
-        lane->queued++;
-        if (!strand->scheduled) {
-            strand->scheduled = more_to_do = true;
+        } else if (lane_add(lane, strand, job)) {
+            more_to_do = true;
             /* More workers than CPUs do not help, unless they are busy with something long. */
             urgent |= job->lane < LANE_REPLIES || dispatcher->lanes[LANE_SA_LONGEST].claimed;
-            lane->scheduled++;
-            make_ready(lane, strand);
         }
     }
     unlock_and_wake(dispatcher, more_to_do ? rouse(dispatcher, urgent) : NULL);
     STAILQ_INIT(jobs);
-    drop_jobs(refused);
-}
-
-/* Only the worker itself writes its counters, so they need no locked instruction. */
-static void add(_Atomic int64_t *counter, int64_t amount)
-{
-    int64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
-    atomic_store_explicit(counter, sum, memory_order_relaxed);
+    jobs_drop(refused);
 }
 
 static void pay_owed_wakeup(struct worker *worker)
@@ -382,12 +304,6 @@ static bool run_job(struct worker *worker, struct job *job, int64_t wait, struct
     return !is_stale && run.outcome == RUN_ENDS;
 }
 
-static unsigned wait_class(int64_t wait)
-{
-    uint64_t units = wait / wait_class_limit(0);
-    return units ? MIN(64 - __builtin_clzll(units), WAIT_CLASSES - 1) : 0;
-}
-
 /* The thread that wrote the job is most likely on another CPU. */
 __attribute__((always_inline)) static inline void prefetch_job(const struct job *job)
 {
@@ -410,43 +326,18 @@ static int64_t run_jobs(struct worker *worker, struct claim *claim, int64_t now)
 
         int64_t service = now - started - (worker->nested_time - nested_before);
         worker->nested_time += service;
-        add(&meter->service, service);
-        add(&worker->busy, service);
+        count_up(&meter->service, service);
+        count_up(&worker->busy, service);
         claim->load.service += service;
         if (!is_done)
             continue;
         claim->load.requests++;
-        add(&meter->waits[wait_class(wait)], 1);
-        add(&meter->count, 1);
-        add(&meter->wait, wait);
-        add(&meter->worst_wait, MAX(wait - meter->worst_wait, 0));
-        add(&worker->count, 1);
+        meter_count_job(meter, wait);
+        count_up(&worker->count, 1);
         if (++worker->jobs_since_wakeup >= JOBS_PER_WAKEUP)
             pay_owed_wakeup(worker);
     }
     return now;
-}
-
-/* Takes at most that many jobs from the first ready strand, and returns how many it took. */
-static unsigned claim_strand(struct lane_queue *lane, unsigned most, struct claim *claim)
-{
-    struct strand *strand = lane->first_ready;
-    unsigned taken = MIN(strand->count, most);
-    *claim = (struct claim){.strand = strand, .jobs = strand->first};
-    if (taken == strand->count) {
-        strand->first = NULL;
-    } else {
-        struct job *last = strand->first;
-        for (unsigned i = 1; i < taken; i++)
-            last = STAILQ_NEXT(last, link);
-        strand->first = STAILQ_NEXT(last, link);
-        STAILQ_NEXT(last, link) = NULL;
-    }
-    strand->count -= taken;
-    lane->first_ready = strand->next_ready;
-    lane->queued -= taken;
-    lane->claimed++;
-    return taken;
 }
 
 /* Returns how many strands it claimed for one turn. A share is left for each other worker. */
@@ -457,7 +348,7 @@ static unsigned claim_strands(struct dispatcher *dispatcher, enum lane index, st
         index == LANE_SA ? MAX(lane->queued / MAX(dispatcher->worker_count, 1), LEAST_SHARE) : 0;
     unsigned room = index > LANE_SA ? 1 : JOBS_PER_TURN, count = 0, taken = 0;
     do
-        taken += claim_strand(lane, room - taken, &claims[count++]);
+        taken += lane_claim(lane, room - taken, &claims[count++]);
     while (lane->first_ready && taken < MIN(share, room));
     return count;
 }
@@ -478,14 +369,7 @@ static void look_ahead(const struct dispatcher *dispatcher, const struct claim *
 
 static void end_claim(struct dispatcher *dispatcher, enum lane index, const struct claim *claim)
 {
-    struct lane_queue *lane = &dispatcher->lanes[index];
-    lane->claimed--;
-    if (claim->strand->first) {
-        make_ready(lane, claim->strand);
-    } else {
-        claim->strand->scheduled = false;
-        lane->scheduled--;
-    }
+    lane_release(&dispatcher->lanes[index], claim->strand);
     if (index < LANE_SA)
         return;
     struct sa_load *load = load_of(dispatcher, claim->source);
@@ -639,15 +523,8 @@ void dispatcher_read_stats(struct dispatcher *dispatcher, struct pipeline_stats 
     stats->receiver_count = dispatcher->meter_count;
     for (unsigned index = 0; index < dispatcher->meter_count; index++) {
         struct receiver_stats sum = {.name = dispatcher->meter_names[index]};
-        for (unsigned i = 0; i < dispatcher->most_workers; i++) {
-            const struct meter *meter = &dispatcher->workers[i].meters[index];
-            sum.count += meter->count;
-            sum.wait += meter->wait;
-            sum.worst_wait = MAX(sum.worst_wait, meter->worst_wait);
-            sum.service += meter->service;
-            for (unsigned slot = 0; slot < WAIT_CLASSES; slot++)
-                sum.waits[slot] += meter->waits[slot];
-        }
+        for (unsigned i = 0; i < dispatcher->most_workers; i++)
+            meter_add_to(&dispatcher->workers[i].meters[index], &sum);
         stats->receivers[index] = sum;
     }
     stats->sa_dropped_full = dispatcher->dropped_full;
