@@ -8,7 +8,7 @@ enum { FEWEST_LIDS = 1024, MOST_SWITCHES = 5 };
 
 /* One direction of a path. */
 struct trail {
-    const struct port *exit; /* NULL once it has ended */
+    const struct port *output; /* NULL once it has ended */
     const struct node *next;
     unsigned lid;
 };
@@ -39,17 +39,17 @@ static void follow_trails(const struct map *map, struct trail *trails, unsigned 
 {
     for (unsigned switches = 0; switches < MOST_SWITCHES; switches++) {
         for (struct trail *trail = trails; trail < trails + count; trail++) {
-            bool goes_on = trail->exit && map_is_switch(map, trail->exit->peer.node);
-            trail->next = goes_on ? map->nodes[trail->exit->peer.node] : NULL;
+            bool goes_on = trail->output && map_is_switch(map, trail->output->peer.node);
+            trail->next = goes_on ? map->nodes[trail->output->peer.node] : NULL;
             if (trail->next && trail->lid < shared_size(trail->next->lft))
                 prefetch(trail->next->lft + trail->lid, 1);
         }
         for (struct trail *trail = trails; trail < trails + count; trail++) {
             unsigned number = trail->next ? node_out_port(trail->next, trail->lid) : 0;
             bool goes_on = number && number <= trail->next->port_count;
-            trail->exit = goes_on ? &trail->next->ports[number] : NULL;
+            trail->output = goes_on ? &trail->next->ports[number] : NULL;
             if (goes_on)
-                prefetch(&trail->exit->sl2vl, sizeof(struct port) - offsetof(struct port, sl2vl));
+                prefetch(&trail->output->sl2vl, sizeof(struct port) - offsetof(struct port, sl2vl));
         }
     }
 }
@@ -70,8 +70,8 @@ static void look_at(const struct sa *sa, const struct map *map, const struct mad
         if (!sender || !destination)
             continue;
         prefetch(destination->pkeys, 1);
-        trails[trail_count++] = (struct trail){.exit = sender, .lid = destination->lid};
-        trails[trail_count++] = (struct trail){.exit = destination, .lid = sender->lid};
+        trails[trail_count++] = (struct trail){.output = sender, .lid = destination->lid};
+        trails[trail_count++] = (struct trail){.output = destination, .lid = sender->lid};
     }
     follow_trails(map, trails, trail_count);
     for (unsigned i = 0; i < count; i++)

@@ -27,11 +27,11 @@ static void cross_port(struct walk *walk, const struct port *port)
         walk->rate = quantity_min(QUANTITY_RATE, walk->rate, port->rate_code);
 }
 
-static uint16_t dropped_sls(const struct port *exit, unsigned row)
+static uint16_t dropped_sls(const struct port *output, unsigned row)
 {
-    if ((row + 1) * SL2VL_SIZE > shared_size(exit->sl2vl))
+    if ((row + 1) * SL2VL_SIZE > shared_size(output->sl2vl))
         return 0;
-    uint64_t vls = load64(exit->sl2vl + row * SL2VL_SIZE);
+    uint64_t vls = load64(output->sl2vl + row * SL2VL_SIZE);
     /* Leaves the lowest bit of each nibble that holds DROP_VL. */
     vls &= vls >> 2;
     vls &= vls >> 1 & UINT64_C(0x1111111111111111);
@@ -59,18 +59,18 @@ static void end_walk(struct walk *walk, const char *failure)
 /* Both ends of a cable run at one rate and MTU, so only the port that sends is read. */
 static inline void cross_cable(struct walk *walk, const struct node *node, unsigned number)
 {
-    const struct port *exit = &node->ports[number];
-    if (!exit->peer.node) {
+    const struct port *output = &node->ports[number];
+    if (!output->peer.node) {
         end_walk(walk, "the route leaves by a port with no link");
         return;
     }
-    cross_port(walk, exit);
-    if (exit->sl2vl)
-        walk->dropped_sls |= dropped_sls(exit, node->type == NODE_SWITCH ? walk->at.port : 0);
+    cross_port(walk, output);
+    if (output->sl2vl)
+        walk->dropped_sls |= dropped_sls(output, node->type == NODE_SWITCH ? walk->at.port : 0);
     if (walk->trace)
         walk->trace->hops[walk->trace->hop_count++] =
-            (struct sa_hop){port_ref(node->id, number), exit->peer};
-    walk->at = exit->peer;
+            (struct sa_hop){port_ref(node->id, number), output->peer};
+    walk->at = output->peer;
     walk->hops++;
 }
 

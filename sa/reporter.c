@@ -270,7 +270,7 @@ static void send_batch(struct feed *feed, const struct mad_address *to)
     }
 }
 
-/* A Report that is sent again arrives late, and must not follow newer news of its subject. */
+/* A Report that is sent again arrives late, and must not follow a newer one on its subject. */
 static bool batch_has_subject(const struct feed *feed, const struct notice *notice)
 {
     for (unsigned i = 0; i < feed->batch_count; i++)
