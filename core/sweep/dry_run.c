@@ -12,10 +12,12 @@
 #include "core/sweep/dry_run/verdict_text.h"
 #include "core/wire/field.h"
 
+enum { TOPIC_BITS = 3 };
+
 static uint64_t subject_of(const struct note *note)
 {
-    return (uint64_t)note->port.node << 40 | (uint64_t)note->port.port << 32 | note->topic << 16 |
-           note->detail;
+    uint64_t port = (uint64_t)note->port.node << 8 | note->port.port;
+    return ((port << 16 | note->vport) << TOPIC_BITS | note->topic) << 16 | note->detail;
 }
 
 struct dry_run *dry_run_new(void)
@@ -39,7 +41,7 @@ static void add(struct dry_run *all, struct note note)
 
 static void count(struct dry_run *all, struct port_ref port, enum counted what, unsigned number)
 {
-    add(all, (struct note){port, COUNTED, what, 0, number});
+    add(all, (struct note){port, COUNTED, what, 0, number, 0});
 }
 
 static bool zero_means_no_change(enum MAD_FIELDS field)
@@ -68,20 +70,37 @@ static void note_port_field(struct dry_run *all, const struct map *map, const st
     if (field == IB_PORT_CLIENT_REREG_F && wanted)
         guid_table_put(&all->reregistering, subject_of(&(struct note){.port = set->about}), 1);
     else if (wanted || !zero_means_no_change(field))
-        add(all,
-            (struct note){set->about, PORT_FIELD, field, shown,
-                          field == IB_PORT_STATE_F && wanted == PORT_ARMED ? PORT_ACTIVE : wanted});
+        add(all, (struct note){
+                     set->about, PORT_FIELD, field, shown,
+                     field == IB_PORT_STATE_F && wanted == PORT_ARMED ? PORT_ACTIVE : wanted, 0});
 }
 
-static void note_pkeys(struct dry_run *all, const struct map *map, const struct noted_set *set)
+static void note_pkeys(struct dry_run *all, const uint16_t *table, const struct noted_set *set,
+                       unsigned vport)
 {
-    const struct port *port = map_port(map, set->about);
     size_t first = (size_t)(set->modifier & 0xffff) * PKEY_BLOCK_SIZE;
     for (size_t i = 0; i < PKEY_BLOCK_SIZE; i++) {
-        uint16_t held = first + i < port_pkey_count(port) ? port->pkeys[first + i] : 0;
+        uint16_t held = first + i < shared_size(table) / sizeof *table ? table[first + i] : 0;
         add(all, (struct note){set->about, PKEY, first + i, held & PKEY_BASE ? held : 0,
-                               load16(set->data + 2 * i)});
+                               load16(set->data + 2 * i), vport});
     }
+}
+
+static void note_vport(struct dry_run *all, const struct node *node, const struct noted_set *set)
+{
+    unsigned index = vport_modifier_index(set->modifier);
+    const struct vport *vport = node_vport(node, set->about.port, index);
+    if (!vport)
+        return;
+    if (set->receiver == &vport_pkey_receiver) {
+        note_pkeys(all, vport->pkeys, set, index);
+        return;
+    }
+    add(all, (struct note){set->about, PORT_FIELD, IB_PORT_LID_F, load16(vport->info + VPORT_LID),
+                           load16(set->data + VPORT_LID), index});
+    if (set->data[VPORT_STATE_AND_FLAGS] >> 4)
+        add(all, (struct note){set->about, PORT_FIELD, IB_PORT_STATE_F, vport_state(vport),
+                               PORT_ACTIVE, index});
 }
 
 static unsigned changed_entries(const struct node *node, const struct noted_set *set)
@@ -109,15 +128,17 @@ void dry_run_note(struct dry_run *all, const struct map *map, const struct noted
             note_port_field(all, map, set, field);
         note_port_field(all, map, set, IB_PORT_LINK_SPEED_EXT_ENABLED_F);
         if (set->data[SPEED_EXT2_BYTE] & SPEED_EXT2_ENABLED)
-            add(all, (struct note){set->about, XDR, 0, false, true});
+            add(all, (struct note){set->about, XDR, 0, false, true, 0});
     } else if (receiver == &switch_info_receiver) {
         for (enum MAD_FIELDS field = IB_SW_FIRST_F; field < IB_SW_LAST_F; field++)
             if (field != IB_SW_STATE_CHANGE_F)
                 add(all, (struct note){set->about, SWITCH_FIELD, field,
                                        field_get(node->switch_info, field),
-                                       field_get(set->data, field)});
+                                       field_get(set->data, field), 0});
     } else if (receiver == &pkey_receiver) {
-        note_pkeys(all, map, set);
+        note_pkeys(all, map_port(map, set->about)->pkeys, set, 0);
+    } else if (receiver == &vport_pkey_receiver || receiver == &vport_info_receiver) {
+        note_vport(all, node, set);
     } else if (receiver == &lft_receiver) {
         keep_old_table(all, node);
         count(all, set->about, LFT_ENTRIES, changed_entries(node, set));

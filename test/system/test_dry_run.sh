@@ -105,6 +105,16 @@ adaptive_routing() {
     weftsim wait up
 }
 
+virtual_ports() {
+    printf 'Default=0x7fff : ALL=full;\nvm=0x10 : 0x77=full;\n' >both
+    weftsim fault vport 'node00003 HCA-1' add 0x77
+    weftsm -o -P both --virt_enabled 2 -f sm.log >/dev/null
+    assert_verdict no-change '' -P both --virt_enabled 2
+    assert_verdict disruptive keys_removed=1 -P <(head -n 1 both) --virt_enabled 2
+    assert_contains verdict.json 'virtual port 1 of .*node00003'
+    assert_verdict disruptive lids_changed=1 -P both
+}
+
 planes() {
     weftsim fault quirk dual planes
     assert_fails 'fabric has planes' weftsm --dry-run
@@ -119,7 +129,7 @@ if [ $# != 0 ]; then
 fi
 script=$ROOT/test/system/${0##*/}
 assert_fails 'goes with --dry-run' weftsm --simulate fattree:2,2 --json
-side_by_side "$script" fattree:4,2 what_would_be_lost what_would_move adaptive_routing
+side_by_side "$script" fattree:4,2 what_would_be_lost what_would_move adaptive_routing virtual_ports
 printf '%s\n' 'Switch 4 "leaf"' '[1] "sm"[1] # 4xXDR' '[2] "dual"[1]' '[3] "dual"[2]' \
     'Hca 1 "sm"' '[1] "leaf"[1]' 'Hca 2 "dual"' '[1](a1) "leaf"[2]' '[2](a2) "leaf"[3]' >xdr.net
 side_by_side "$script" xdr.net planes

@@ -128,7 +128,7 @@ static bool has_same_shape(const struct node *node, const uint8_t *info)
            node->port_count == field_get(info, IB_NODE_NPORTS_F);
 }
 
-/* Only the switch's word on XDR counts, so that no host can make a fabric seem to have planes. */
+/* Only the switch's word on XDR counts, so that a faulty adapter cannot stop an older fabric. */
 static bool is_further_plane(const struct map *map, struct port_ref near, struct port_ref far,
                              struct port_ref owner)
 {

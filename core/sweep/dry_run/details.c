@@ -44,7 +44,10 @@ json_t *note_describe(const struct note *note, const struct map *map)
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
-    fprintf(out, "%s: ", port_name(map, note->port).text);
+    fprintf(out, "%s: ",
+            (note->vport ? vport_name(map, (struct vport_ref){note->port, note->vport})
+                         : port_name(map, note->port))
+                .text);
     print_note(out, note);
     fclose(out);
     json_t *line = json_stringn_nocheck(text, length);

@@ -16,13 +16,12 @@ struct walk {
     unsigned old_lid, new_lid;
 };
 
-static unsigned old_exit(const struct walk *walk, const struct node *node)
+unsigned dry_run_old_exit(const struct dry_run *all, const struct node *node, unsigned lid)
 {
-    const struct dry_run *all = walk->all;
     if (node->id >= all->old_tables.count || !all->old_tables.items[node->id].is_replaced)
-        return node_out_port(node, walk->old_lid);
+        return node_out_port(node, lid);
     const uint8_t *lft = all->old_tables.items[node->id].lft;
-    return walk->old_lid < shared_size(lft) ? lft[walk->old_lid] : NO_ROUTE;
+    return lid < shared_size(lft) ? lft[lid] : NO_ROUTE;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): `hops` bounds it. */
@@ -33,7 +32,7 @@ static enum fate fate_from(struct walk *walk, uint32_t id, unsigned hops)
     /* A route that comes back here is a loop. */
     walk->fates[id] = FATE_NO_ROUTE;
     const struct node *node = map_node(walk->map, id);
-    unsigned out = old_exit(walk, node);
+    unsigned out = dry_run_old_exit(walk->all, node, walk->old_lid);
     if (out > node->port_count || node->ports[out].state != PORT_ACTIVE || hops > 2 * MAX_HOPS)
         return FATE_NO_ROUTE;
     struct port_ref next = node->ports[out].peer;

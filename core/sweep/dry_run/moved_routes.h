@@ -9,3 +9,6 @@ struct moved_routes {
 };
 
 struct moved_routes dry_run_count_moved_routes(const struct dry_run *all, const struct map *map);
+
+/* The port by which the switch forwards a LID now, or NO_ROUTE. */
+unsigned dry_run_old_exit(const struct dry_run *all, const struct node *node, unsigned lid);

@@ -20,6 +20,7 @@ struct note {
     struct port_ref port;
     uint16_t topic, detail; /* a field, a P_Key index or an enum counted */
     uint64_t shown, wanted;
+    uint16_t vport; /* the index of a virtual port of `port`, or 0 */
 };
 
 struct old_table {
@@ -29,7 +30,7 @@ struct old_table {
 
 struct dry_run {
     struct guid_table *indices; /* by subject */
-    VECTOR(struct note) notes;  /* at the end, those of one port are together */
+    VECTOR(struct note) notes;  /* at the end, those of one port or virtual port are together */
     struct guid_table *reregistering;
     VECTOR(struct old_table) old_tables; /* by node id */
     unsigned rewritten_tables;

@@ -35,7 +35,7 @@ struct judge {
     unsigned adaptive_switches, ports_brought_up;
 };
 
-/* The notes of one port. */
+/* The notes of one port, or of one virtual port. */
 struct port_notes {
     const struct note *first, *end;
 };
@@ -99,6 +99,37 @@ static bool covers(uint64_t key, uint64_t other)
     return (key | (other & PKEY_FULL)) == key && !((key ^ other) & PKEY_BASE);
 }
 
+/* Without virt_enabled no adapter is asked for its virtual ports, so only their traces show. */
+static bool may_hide_vports(const struct map *map, const struct node *node, unsigned number)
+{
+    const struct port *host =
+        number <= node->port_count ? map_port(map, node->ports[number].peer) : NULL;
+    return !options_enable_vports(&map->policy->options) && host && host->guid &&
+           host->state == PORT_ACTIVE && host->capabilities2 & CAP2_VIRTUAL_PORTS;
+}
+
+/* Their LIDs are those that lead to a host, and are not its own. */
+static void count_hidden_vports(struct judge *judge, const struct dry_run *all)
+{
+    FOR_EACH_SWITCH(node, judge->map) {
+        for (unsigned lid = 1; lid <= field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F); lid++) {
+            unsigned out = dry_run_old_exit(all, node, lid);
+            if (out == node_out_port(node, lid) || !may_hide_vports(judge->map, node, out))
+                continue;
+            struct port_ref host = node->ports[out].peer;
+            const uint8_t *info = map_port(judge->map, host)->info;
+            bool is_own =
+                lid - field_get(info, IB_PORT_LID_F) < 1U << field_get(info, IB_PORT_LMC_F);
+            if (!is_own && count(judge, LIDS_CHANGED))
+                json_array_append_new(
+                    judge->tallies[LIDS_CHANGED].examples,
+                    json_sprintf(
+                        "%s: LID %u seems to be a virtual port's, which needs virt_enabled 2",
+                        port_name(judge->map, host).text, lid));
+        }
+    }
+}
+
 /* A key that only moves to another index is neither removed nor added. */
 static void judge_pkey(struct judge *judge, struct port_notes notes, const struct note *note)
 {
@@ -135,8 +166,12 @@ static void judge_port(struct judge *judge, struct port_notes notes)
 {
     struct port_ref ref = notes.first->port;
     const struct node *node = map_node(judge->map, ref.node);
+    const struct vport *vport =
+        notes.first->vport ? node_vport(node, ref.port, notes.first->vport) : NULL;
     judge_link(judge, notes);
-    if (node_is_endport(node, ref.port) && node_endport_is_live(node, ref.port))
+    if (notes.first->vport
+            ? vport && vport_state(vport) == PORT_ACTIVE
+            : node_is_endport(node, ref.port) && node_endport_is_live(node, ref.port))
         judge_endport(judge, notes);
     for (const struct note *note = notes.first; note < notes.end; note++)
         judge->adaptive_switches += note->topic == COUNTED && note->detail == ADAPTIVE;
@@ -189,10 +224,12 @@ json_t *dry_run_judge(const struct dry_run *all, const struct map *map)
         judge.tallies[harm].examples = json_array();
     for (size_t first = 0, end = 0; first < all->notes.count; first = end) {
         const struct note *notes = all->notes.items;
-        while (end < all->notes.count && port_ref_equal(notes[end].port, notes[first].port))
+        while (end < all->notes.count && port_ref_equal(notes[end].port, notes[first].port) &&
+               notes[end].vport == notes[first].vport)
             end++;
         judge_port(&judge, (struct port_notes){notes + first, notes + end});
     }
+    count_hidden_vports(&judge, all);
     count_ports_left_out(&judge);
     shared_unref(judge.bounced_links);
 

@@ -20,7 +20,7 @@ static const struct row {
     {"links_bounced", "Links that would bounce",
      "Match the max_op_vls keys and max_neighbor_mtu to the links, or choose a quiet time.", true},
     {"lids_changed", "LIDs that would change",
-     "Check lmc, reassign_lids, honor_guid2lid_file and master_sm_lid.", true},
+     "Check lmc, reassign_lids, honor_guid2lid_file, master_sm_lid and virt_enabled.", true},
     {"gids_changed", "GIDs that would change", "Check subnet_prefix.", false},
     {"keys_removed", "P_Keys that would be removed",
      "Check the partition file. SELF means this host's port.", true},
