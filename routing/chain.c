@@ -6,10 +6,8 @@
 #include "routing/engines/engines.h"
 #include "routing/engines/settings.h"
 
-static const struct engine *const engines[] = {
-    &minhop_engine, &updn_engine, &dnup_engine, &ftree_engine,  &dor_engine,   &file_engine,
-    &sssp_engine,   &lash_engine, &nue_engine,  &dfsssp_engine, &torus_engine,
-};
+#define ENGINE_ROW(id, name) &id##_engine,
+static const struct engine *const engines[] = {NAMED_ENGINES(ENGINE_ROW)};
 
 /* The options hold only these names and "auto". */
 static const struct engine *engine_named(const char *name)

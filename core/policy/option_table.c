@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "core/policy/engine_names.h"
+
 /* clang-format off */
 #define FIELD(name, kind, field, preset_, least_, most_, ...) \
     {.key = (name), .type = &kind##_type, .offset = offsetof(struct options, field), \
@@ -196,8 +198,8 @@ static const struct option_row failover[] = {
 
 static const struct option_row routing[] = {
     FIELD("routing_engine", engines, routing_engine, NULL, 0, 0,
-          "Engines to try in turn: auto (the default), minhop, updn, dnup, ftree, dor, file, sssp, "
-          "dfsssp, lash, nue, torus-2QoS. auto follows them unless no_fallback is listed.",
+          "Engines to try in turn: auto (the default)" ENGINE_NAMES_TEXT
+          ". auto follows them unless no_fallback is listed.",
           .letter = 'R'),
     ROUTING_FILE(root_guid_file, "GUIDs of the root switches, one to a line.", .letter = 'a'),
     ROUTING_FILE(cn_guid_file, "Port GUIDs of the compute nodes.", .letter = 'u'),

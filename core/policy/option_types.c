@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
+#include "core/policy/engine_names.h"
 #include "core/policy/option_table.h"
 
 static const char unset[] = "(null)";
@@ -191,6 +192,8 @@ static void print_allowed_sms(FILE *out, const void *field)
         fputs(list->is_set ? "0" : unset, out);
 }
 
+#define ENGINE_ROW(id, name) {name, NULL},
+
 static bool parse_engines(const struct option_input *input, void *field)
 {
     static const struct {
@@ -198,24 +201,14 @@ static bool parse_engines(const struct option_input *input, void *field)
     } engines[] = {
         {"no_fallback", NULL},
         {"auto", NULL},
-        {"minhop", NULL},
-        {"updn", NULL},
-        {"dnup", NULL},
-        {"ftree", NULL},
-        {"dor", NULL},
-        {"file", NULL},
-        {"sssp", NULL},
-        {"dfsssp", NULL},
-        {"lash", NULL},
-        {"nue", NULL},
-        {"torus-2QoS", NULL},
+        NAMED_ENGINES(ENGINE_ROW)
         /* NVIDIA's engines. */
-        {"ar_updn", "updn"},
-        {"ar_ftree", "ftree"},
-        {"ar_dor", "dor"},
-        {"ar_torus", "torus-2QoS"},
-        {"ar_minhop", "minhop"},
-        {"pqft", "ftree"},
+        {"ar_updn", updn_engine_name},
+        {"ar_ftree", ftree_engine_name},
+        {"ar_dor", dor_engine_name},
+        {"ar_torus", torus_engine_name},
+        {"ar_minhop", minhop_engine_name},
+        {"pqft", ftree_engine_name},
         {"dfp", "auto"},
         {"dfp2", "auto"},
         {"kdor-hc", "auto"},

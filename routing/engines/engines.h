@@ -1,7 +1,8 @@
 /* The engines that OpenSM offers, under its names. docs/engines.md says what each one does. */
 #pragma once
 
+#include "core/policy/engine_names.h"
 #include "routing/engine.h"
 
-extern const struct engine minhop_engine, dor_engine, updn_engine, dnup_engine, ftree_engine,
-    file_engine, sssp_engine, dfsssp_engine, lash_engine, nue_engine, torus_engine;
+#define DECLARE_ENGINE(id, name) extern const struct engine id##_engine;
+NAMED_ENGINES(DECLARE_ENGINE)

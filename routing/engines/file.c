@@ -224,4 +224,4 @@ static int route(const struct engine_job *job, struct error *error)
     return code;
 }
 
-const struct engine file_engine = {.name = "file", .route = route};
+const struct engine file_engine = {.name = file_engine_name, .route = route};

@@ -91,4 +91,4 @@ static int route(const struct engine_job *job, struct error *error)
     return code;
 }
 
-const struct engine ftree_engine = {.name = "ftree", .route = route};
+const struct engine ftree_engine = {.name = ftree_engine_name, .route = route};

@@ -31,4 +31,4 @@ static int route(const struct engine_job *job, struct error *error)
     return code;
 }
 
-const struct engine lash_engine = {.name = "lash", .route = route};
+const struct engine lash_engine = {.name = lash_engine_name, .route = route};

@@ -31,5 +31,5 @@ static int route_dor(const struct engine_job *job, struct error *error)
     return 0;
 }
 
-const struct engine minhop_engine = {.name = "minhop", .route = route_minhop};
-const struct engine dor_engine = {.name = "dor", .route = route_dor};
+const struct engine minhop_engine = {.name = minhop_engine_name, .route = route_minhop};
+const struct engine dor_engine = {.name = dor_engine_name, .route = route_dor};

@@ -109,4 +109,4 @@ static int route(const struct engine_job *job, struct error *error)
     return 0;
 }
 
-const struct engine nue_engine = {.name = "nue", .route = route};
+const struct engine nue_engine = {.name = nue_engine_name, .route = route};

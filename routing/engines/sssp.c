@@ -45,5 +45,5 @@ static int route_dfsssp(const struct engine_job *job, struct error *error)
     return engine_is_cancelled(job) ? ECANCELED : layer_by_route(job, error);
 }
 
-const struct engine sssp_engine = {.name = "sssp", .route = route_sssp};
-const struct engine dfsssp_engine = {.name = "dfsssp", .route = route_dfsssp};
+const struct engine sssp_engine = {.name = sssp_engine_name, .route = route_sssp};
+const struct engine dfsssp_engine = {.name = dfsssp_engine_name, .route = route_dfsssp};

@@ -317,4 +317,4 @@ static int route(const struct engine_job *job, struct error *error)
     return code;
 }
 
-const struct engine torus_engine = {.name = "torus-2QoS", .route = route};
+const struct engine torus_engine = {.name = torus_engine_name, .route = route};

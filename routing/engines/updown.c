@@ -71,5 +71,5 @@ static int route_dnup(const struct engine_job *job, struct error *error)
     return code;
 }
 
-const struct engine updn_engine = {.name = "updn", .route = route_updn};
-const struct engine dnup_engine = {.name = "dnup", .route = route_dnup};
+const struct engine updn_engine = {.name = updn_engine_name, .route = route_updn};
+const struct engine dnup_engine = {.name = dnup_engine_name, .route = route_dnup};
