@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -120,27 +121,35 @@ void text_sanitize(char *out, const void *bytes, size_t length)
     out[length] = '\0';
 }
 
-static unsigned edit_distance(const char *a, const char *b)
+/* Any distance above `limit` may be given as limit + 1. */
+static unsigned edit_distance(const char *a, const char *b, unsigned limit)
 {
     enum { LONGEST = 64 };
     unsigned row[LONGEST + 1];
     size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
+    if (MAX(a_length, b_length) - MIN(a_length, b_length) > limit)
+        return limit + 1;
     for (size_t j = 0; j <= b_length; j++)
         row[j] = j;
     for (size_t i = 1; i <= a_length; i++) {
-        unsigned diagonal = row[0]++;
+        unsigned diagonal = row[0]++, least = row[0];
+        int letter = tolower((unsigned char)a[i - 1]);
         for (size_t j = 1; j <= b_length; j++) {
-            unsigned replace = diagonal + (strncasecmp(a + i - 1, b + j - 1, 1) != 0);
+            unsigned replace = diagonal + (letter != tolower((unsigned char)b[j - 1]));
             diagonal = row[j];
             row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+            least = MIN(least, row[j]);
         }
+        if (least > limit)
+            return limit + 1;
     }
     return row[b_length];
 }
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
-    unsigned distance = edit_distance(suggestion->word, candidate);
+    unsigned distance = edit_distance(suggestion->word, candidate,
+                                      suggestion->best ? suggestion->distance : UINT_MAX);
     if (!suggestion->best || distance < suggestion->distance) {
         suggestion->best = candidate;
         suggestion->distance = distance;
