@@ -167,7 +167,8 @@ void writer_run(void *context)
     int64_t events_due = 0;
     for (bool is_last = false; !is_last;) {
         is_last = history->is_stopping;
-        int64_t began = history->writing_since = clock_now();
+        int64_t began = clock_now();
+        history->writing_since = began;
         pthread_mutex_lock(&history->lock);
         if (began >= events_due || is_last) {
             flush_events(history);
