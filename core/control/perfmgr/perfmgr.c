@@ -146,8 +146,8 @@ int perfmgr_pass(struct perfmgr *perfmgr, struct error *error)
     pthread_mutex_lock(&perfmgr->pass_lock);
     sm_read_status(perfmgr->sm, &status);
     perfmgr->map = map_hold(sm_maps(perfmgr->sm));
-    bool may_read =
-        status.state == SM_MASTER && status.sweeps && perfmgr->map && perfmgr->map->routes;
+    bool may_read = status.state == SM_MASTER && (status.subnet_up || status.sweeps) &&
+                    perfmgr->map && perfmgr->map->routes;
     if (may_read)
         read_all_ports(perfmgr);
     shared_unref(perfmgr->map);
