@@ -25,6 +25,7 @@ install: all
 	install -D -m 644 -t "$(INSTALLED)/share/man/man8" docs/man/*.8
 	install -D -m 644 -t "$(INSTALLED)/share/doc/weft" LICENSE $(wildcard *.md)
 	install -D -m 644 -t "$(INSTALLED)/share/doc/weft/docs" $(wildcard docs/*.md docs/*.json docs/*.png)
+	install -D -m 644 -t "$(INSTALLED)/share/weft" core/control/monitoring/*
 	for name in $(PROGRAM_NAMES); do \
 		install -D -m 644 core/cmd/completion.bash "$(COMPLETIONS)/$$name" || exit; done
 	sed 's|@PREFIX@|$(PREFIX)|; s|@FLAGSDIR@|$(FLAGSDIR)|' core/cmd/weftsm/weftsm@.service.in \
@@ -36,7 +37,7 @@ install: all
 uninstall:
 	for name in $(PROGRAM_NAMES); do rm -f "$(INSTALLED)/bin/$$name" "$(COMPLETIONS)/$$name" \
 		"$(INSTALLED)/share/man/man1/$$name.1" "$(INSTALLED)/share/man/man8/$$name.8"; done
-	rm -rf "$(INSTALLED)/lib/weft" "$(INSTALLED)/share/doc/weft"
+	rm -rf "$(INSTALLED)/lib/weft" "$(INSTALLED)/share/weft" "$(INSTALLED)/share/doc/weft"
 	rm -f "$(DESTDIR)$(UNITDIR)/weftsm@.service" "$(DESTDIR)$(SYSCONFDIR)/logrotate.d/weft"
 
 deb: all

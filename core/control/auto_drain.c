@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "core/base/thread.h"
 #include "core/control/capacity.h"
 #include "core/control/disabled.h"
 #include "core/control/state.h"
@@ -105,6 +106,7 @@ static void act(struct control *control, const struct map *map, const struct sus
     pthread_mutex_lock(&control->acting_lock);
     int code = drain(control, &event.at, reason, &outcome);
     pthread_mutex_unlock(&control->acting_lock);
+    thread_idle(); /* the drain was planned on this thread */
     if (!code || (code != EALREADY && suspect->readings == READINGS_TO_DRAIN))
         journal_record(&event, "the link of %s counts %.0f errors a minute, %s %s",
                        port_name(map, suspect->end).text, suspect->per_minute,

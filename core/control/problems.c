@@ -10,9 +10,7 @@
 #include "core/sweep/places.h"
 #include "sa/inspect.h"
 
-/* So many errors are a problem even if the last reading added none, or was the first. */
-enum { MANY_ERRORS = 1000 };
-
+/* Many errors are a problem even if the last reading added none, or was the first. */
 #define MANY_ERRORS_MEMORY (24 * 3600 * SECOND)
 
 struct error_search {
@@ -26,17 +24,17 @@ static void check_errors(void *context, const struct port_counters *port)
 {
     const struct error_search *search = context;
     if (!port->faulted_at || search->now - port->faulted_at > MANY_ERRORS_MEMORY ||
-        (!port->recent_faults && counters_faults(port) < MANY_ERRORS))
+        (!counters_new_faults(port) && counters_faults(port) < MANY_ERRORS))
         return;
     struct port_ref ref = counters_port(port, search->map);
     /* A reading shows what a reboot caused only after the maintenance has ended. */
     if (!ref.node || maintenance_covers(search->maintenance, port->guid, port->port,
                                         port->faulted_at - port->fault_interval))
         return;
-    if (port->recent_faults)
+    if (counters_new_faults(port))
         problem_add(search->problems, PROBLEM_ERRORS, ref,
                     "%" PRIu64 " new errors at the last reading; see weftctl errors",
-                    port->recent_faults);
+                    counters_new_faults(port));
     else
         problem_add(search->problems, PROBLEM_ERRORS, ref,
                     "it has counted %" PRIu64 " errors; see weftctl errors", counters_faults(port));

@@ -8,3 +8,9 @@ int fsync(int descriptor)
     for (;;)
         pause();
 }
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as above. */
+int fdatasync(int descriptor)
+{
+    return fsync(descriptor);
+}

@@ -64,5 +64,6 @@ fi
 %{_unitdir}/weftsm@.service
 %config(noreplace) %{_sysconfdir}/logrotate.d/weft
 %{_datadir}/bash-completion/completions/weft*
+%{_datadir}/weft/
 %{_mandir}/man?/weft*
 %doc %{_datadir}/doc/weft/

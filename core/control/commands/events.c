@@ -136,14 +136,20 @@ static void add_detail_row(struct listing *listing, const struct entry *entry,
                             is_link ? place_name(&detail->peer).text : "", times));
 }
 
+/* Orders, and what they lead to at once, speak for themselves. */
+static bool is_excused(const struct entry *entry)
+{
+    return entry->is_maintenance && !*entry->user && strcmp(entry->kind, "held") != 0 &&
+           strcmp(entry->kind, "released") != 0;
+}
+
 static void print_entries(struct request *request, const entry_list *entries, bool is_filtered)
 {
     struct listing *listing = listing_open(request, columns);
     VECTOR_FOR_EACH(item, entries) {
         const struct entry *entry = *item;
         add_row(listing, entry->time, entry->kind,
-                json_text("%s%s", entry->text,
-                          entry->is_maintenance && !*entry->user ? " (maintenance)" : ""));
+                json_text("%s%s", entry->text, is_excused(entry) ? " (maintenance)" : ""));
         if (has_more_to_say(entry))
             VECTOR_FOR_EACH(detail, &entry->details)
                 add_detail_row(listing, entry, detail);

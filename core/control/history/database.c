@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -95,6 +96,7 @@ static void close_writer(struct database *database)
 static int open_file(struct database *database, struct error *error)
 {
     struct transaction transaction = connect_to(database, SQLITE_OPEN_CREATE);
+    chmod(database->path, 0600);
     int64_t format = SQL_RUN(&transaction, "PRAGMA user_version", 0);
     if (transaction.connection)
         free_statements(transaction.connection);

@@ -81,6 +81,21 @@ static void print_hosts(FILE *out, const struct census *census)
     free(names);
 }
 
+/* The switch that all the links have in common, as when it was rebooted quickly; or NULL. */
+static const struct place *find_common_switch(const struct detail *links, unsigned count)
+{
+    const struct place *ends[] = {&links->at, &links->peer};
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+        unsigned sharing = 0;
+        while (sharing < count && (links[sharing].at.guid == ends[i]->guid ||
+                                   links[sharing].peer.guid == ends[i]->guid))
+            sharing++;
+        if (sharing == count && ends[i]->type == PLACE_SWITCH)
+            return ends[i];
+    }
+    return NULL;
+}
+
 static void print_change(FILE *out, const struct entry *entry, const struct census *census,
                          bool came_up)
 {
@@ -107,7 +122,10 @@ static void print_change(FILE *out, const struct entry *entry, const struct cens
     fputs(has_nodes ? "; " : "", out);
     print_count(out, links, "link");
     fprintf(out, " %s", direction);
-    if (link && !has_nodes)
+    const struct place *common = link && !census->switches ? find_common_switch(link, links) : NULL;
+    if (common)
+        fprintf(out, " at \"%s\" (0x%016" PRIx64 ")", common->name, common->guid);
+    else if (link && !has_nodes)
         fprintf(out, ", such as %s to %s", place_name(&link->at).text,
                 place_name(&link->peer).text);
 }

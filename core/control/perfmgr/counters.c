@@ -70,6 +70,13 @@ uint64_t counters_all_errors(const struct port_counters *counters)
     return sum;
 }
 
+uint64_t counters_new_faults(const struct port_counters *counters)
+{
+    return counters->recent_errors[COUNTER_LINK_DOWNED] && counters->recent_faults < MANY_ERRORS
+               ? 0
+               : counters->recent_faults;
+}
+
 double counters_faults_per_minute(const struct port_counters *counters)
 {
     if (!counters->interval)

@@ -29,6 +29,9 @@ enum counter {
     BYTES_PER_WORD = 4,
 };
 
+/* So many are a problem, whatever else is known of them. */
+enum { MANY_ERRORS = 1000 };
+
 /* What a device's ClassPortInfo says that it counts. */
 struct counter_support {
     bool extended, transmit_wait;
@@ -63,6 +66,8 @@ uint64_t counters_faults(const struct port_counters *counters);
 uint64_t errors_faults(const uint64_t *counts);
 /* The sum of every kind of error. */
 uint64_t counters_all_errors(const struct port_counters *counters);
+/* The recent faults, but 0 if they are the few that a link counts as it goes down. */
+uint64_t counters_new_faults(const struct port_counters *counters);
 /* Between the last two readings. */
 double counters_faults_per_minute(const struct port_counters *counters);
 

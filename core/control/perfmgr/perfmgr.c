@@ -66,7 +66,7 @@ static uint32_t record(void *context, struct port_ref ref, struct counter_suppor
     pthread_mutex_lock(&perfmgr->lock);
     struct port_counters *counters = find_or_add_port(perfmgr, ref);
     uint32_t to_clear = counters_record(counters, support, basic, extended, clock_now());
-    uint64_t faults = counters->recent_faults, wait = counters->recent_wait;
+    uint64_t faults = counters_new_faults(counters), wait = counters->recent_wait;
     pthread_mutex_unlock(&perfmgr->lock);
 
     perfmgr->ports_read++;

@@ -230,11 +230,15 @@ static void note_lost_cable(const struct lost_cable *cable, const struct map *ma
     const struct port *port = map_port(map, ref);
     if (!port || port->state > PORT_DOWN || (far.node && map_port(map, far)->peer.node))
         return;
+    const struct place *own = near.node ? &cable->at : &cable->peer,
+                       *other = near.node ? &cable->peer : &cable->at;
     problem_add(problems, PROBLEM_LOST, ref, "link down: %s to %s, since %s%s",
-                place_name(&cable->at).text, place_name(&cable->peer).text,
-                wall_text(cable->time).text,
-                port_is_disabled(port) ? "; the port is disabled" : "");
-    problems->items[problems->count - 1].peer = near.node ? cable->peer : cable->at;
+                place_name(own).text, place_name(other).text, wall_text(cable->time).text,
+                port_is_disabled(port) ? "; the port is disabled"
+                : other->type == PLACE_SWITCH && !map_find_node(map, other->guid)
+                    ? "; that switch has left the subnet"
+                    : "");
+    problems->items[problems->count - 1].peer = *other;
 }
 
 void watch_find_problems(struct watch *watch, const struct map *map, problem_list *problems)
