@@ -81,7 +81,7 @@ assert_equal "$(grep -c '^weft_link_state.*to="spine001".*tier="1-2"} 1$' metric
 assert_equal "$(grep -c '^weft_link_maintenance' metrics.txt)" 16 "links under maintenance"
 assert_contains metrics.txt '^weft_link_rate_bytes_per_second.*to="node00002 HCA-1".*tier="host"} 25000000000$'
 weftsim fault revive spine001
-weftsim wait active
+wait_until answers 64 .counts.links status || fail "the spine stayed away" sm.log
 weftctl undrain spine001
 weftctl undrain spine002
 weftctl errors --now >/dev/null

@@ -13,6 +13,11 @@ read -ra emulator <walk.sh
 for finding in 'Nothing needs attention' '^lost .*leaf003.* port 5' '^missing +leaf003:5 ' \
     '^leaf007:6 .* 1xQDR +4xHDR' '^leaf007:6 .*symbol_errors 900' 'there is no path' \
     'member of Default .*limited' '^Path: .*P_Key 0x8010' '^Drained "spine1-002"' \
+    '^WEFT WARNING - .* 6 problems; lost' 'switch-down .*"leaf010".* 4 hosts \(node\[00037-00040\]\)' \
+    '  link .*"leaf010".* to "node00038' 'it did not go alone' '^node00050 HCA-1:1, in periods' \
+    '^Disabled "leaf013".* port 2' '^node00050 HCA-1:1 .* Down' 'Its link is Active' \
+    'ordered: port disable node00050' '^2 +leaf001:2 .* 4096 +0 +0.0 +[1-9]' \
+    'starts at "leaf001".* port 2, .*"node00002.*does not take.*: 1\.' 'leaves 75% of the uplink' \
     'drained for maintenance' 'through it: 0$' '^Undrained'; do
     assert_contains walk.txt "$finding"
 done
