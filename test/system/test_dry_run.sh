@@ -112,7 +112,7 @@ virtual_ports() {
     assert_verdict no-change '' -P both --virt_enabled 2
     assert_verdict disruptive keys_removed=1 -P <(head -n 1 both) --virt_enabled 2
     assert_contains verdict.json 'virtual port 1 of .*node00003'
-    assert_verdict disruptive lids_changed=1 -P both
+    assert_verdict disruptive 'keys_removed=1 features_lost=1' -P both
 }
 
 planes() {

@@ -108,26 +108,22 @@ static bool may_hide_vports(const struct map *map, const struct node *node, unsi
            host->state == PORT_ACTIVE && host->capabilities2 & CAP2_VIRTUAL_PORTS;
 }
 
-/* Their LIDs are those that lead to a host, and are not its own. */
-static void count_hidden_vports(struct judge *judge, const struct dry_run *all)
+/* LIDs that lead to such a host, and are not its own. A host that was there before leaves one too.
+ */
+static unsigned count_stray_lids(const struct dry_run *all, const struct map *map)
 {
-    FOR_EACH_SWITCH(node, judge->map) {
-        for (unsigned lid = 1; lid <= field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F); lid++) {
+    unsigned count = 0;
+    FOR_EACH_SWITCH(node, map) {
+        unsigned top = field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F);
+        for (unsigned lid = 1; lid <= top; lid++) {
             unsigned out = dry_run_old_exit(all, node, lid);
-            if (out == node_out_port(node, lid) || !may_hide_vports(judge->map, node, out))
+            if (!may_hide_vports(map, node, out))
                 continue;
-            struct port_ref host = node->ports[out].peer;
-            const uint8_t *info = map_port(judge->map, host)->info;
-            bool is_own =
-                lid - field_get(info, IB_PORT_LID_F) < 1U << field_get(info, IB_PORT_LMC_F);
-            if (!is_own && count(judge, LIDS_CHANGED))
-                json_array_append_new(
-                    judge->tallies[LIDS_CHANGED].examples,
-                    json_sprintf(
-                        "%s: LID %u seems to be a virtual port's, which needs virt_enabled 2",
-                        port_name(judge->map, host).text, lid));
+            const uint8_t *info = map_port(map, node->ports[out].peer)->info;
+            count += lid - field_get(info, IB_PORT_LID_F) >= 1U << field_get(info, IB_PORT_LMC_F);
         }
     }
+    return count;
 }
 
 /* A key that only moves to another index is neither removed nor added. */
@@ -161,6 +157,16 @@ static void judge_endport(struct judge *judge, struct port_notes notes)
             judge_pkey(judge, notes, note);
 }
 
+/* A key that the switch port has and its host lacks is a virtual port's. */
+static void judge_hidden_keys(struct judge *judge, struct port_notes notes)
+{
+    const struct port *host = map_port(judge->map, map_port(judge->map, notes.first->port)->peer);
+    for (const struct note *note = notes.first; note < notes.end; note++)
+        if (note->topic == PKEY && note->shown && !note->wanted && host->pkeys &&
+            pkey_table_index(host->pkeys, note->shown) < 0)
+            count_note(judge, KEYS_REMOVED, note);
+}
+
 /* A port that carries no traffic has nothing to lose. */
 static void judge_port(struct judge *judge, struct port_notes notes)
 {
@@ -173,6 +179,8 @@ static void judge_port(struct judge *judge, struct port_notes notes)
             ? vport && vport_state(vport) == PORT_ACTIVE
             : node_is_endport(node, ref.port) && node_endport_is_live(node, ref.port))
         judge_endport(judge, notes);
+    else if (node->type == NODE_SWITCH && may_hide_vports(judge->map, node, ref.port))
+        judge_hidden_keys(judge, notes);
     for (const struct note *note = notes.first; note < notes.end; note++)
         judge->adaptive_switches += note->topic == COUNTED && note->detail == ADAPTIVE;
 }
@@ -193,13 +201,18 @@ static void count_ports_left_out(struct judge *judge)
     }
 }
 
-static json_t *list_lost_features(const struct judge *judge)
+static json_t *list_lost_features(const struct judge *judge, unsigned stray_lids)
 {
     json_t *features = json_array();
     if (judge->adaptive_switches)
         json_array_append_new(features, json_sprintf("adaptive routing, which is on at %u switch%s",
                                                      judge->adaptive_switches,
                                                      judge->adaptive_switches == 1 ? "" : "es"));
+    if (stray_lids)
+        json_array_append_new(
+            features,
+            json_sprintf("virtual ports, unless virt_enabled is 2; LIDs that seem to be theirs: %u",
+                         stray_lids));
     const char *loss;
     for (size_t i = 0; (loss = policy_lost_feature(judge->map->policy, i)); i++) {
         char text[sizeof(struct error)];
@@ -229,12 +242,11 @@ json_t *dry_run_judge(const struct dry_run *all, const struct map *map)
             end++;
         judge_port(&judge, (struct port_notes){notes + first, notes + end});
     }
-    count_hidden_vports(&judge, all);
     count_ports_left_out(&judge);
     shared_unref(judge.bounced_links);
 
     struct moved_routes routes = dry_run_count_moved_routes(all, map);
-    json_t *features = list_lost_features(&judge);
+    json_t *features = list_lost_features(&judge, count_stray_lids(all, map));
     json_t *verdict = json_pack(
         "{ss}", "verdict",
         name_verdict(&judge, routes.moved || json_array_size(features), all->notes.count));
