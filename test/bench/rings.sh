@@ -56,13 +56,16 @@ running_jobs() {
 }
 
 # The parts that run inside an emulator.
-if [ "${1:-}" = opensm ]; then
+if [ $# != 0 ]; then
+    cp "$2/fabric.topo" .
+    avoid_block_boundary
     cd "$2"
+fi
+if [ "${1:-}" = opensm ]; then
     opensm -o -R "$3" -n 128 -e -f "$PWD/opensm.log" >/dev/null
     read_tables "opensm-$3"
     exit
 elif [ "${1:-}" = weftsm ]; then
-    cd "$2"
     start sm.log weftsm -f stdout
     wait_for_line sm.log 'SUBNET UP'
     read_tables plain
@@ -139,7 +142,7 @@ time_large_job() {
         steering+=("${figures[0]}") routing+=("${figures[1]}")
     done
     figures+=("$(median "${steering[@]}")" "$(median "${routing[@]}")")
-    table "A job of 1,024 hosts in fattree:36,3: routes verified and writes planned, on one thread" \
+    table "A job of 1,024 hosts in fattree:36,3: CPU time, with verifying and with rehearsing the writes" \
         "The job, ms" "A cold routing, ms" "% of line rate" "Entries moved" Verdict
     row "$(calculate "${figures[4]}" %.1f)" "$(calculate "${figures[5]}" %.1f)" "${figures[2]}" "${figures[3]}" \
         "$(verdict "${figures[4]} < ${figures[5]}")"

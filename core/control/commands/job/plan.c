@@ -9,6 +9,14 @@
 #include "routing/live/change.h"
 #include "routing/live/rehearsal.h"
 
+/* With no policy, routing runs on this thread alone. */
+static int64_t cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 /* Trades the map for the one whose switches hold the routes. False if there are none. */
 static bool write_routes(const struct map **map, const struct routes *routes)
 {
@@ -31,7 +39,7 @@ static void print_answer(struct request *request, const json_t *answer)
     print_table(request, columns, json_object_get(answer, "jobs"));
     fprintf(request->out,
             "\nRings run at %.1f%% of line rate without routes for jobs, and at %.1f%% with them.\n"
-            "That moves %.0f table entries, and took %.1f ms to compute; the cold start's routes "
+            "That moves %.0f table entries, and took %.1f ms of CPU time; the cold start's routes "
             "took %.1f ms.\n",
             member_number(answer, "before_percent"), member_number(answer, "after_percent"),
             member_number(answer, "entries_moved"), member_number(answer, "steering_ms"),
@@ -58,21 +66,21 @@ static json_t *compare(const struct map *plain, const struct map *steered, const
 static int foresee(struct request *request, const struct jobs *jobs, struct error *error)
 {
     struct change change;
-    int64_t began = clock_now();
+    int64_t began = cpu_time();
     if (!write_routes(&request->map, routes_update(&(struct reroute_request){.map = request->map},
                                                    &change, error)))
         return EINVAL;
-    int64_t routing = clock_now() - began;
+    int64_t routing = cpu_time() - began;
     routes_prepare_for_repair(request->map); /* as a daemon has, by the time that a job comes */
 
     const struct map *steered = shared_ref(request->map);
     bool is_sound = true;
-    began = clock_now();
+    began = cpu_time();
     for (change.has_more = true; is_sound && change.has_more;)
         is_sound = write_routes(
             &steered,
             routes_steer(&(struct reroute_request){.map = steered, .jobs = jobs}, &change, error));
-    int64_t steering = clock_now() - began;
+    int64_t steering = cpu_time() - began;
     if (is_sound) {
         json_t *answer = compare(request->map, steered, jobs);
         json_object_update_new(answer, json_pack("{sf sf}", "routing_ms", clock_ms(routing),
