@@ -31,7 +31,8 @@ boot() {
         nodes+=("$(node_name "$number")")
     done
     start bridge.out guest_bridge "$1" "$WEFTSIM_SOCKET" link.socket "${nodes[@]}"
-    exec {TO_GUEST}<>shell.in {FROM_GUEST}<>shell.out
+    # QEMU is the only writer of the answers, so a guest that crashes ends the wait for one.
+    exec {TO_GUEST}<>shell.in {FROM_GUEST}<shell.out
     guest_wait "[ -e /dev/infiniband/umad$(($# - 2)) ]"
 }
 

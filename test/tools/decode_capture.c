@@ -28,6 +28,7 @@ struct field {
 #define WIDE(name, field) {name, field, 0, 64}
 #define MEMBER(name, member, bit, width) \
     AT(name, offsetof(struct umad_sa_mcmember_record, member), bit, width)
+#define CAPABILITY(name, mask) AT("capabilitymask." name, 20, __builtin_clz(mask), 1)
 #define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
 
 static const struct attribute {
@@ -62,6 +63,12 @@ static const struct attribute {
     {false, UMAD_SM_ATTR_PORT_INFO, "portinfo", FIELDS(
         WIDE("m_key", IB_PORT_MKEY_F), WIDE("guid", IB_PORT_GID_PREFIX_F), {"lid", IB_PORT_LID_F},
         {"mastersmlid", IB_PORT_SMLID_F}, {"capabilitymask", IB_PORT_CAPMASK_F},
+        CAPABILITY("issm", CAP_IS_SM), CAPABILITY("trapsupported", CAP_TRAPS),
+        CAPABILITY("slmappingsupported", CAP_SL_MAPPING), CAPABILITY("smdisabled", CAP_SM_DISABLED),
+        CAPABILITY("devicemanagementsupported", CAP_DEVICE_MANAGEMENT),
+        CAPABILITY("capabilitymasknoticesupported", CAP_MASK_NOTICE),
+        CAPABILITY("clientregistrationsupported", CAP_CLIENT_REREGISTER),
+        CAPABILITY("otherlocalchangesnoticesupported", CAP_LOCAL_CHANGES_NOTICE),
         {"diagcode", IB_PORT_DIAG_F}, {"m_keyleaseperiod", IB_PORT_MKEY_LEASE_F},
         {"localportnum", IB_PORT_LOCAL_PORT_F}, {"linkwidthenabled", IB_PORT_LINK_WIDTH_ENABLED_F},
         {"linkwidthsupported", IB_PORT_LINK_WIDTH_SUPPORTED_F},
@@ -119,7 +126,10 @@ static const struct attribute {
         {"redirectpkey", IB_CPI_REDIRECT_PKEY_F}, {"redirectqp", IB_CPI_REDIRECT_QP_F},
         {"redirectqkey", IB_CPI_REDIRECT_QKEY_F}, {"traplid", IB_CPI_TRAP_LID_F},
         {"trappkey", IB_CPI_TRAP_PKEY_F}, {"trapqp", IB_CPI_TRAP_QP_F},
-        {"trapqkey", IB_CPI_TRAP_QKEY_F})},
+        {"trapqkey", IB_CPI_TRAP_QKEY_F}, AT("redirectgid", 8, 0, 128), AT("trapgid", 40, 0, 128),
+        {"redirecttc", IB_CPI_REDIRECT_TC_F}, {"redirectsl", IB_CPI_REDIRECT_SL_F},
+        {"redirectfl", IB_CPI_REDIRECT_FL_F}, {"traptc", IB_CPI_TRAP_TC_F},
+        {"trapsl", IB_CPI_TRAP_SL_F}, {"trapfl", IB_CPI_TRAP_FL_F})},
     {true, UMAD_SA_ATTR_PATH_REC, "pathrecord", FIELDS(
         AT("dgid", PATH_DGID, 0, 128), AT("sgid", PATH_SGID, 0, 128), AT("dlid", PATH_DLID, 0, 16),
         AT("slid", PATH_SLID, 0, 16), AT("rawtraffic", PATH_FLOW_AND_HOPS, 0, 1),
@@ -180,6 +190,10 @@ static void print_fields(unsigned frame, const struct mad *mad)
             print_value(field, is_record ? mad->sa.data : mad->smp.data);
             putchar('\n');
         }
+        if (it->id == UMAD_ATTR_NOTICE &&
+            field_get(mad->smp.data, IB_NOTICE_TRAP_NUMBER_F) == UMAD_SM_LINK_STATE_CHANGED_TRAP)
+            printf("%u infiniband.trap.lidaddr %x\n", frame,
+                   field_get(mad->smp.data, IB_NOTICE_DATA_LID_F));
     }
 }
 

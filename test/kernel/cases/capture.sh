@@ -27,8 +27,15 @@ diff ours.txt theirs.txt >difference.txt || fail "Weft (<) and tshark (>) differ
 # Every attribute that tshark can name has been compared, and the capture has all that we expect.
 tshark -r mads.pcap -T fields -e _ws.col.Info 2>tshark.err |
     sed -n 's/.*(\([A-Za-z_]*\))$/\L\1/p' | sort -u >named.txt
-cut -d. -f2 ours.txt | sort -u | diff - named.txt || fail "an attribute was not compared"
+cut -d. -f2 ours.txt | grep -vx trap | sort -u | diff - named.txt || fail "an attribute was not compared"
 assert_equal "$(wc -l <named.txt)" 14 "kinds of attribute"
+
+# So has each of their fields, but for padding, containers and capabilities that Weft ignores.
+tshark -r mads.pcap -T pdml 2>tshark.err |
+    grep -oE "infiniband\.($(paste -sd'|' named.txt)|trap)\.[a-z0-9_.]+" | sort -u |
+    comm -23 - <(printf '%s\n' "${fields[@]}") |
+    sed -E '/\.(reserved|datadetails|p_keytableblock)$|\.capabilitymask\./d' >left_out.txt
+assert_lacks left_out.txt .
 
 # What tshark reads in the capture is what the kernel was given.
 tshark -r mads.pcap -T fields -e infiniband.pathrecord.dgid -e infiniband.pathrecord.dlid \
