@@ -221,6 +221,44 @@ static void an_sm_with_another_sm_key_gets_nothing(void **state)
     assert_true(!copy.master_guid && !copy.map && !copy.registries);
 }
 
+/* Makes the greetings that reach a port, and the replies to its own, a later release's. */
+static bool raise_format(struct sim_listener *listener, const struct sim_packet *packet)
+{
+    enum { GREETING_MAGIC = 24, GREETING_FORMAT = 28 };
+    struct umad_smp *smp = (struct umad_smp *)packet->message;
+    if (be16toh(smp->attr_id) == UMAD_SM_ATTR_SM_INFO && smp->data[GREETING_MAGIC])
+        store16(smp->data + GREETING_FORMAT, STREAM_FORMAT + 1);
+    return false;
+}
+
+static void raise_format_at(unsigned host)
+{
+    static struct sim_listener listeners[3];
+    listeners[host] = (struct sim_listener){.receive = raise_format};
+    sim_listen(bed->sim, sim_find_endport(bed->sim, HOST(host), NULL), &listeners[host]);
+}
+
+static void raise_format_at_standby(struct transport *transport)
+{
+    raise_format_at(2);
+}
+
+static void a_later_stream_is_named_and_not_used(void **state)
+{
+    start("--sweep", "0");
+    testbed_stop_sm(bed, standby);
+    raise_format_at(1);
+    bed->prepare = raise_format_at_standby;
+    standby = testbed_start_sm(bed, HOST(2), "-p", "3", "-Q", NULL);
+    testbed_pass(3 * SECOND);
+    assert_true(testbed_events(bed, "replication", "another release of Weft") > 0);
+    assert_int_equal(copied_at(standby), 0);
+    uint64_t digest = fabric_digest(bed);
+    testbed_stop_sm(bed, master);
+    await_sole_master(bed, standby);
+    assert_int_equal(fabric_digest(bed), digest);
+}
+
 static void give_drain(struct test_sm *sm, uint64_t guid)
 {
     const struct order_book *book = store_hold(sm_store(sm->sm), NULL);
@@ -297,6 +335,7 @@ int main(int argc, char **argv)
         TEST(a_damaged_frame_is_named_and_fetched_whole),
         TEST(a_token_is_good_only_from_its_own_lid_and_none_can_be_guessed),
         TEST(an_sm_with_another_sm_key_gets_nothing),
+        TEST(a_later_stream_is_named_and_not_used),
         TEST(a_standby_gives_orders_only_under_a_chosen_key),
         TEST(a_master_takes_the_orders_of_an_sm_that_led_while_it_was_away),
         TEST(two_masters_that_merge_keep_the_orders_of_both),

@@ -1,4 +1,4 @@
-/* The side that is pulled from: it holds each poll until it has news, and then serves the frame. */
+/* The side that is pulled from: it holds each poll until the part changes, and then serves it. */
 #include <sys/param.h>
 
 #include "core/base/thread.h"
@@ -102,7 +102,7 @@ static uint64_t read_mark(struct replication *replication, enum part part)
     return map;
 }
 
-/* Between terms the registries are emptied, and that is no news for a standby. */
+/* Between terms the registries are emptied, and a standby must not copy that. */
 static const struct snapshot *take_registries(struct sa *sa)
 {
     unsigned term = sa->terms_ended;

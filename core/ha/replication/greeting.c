@@ -6,6 +6,9 @@
  * A greeting is a Get of SMInfo, the one request that drivers leave to the SM, with the token in
  * the bytes that SMInfo does not use. Other SMs ignore those, and answer without them.
  */
+#include <inttypes.h>
+
+#include "core/base/journal.h"
 #include "core/ha/replication/session.h"
 #include "core/pipeline/parts.h"
 #include "core/wire/field.h"
@@ -34,10 +37,10 @@ static void sign(uint8_t *data)
     store16(data + GREETING_FORMAT, STREAM_FORMAT);
 }
 
-static bool is_signed(const uint8_t *data)
+/* 0 unless it comes from a Weft that has a stream. */
+static unsigned format_of(const uint8_t *data)
 {
-    return load32(data + GREETING_MAGIC) == MAGIC &&
-           load16(data + GREETING_FORMAT) == STREAM_FORMAT;
+    return load32(data + GREETING_MAGIC) == MAGIC ? load16(data + GREETING_FORMAT) : 0;
 }
 
 static void take_token(struct session *session, const uint8_t *data)
@@ -62,11 +65,13 @@ static void answer_greeting(void *context, const struct umad_smp *request, uint8
 {
     struct replication *replication = context;
     const struct identity *identity = replication->identity;
-    if (request->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE || !is_signed(request->data) ||
+    if (request->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE || !format_of(request->data) ||
         be64toh(request->mkey) != identity->m_key ||
         field_get64(request->data, IB_SMINFO_KEY_F) != identity->sm_key)
         return;
     sign(reply);
+    if (format_of(request->data) != STREAM_FORMAT)
+        return;
     pthread_mutex_lock(&replication->lock);
     struct session *session =
         session_find(replication, field_get64(request->data, IB_SMINFO_GUID_F));
@@ -88,7 +93,8 @@ void greetings_serve(struct replication *replication)
 static void note_reply(const struct greeting *greeting)
 {
     struct replication *replication = greeting->replication;
-    enum peer_kind kind = is_signed(greeting->smp.reply) ? PEER_WEFT : PEER_FOREIGN;
+    unsigned format = format_of(greeting->smp.reply);
+    enum peer_kind kind = format == STREAM_FORMAT ? PEER_WEFT : PEER_FOREIGN;
     pthread_mutex_lock(&replication->lock);
     struct session *session = session_find(replication, greeting->port_guid);
     if (session && kind == PEER_FOREIGN) {
@@ -96,6 +102,11 @@ static void note_reply(const struct greeting *greeting)
         session->greeting.due_at = clock_now() + FOREIGN_INTERVAL;
     }
     if (session && session->kind != kind) {
+        if (format && kind == PEER_FOREIGN)
+            journal_add(LEVEL_ERROR, "replication", 0, 0,
+                        "the SM with port GUID 0x%016" PRIx64 " is another release of Weft, with "
+                        "stream format %u where ours is %d, so the two share no orders and no map",
+                        greeting->port_guid, format, STREAM_FORMAT);
         session->kind = kind;
         replication_announce(replication);
     }

@@ -248,7 +248,7 @@ static void get_port(struct decoder *decoder, struct node *node, unsigned number
     uint64_t key = decoder->context.policy->options.m_key;
     unsigned flags = frame_get_number(reader, 1);
     frame_get_members(reader, port, port_members);
-    frame_require(reader, port->exclusion <= EXCLUDED_DRAINED, "a port's trouble");
+    frame_require(reader, port->exclusion <= EXCLUDED_DRAINED, "a port's exclusion");
     port->m_key = flags & HOLDS_KEY ? key : 0;
     field_set64(port->info, IB_PORT_MKEY_F, flags & SHOWS_KEY ? key : 0);
     if (flags & IS_READ)

@@ -8,10 +8,6 @@
 #include "core/ha/replication/session.h"
 #include "core/ha/store/kinds.h"
 
-/* The default SM_Key, in either byte order: old releases of OpenSM had it swapped. */
-#define DEFAULT_SM_KEY UINT64_C(1)
-#define SWAPPED_DEFAULT_SM_KEY (UINT64_C(1) << 56)
-
 static void fill_with_secret(void *bytes, size_t size)
 {
     if (getentropy(bytes, size))
@@ -205,12 +201,6 @@ enum peer_kind replication_peer_kind(struct replication *replication, uint64_t p
     enum peer_kind kind = session ? session->kind : PEER_UNKNOWN;
     pthread_mutex_unlock(&replication->lock);
     return kind;
-}
-
-bool replication_passes_orders(const struct policy *policy)
-{
-    uint64_t key = policy->options.sm_key;
-    return key && key != DEFAULT_SM_KEY && key != SWAPPED_DEFAULT_SM_KEY;
 }
 
 /* The edition that another SM needs, or 0 if the administrator has never ordered anything. */

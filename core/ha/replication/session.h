@@ -14,7 +14,7 @@ enum { TOKEN_SIZE = 16 };
 
 #define FIRST_RETRY_DELAY (50 * MILLISECOND)
 #define LAST_RETRY_DELAY (2 * SECOND)
-/* A poll is answered when there is news, or else after this long. */
+/* A poll is answered when the part changes, or else after this long. */
 #define POLL_HOLD (400 * MILLISECOND)
 
 /* Attempts that fail come at doubling intervals. */

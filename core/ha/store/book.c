@@ -124,16 +124,16 @@ const struct order_book *book_from(struct standing_order *orders, size_t count)
 const struct order_book *book_merge(const struct order_book *book, const struct order_book *other)
 {
     order_list kept = {0};
-    bool has_news = false;
+    bool has_grown = false;
     for (size_t own = 0, others = 0; own < book->count || others < other->count;) {
         bool is_others = own == book->count ||
                          (others < other->count &&
                           compare_winners_first(&other->orders[others], &book->orders[own]) < 0);
         size_t before = kept.count;
         keep_if_in_force(&kept, is_others ? &other->orders[others++] : &book->orders[own++]);
-        has_news |= is_others && kept.count > before;
+        has_grown |= is_others && kept.count > before;
     }
-    const struct order_book *merged = has_news ? bind(&kept) : shared_ref(book);
+    const struct order_book *merged = has_grown ? bind(&kept) : shared_ref(book);
     VECTOR_FREE(&kept);
     return merged;
 }

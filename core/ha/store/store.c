@@ -171,8 +171,8 @@ bool store_merge(struct store *store, const struct order_book *other)
 {
     pthread_mutex_lock(&store->merge_lock);
     const struct order_book *old = store->book, *merged = book_merge(old, other);
-    bool has_news = merged != old;
-    if (has_news) {
+    bool has_changed = merged != old;
+    if (has_changed) {
         uint64_t version = state_writer_save(store->writer, merged);
         pthread_mutex_lock(&store->lock);
         store->book = merged;
@@ -184,7 +184,7 @@ bool store_merge(struct store *store, const struct order_book *other)
     }
     pthread_mutex_unlock(&store->merge_lock);
     shared_unref(old);
-    return has_news;
+    return has_changed;
 }
 
 int store_await_disk(struct store *store, int64_t deadline, struct error *error)
