@@ -49,7 +49,8 @@ static void watch_local_port(struct sm *sm)
              port == LOCAL_DOWN ? "has no link; check its cable"
                                 : "does not answer; it may hold another M_Key");
     journal_add(LEVEL_ERROR, "local-down", 0, 0, "%s", sm->local_fault);
-    sm->has_tried = sm->has_seen_own_port = sm->identity.is_hidden = true;
+    sm->has_tried = sm->has_seen_own_port = true;
+    sm->identity.is_hidden = true;
     /* The master's silence counts only while we can listen. */
     sm->standby.silent_since = 0;
     state_machine_handle(sm, SM_PORT_DOWN);
