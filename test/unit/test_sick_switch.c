@@ -191,6 +191,17 @@ static void a_restart_leaves_a_sick_switch_alone(void **state)
 }
 
 /* With a frozen clock, a repair that waited for any timeout would never end. */
+/* It gets its LID while the first plan is being written. */
+static void the_own_switch_may_be_deaf_at_the_start(void **state)
+{
+    testbed_stop_sm(bed, sm);
+    testbed_fault(bed, "reboot leaf001");
+    testbed_fault(bed, "quirk leaf001 ignores-sets");
+    testbed_fault(bed, "after 3s quirk leaf001 ignores-sets off");
+    sm = testbed_start_sm(bed, NULL, NULL);
+    assert_in_range(testbed_await_up(bed, sm), 3 * SECOND, 10 * SECOND);
+}
+
 static void a_repair_does_not_wait_for_a_silent_host(void **state)
 {
     testbed_fault(bed, "quirk \"%s\" silent", HOST(11));
@@ -212,6 +223,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(another_path_is_tried_before_any_blame),
         ON_A_TREE(a_stall_costs_no_set_and_no_takeover),
         cmocka_unit_test(a_restart_leaves_a_sick_switch_alone),
+        ON_A_TREE(the_own_switch_may_be_deaf_at_the_start),
         ON_A_TREE(a_repair_does_not_wait_for_a_silent_host),
     };
     if (argc > 1)

@@ -96,6 +96,10 @@ void topology_make_link(struct discovery *discovery, struct port_ref near, struc
         return;
     topology_lose_link(discovery, far);
     draft_link(subnet->draft, near, far);
+    /* An adapter that went and came back between two reads still shows as it was before. */
+    if (subnet_port(subnet, near)->state == PORT_INIT && !map_is_switch(subnet->draft, far.node) &&
+        subnet_port(subnet, far)->state > PORT_INIT)
+        draft_edit_port(subnet->draft, far)->state = PORT_INIT;
     paths_note_link(&subnet->paths, subnet->draft, near);
     VECTOR_PUSH(&discovery->changes.reset, near);
     VECTOR_PUSH(&discovery->changes.reset, far);

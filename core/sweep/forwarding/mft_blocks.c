@@ -536,11 +536,16 @@ static bool is_needed(struct mft_blocks *blocks, uint32_t id)
 
 bool mft_blocks_is_pruning(struct mft_blocks *blocks)
 {
-    FOR_EACH_SWITCH(node, blocks->subnet->draft)
-        if (is_needed(blocks, node->id) && can_send(blocks, node->id) &&
-            !notes_of(blocks, node->id)->failures &&
-            !subnet_is_late(blocks->subnet, port_ref(node->id, 0)))
-            return true;
+    FOR_EACH_SWITCH(node, blocks->subnet->draft) {
+        const struct switch_notes *notes = notes_of(blocks, node->id);
+        if (!is_needed(blocks, node->id) || !can_send(blocks, node->id) || notes->failures ||
+            subnet_is_late(blocks->subnet, port_ref(node->id, 0)))
+            continue;
+        /* It may have had no LID, or no path, when it was last its turn. */
+        if (!notes->queries)
+            enqueue(blocks, node->id);
+        return true;
+    }
     return false;
 }
 
