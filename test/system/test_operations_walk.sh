@@ -17,7 +17,7 @@ for finding in 'Nothing needs attention' '^lost .*leaf003.* port 5' '^missing +l
     '  link .*"leaf010".* to "node00038' 'it did not go alone' '^node00050 HCA-1:1, in periods' \
     '^Disabled "leaf013".* port 2' '^node00050 HCA-1:1 .* Down' 'Its link is Active' \
     'ordered: port disable node00050' '^2 +leaf001:2 .* 4096 +0 +0.0 +[1-9]' \
-    'starts at "leaf001".* port 2, .*"node00002.*does not take.*: 1\.' 'leaves 75% of the uplink' \
+    'starts at "leaf001".* port 2, .*"node00002.*does not take.*: 1\.' 'leaves 50% of the uplink capacity of "leaf003"' \
     'drained for maintenance' 'through it: 0$' '^Undrained'; do
     assert_contains walk.txt "$finding"
 done
