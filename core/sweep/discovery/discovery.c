@@ -258,9 +258,10 @@ static void release_retries(struct discovery *discovery)
         request_device(discovery, *ref, READ_IF_CHANGED, PRIORITY_BRING_UP);
     }
     VECTOR_FOR_EACH(ref, &links) {
-        if (exclusion_is_about_peer(map_port(map, *ref)->exclusion))
+        const struct port *port = map_port(map, *ref);
+        if (exclusion_is_about_peer(port->exclusion))
             request_probe(discovery, *ref, PRIORITY_BACKGROUND);
-        else if (link_end_at(discovery, *ref)->is_unreadable)
+        else if (link_end_at(discovery, *ref)->is_unreadable || !port->peer.node)
             request_link(discovery, *ref, PRIORITY_BACKGROUND);
     }
     VECTOR_FREE(&devices);

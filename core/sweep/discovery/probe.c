@@ -196,6 +196,10 @@ static void miss(struct discovery *discovery, const struct query *probe)
         request_device(discovery, port->peer, READ_IF_CHANGED, PRIORITY_BACKGROUND);
         return;
     }
+    /* A switch may pass no SMP on. The link by which it is reached stands all the same. */
+    if (port->peer.node &&
+        port_ref_equal(paths_last_link(&subnet->paths, subnet->draft, near), port->peer))
+        return;
     /* Behind a port that cannot be read there may be no cable at all. */
     if (end->is_unreadable && !port->peer.node)
         return;

@@ -118,6 +118,10 @@ void topology_set_aside(struct discovery *discovery, struct port_ref near, enum 
 {
     struct map *draft = discovery->subnet->draft;
     struct link_end *end = link_end_at(discovery, near);
+    /* The far end may be the only one that is left in reach. */
+    struct port_ref far = map_port(draft, near)->peer;
+    if (far.node && can_probe(draft, far))
+        retries_add(&discovery->link_retries, far, FIRST_RETRY);
     drop_link(discovery, near);
     draft_edit_port(draft, near)->exclusion = exclusion;
     end->seen_guid = 0;
