@@ -157,7 +157,7 @@ void draft_set_port_guid(struct map *draft, struct port_ref ref, uint64_t guid)
     struct vport_ref rival = map_find_vport(draft, guid);
     if (rival.port.node) {
         draft_set_vport_guid(draft, rival, 0);
-        draft_edit_vport(draft, rival)->trouble = VPORT_DUPLICATE_GUID;
+        draft_edit_vport(draft, rival)->fault = VPORT_DUPLICATE_GUID;
     }
     draft_remove_vports(draft, ref);
     draft_set_lid(draft, ref, 0, 0);

@@ -96,22 +96,22 @@ const char *agent_fault_text(unsigned faults)
     return faults ? texts[__builtin_ctz(faults)] : "its management agent works";
 }
 
-const char *vport_trouble_text(enum vport_trouble trouble)
+const char *vport_fault_text(enum vport_fault fault)
 {
     static const char *const texts[] = {
-        [VPORT_IN_ORDER] = "no trouble",
+        [VPORT_IN_ORDER] = "no fault",
         [VPORT_DUPLICATE_GUID] = "another port has its GUID",
         [VPORT_NO_GUID] = "its host has not given it a GUID",
         [VPORT_NO_LID] = "there is no free LID for it",
         [VPORT_DISAGREES] = "its adapter does not answer for it as expected",
     };
-    return texts[trouble];
+    return texts[fault];
 }
 
 const char *exclusion_text(enum exclusion exclusion)
 {
     static const char *const texts[] = {
-        [NOT_EXCLUDED] = "no trouble",
+        [NOT_EXCLUDED] = "no fault",
         [EXCLUDED_SILENT_PEER] =
             "the far end does not answer; it may be hung or hold another M_Key",
         [EXCLUDED_BAD_PEER] = "the far end's NodeInfo makes no sense",

@@ -101,7 +101,7 @@ struct vport_ref {
 };
 
 /* Why a virtual port is not brought up. */
-enum vport_trouble {
+enum vport_fault {
     VPORT_IN_ORDER,
     VPORT_DUPLICATE_GUID,
     VPORT_NO_GUID,
@@ -119,7 +119,7 @@ struct vport {
     uint16_t lid; /* 0 unless it has been granted one of its own */
     uint16_t pkey_capacity;
     uint8_t port;                           /* the number of its physical port */
-    uint8_t trouble;                        /* enum vport_trouble */
+    uint8_t fault;                        /* enum vport_fault */
     uint8_t info[VPORT_INFO_SIZE];          /* VPortInfo in wire form; all zeros until it is read */
     char description[DESCRIPTION_SIZE + 1]; /* sanitised */
 };
@@ -305,7 +305,7 @@ bool map_link_is_usable(const struct map *map, struct port_ref end);
 const char *exclusion_text(enum exclusion exclusion);
 /* The same for the gravest of some agent faults. */
 const char *agent_fault_text(unsigned faults);
-const char *vport_trouble_text(enum vport_trouble trouble);
+const char *vport_fault_text(enum vport_fault fault);
 
 /* Names for messages, returned by value: printf("%s", port_name(map, ref).text). */
 struct name {

@@ -41,7 +41,7 @@ static const struct block_member port_blocks[] = {
 static const struct member vport_members[] = {
     BYTES_MEMBER(struct vport, info),       BYTES_MEMBER(struct vport, description),
     NUMBER_MEMBER(struct vport, node_guid), NUMBER_MEMBER(struct vport, pkey_capacity),
-    NUMBER_MEMBER(struct vport, trouble),   {0},
+    NUMBER_MEMBER(struct vport, fault),   {0},
 };
 
 static const struct block_member vport_blocks[] = {
@@ -217,7 +217,7 @@ static void get_vport(struct decoder *decoder, struct vport_ref ref)
     struct vport *vport = draft_add_vport(decoder->draft, ref);
     frame_get_members(reader, vport, vport_members);
     text_sanitize(vport->description, vport->description, DESCRIPTION_SIZE);
-    frame_require(reader, vport->trouble <= VPORT_DISAGREES, "a virtual port's trouble");
+    frame_require(reader, vport->fault <= VPORT_DISAGREES, "a virtual port's fault");
     blocks_get(reader, vport, old_vport(&decoder->context, ref.port.port, ref.index), NULL,
                vport_blocks);
     uint64_t guid = frame_get_number(reader, sizeof guid);

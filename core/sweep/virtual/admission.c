@@ -19,7 +19,7 @@ static bool shows_physical_port(const struct visit *visit, const struct vport *v
 static void refuse_duplicate(const struct visit *visit, unsigned index, uint64_t guid)
 {
     const struct map *draft = visit->subnet->draft;
-    host_set_trouble(visit, index, VPORT_DUPLICATE_GUID);
+    host_set_fault(visit, index, VPORT_DUPLICATE_GUID);
     if (host_notes(visit, index)->was_named)
         return;
     host_notes(visit, index)->was_named = true;
@@ -42,15 +42,15 @@ static void admit(const struct visit *visit, const struct vport *vport)
     unsigned index = vport->index;
     uint64_t guid = vport_shown_guid(vport);
     if (!guid) {
-        host_set_trouble(visit, index, VPORT_NO_GUID);
+        host_set_fault(visit, index, VPORT_NO_GUID);
     } else if (shows_physical_port(visit, vport)) {
-        host_set_trouble(visit, index, VPORT_DISAGREES);
+        host_set_fault(visit, index, VPORT_DISAGREES);
         host_disagrees(visit, "answers for virtual port %u as if it were the physical port", index);
     } else if (is_taken(visit->subnet, guid)) {
         refuse_duplicate(visit, index, guid);
     } else {
         draft_set_vport_guid(visit->subnet->draft, visit_vport_ref(visit, index), guid);
-        host_set_trouble(visit, index, VPORT_IN_ORDER);
+        host_set_fault(visit, index, VPORT_IN_ORDER);
         visit->host->wrote_switch_port = false;
         log_verbose("%s has the GUID 0x%016" PRIx64,
                     vport_name(visit->subnet->draft, visit_vport_ref(visit, index)).text, guid);
@@ -74,7 +74,7 @@ bool admission_is_open(const struct visit *visit)
 {
     FOR_EACH_INDEX(index, visit) {
         const struct vport *vport = visit_vport(visit, index);
-        if (has_its_turn(visit, vport) && vport->trouble == VPORT_DUPLICATE_GUID &&
+        if (has_its_turn(visit, vport) && vport->fault == VPORT_DUPLICATE_GUID &&
             !host_notes(visit, index)->needs_info &&
             !is_taken(visit->subnet, vport_shown_guid(vport)))
             return true;

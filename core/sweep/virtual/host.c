@@ -79,11 +79,11 @@ void host_disagrees(const struct visit *visit, const char *format, ...)
                 port_name(draft, visit->ref).text, what);
 }
 
-void host_set_trouble(const struct visit *visit, unsigned index, enum vport_trouble trouble)
+void host_set_fault(const struct visit *visit, unsigned index, enum vport_fault fault)
 {
     const struct vport *vport = visit_vport(visit, index);
-    if (vport && vport->trouble != trouble)
-        draft_edit_vport(visit->subnet->draft, visit_vport_ref(visit, index))->trouble = trouble;
+    if (vport && vport->fault != fault)
+        draft_edit_vport(visit->subnet->draft, visit_vport_ref(visit, index))->fault = fault;
 }
 
 bool host_may_attempt(const struct visit *visit, unsigned index, const char *what)
@@ -92,7 +92,7 @@ bool host_may_attempt(const struct visit *visit, unsigned index, const char *wha
     notes->attempts += notes->attempts < MOST_ATTEMPTS;
     if (notes->attempts < MOST_ATTEMPTS)
         return true;
-    host_set_trouble(visit, index, VPORT_DISAGREES);
+    host_set_fault(visit, index, VPORT_DISAGREES);
     host_disagrees(visit, "does not take or give the %s of virtual port %u", what, index);
     return false;
 }

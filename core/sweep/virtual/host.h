@@ -125,7 +125,7 @@ void host_set(const struct visit *visit, const struct receiver *receiver, uint32
 /* Says once what the adapter did that the sources do not foresee. */
 void host_disagrees(const struct visit *visit, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-void host_set_trouble(const struct visit *visit, unsigned index, enum vport_trouble trouble);
+void host_set_fault(const struct visit *visit, unsigned index, enum vport_fault fault);
 /* Counts a round against a virtual port. False, and it is given up for now, after too many. */
 bool host_may_attempt(const struct visit *visit, unsigned index, const char *what);
 

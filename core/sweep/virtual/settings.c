@@ -106,7 +106,7 @@ void settings_read(const struct visit *visit)
         has_any = true;
         needs_general_info |= may_have_aliases(visit, vport) && !visit->host->has_general_info;
         if (visit->host->pkey_index == ABSENT)
-            host_set_trouble(visit, index, VPORT_DISAGREES);
+            host_set_fault(visit, index, VPORT_DISAGREES);
         else
             read_vport(visit, vport);
     }
@@ -144,14 +144,14 @@ static void note_lid(const struct visit *visit, unsigned index)
         notes->routes_ticket = tables_ticket(visit->step->tables);
     notes->ticketed_lid = vport->lid;
     bool has_none = vport_needs_lid(vport) && !vport->lid;
-    if (has_none && vport->trouble != VPORT_NO_LID)
+    if (has_none && vport->fault != VPORT_NO_LID)
         journal_add(LEVEL_ERROR, "vport-refused",
                     map_node(visit->subnet->draft, visit->ref.node)->guid, visit->ref.port,
                     "%s is left out: %s",
                     vport_name(visit->subnet->draft, visit_vport_ref(visit, index)).text,
-                    vport_trouble_text(VPORT_NO_LID));
-    if (has_none || vport->trouble == VPORT_NO_LID)
-        host_set_trouble(visit, index, has_none ? VPORT_NO_LID : VPORT_IN_ORDER);
+                    vport_fault_text(VPORT_NO_LID));
+    if (has_none || vport->fault == VPORT_NO_LID)
+        host_set_fault(visit, index, has_none ? VPORT_NO_LID : VPORT_IN_ORDER);
 }
 
 static void write_vport(const struct visit *visit, unsigned index)
@@ -167,7 +167,7 @@ static void write_vport(const struct visit *visit, unsigned index)
     if (has_keys && !lacks_its_lid(vport) && !notes->must_reregister) {
         if (vport_state(vport) == PORT_ACTIVE && endpoint.lid) {
             notes->attempts = 0;
-            host_set_trouble(visit, index, VPORT_IN_ORDER);
+            host_set_fault(visit, index, VPORT_IN_ORDER);
         }
         return;
     }

@@ -377,10 +377,10 @@ static bool find_vports(const struct visit *visit)
     return true;
 }
 
-static bool has_trouble(const struct visit *visit, enum vport_trouble least)
+static bool has_fault(const struct visit *visit, enum vport_fault least)
 {
     FOR_EACH_INDEX(index, visit)
-        if (visit_vport(visit, index)->trouble >= least)
+        if (visit_vport(visit, index)->fault >= least)
             return true;
     return false;
 }
@@ -390,10 +390,10 @@ static void end_pass(const struct visit *visit, enum readiness readiness)
     struct host *host = visit->host;
     host->failures = 0;
     host->is_retrying = false;
-    if (readiness == SOME_WAIT || has_trouble(visit, VPORT_DUPLICATE_GUID))
+    if (readiness == SOME_WAIT || has_fault(visit, VPORT_DUPLICATE_GUID))
         wait_for(visit, AWAITS_OTHERS);
     if (survey_is_whole(visit) && host->pkey_index != ABSENT &&
-        !has_trouble(visit, VPORT_DISAGREES))
+        !has_fault(visit, VPORT_DISAGREES))
         clear_fault(visit);
 }
 
@@ -477,7 +477,7 @@ static void poll_host(const struct visit *visit)
         !can_be_read(visit))
         return;
     if (survey_is_whole(visit) && !host->distrusts_states &&
-        !has_trouble(visit, VPORT_DUPLICATE_GUID)) {
+        !has_fault(visit, VPORT_DUPLICATE_GUID)) {
         survey_poll(visit);
         return;
     }
