@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "core/base/random.h"
+#include "core/wire/virtual.h"
 #include "test/support/ring_rig.h"
 
 #define PLAIN ((struct sim_settings){0})
@@ -58,6 +59,48 @@ static void harmful_port_settings(void **state)
     assert_finding(rig, "wrong-port");
     rig_set_port(rig, H3, 0, IB_PORT_PHYS_STATE_F, PHYSICAL_DISABLED);
     assert_finding(rig, "disabled-host");
+    rig_free(rig);
+}
+
+static void enable_vports(struct rig *rig, unsigned node, bool is_on)
+{
+    memset(rig->data, 0, sizeof rig->data);
+    rig->data[VIRTUALIZATION_FLAGS] = is_on ? VIRTUALIZATION_ENABLE : 0;
+    assert_int_equal(rig_set(rig, node, ATTRIBUTE_VIRTUALIZATION_INFO, 0), 0);
+}
+
+static void activate_vport(struct rig *rig, unsigned node, unsigned index, bool reads_keys)
+{
+    if (reads_keys)
+        rig_get(rig, node, ATTRIBUTE_VPORT_PKEY_TABLE, vport_modifier(index, 0));
+    rig_get(rig, node, ATTRIBUTE_VPORT_INFO, vport_modifier(index, 0));
+    rig->data[VPORT_STATE_AND_FLAGS] = PORT_ACTIVE << 4;
+    store16(rig->data + VPORT_LID, 50);
+    assert_int_equal(rig_set(rig, node, ATTRIBUTE_VPORT_INFO, vport_modifier(index, 0)), 0);
+}
+
+static void harmful_sets_of_virtual_ports(void **state)
+{
+    struct rig *rig = rig_new_active(SPEED_HDR, PLAIN);
+    rig_command(rig, "vport h1 add 0x51 shared-lid");
+    rig_command(rig, "vport h1 add 0x52 shared-lid");
+    rig_command(rig, "vport h1 add 0x53");
+    rig_command(rig, "vport h2 add 0x51 shared-lid");
+    enable_vports(rig, H1, true);
+    enable_vports(rig, H2, true);
+    activate_vport(rig, H1, 1, true);
+    assert_no_finding(rig);
+    activate_vport(rig, H1, 2, false);
+    assert_finding(rig, "vport-unkeyed");
+    activate_vport(rig, H1, 3, true);
+    assert_finding(rig, "vport-unrouted");
+    activate_vport(rig, H2, 1, true);
+    assert_finding(rig, "vport-duplicate");
+    rig_get(rig, H1, ATTRIBUTE_VPORT_PKEY_TABLE, 0);
+    rig_set(rig, H1, ATTRIBUTE_VPORT_PKEY_TABLE, 0);
+    assert_finding(rig, "vport-index");
+    enable_vports(rig, H2, false);
+    assert_finding(rig, "vport-disabled");
     rig_free(rig);
 }
 
@@ -271,6 +314,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(harmful_activations),
         cmocka_unit_test(harmful_port_settings),
+        cmocka_unit_test(harmful_sets_of_virtual_ports),
         cmocka_unit_test(harmful_tables),
         cmocka_unit_test(retries_and_unseen_changes_are_excused),
         cmocka_unit_test(forwarding_loops),
