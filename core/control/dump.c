@@ -36,9 +36,40 @@ static void write_port_tables(struct json_writer *writer, const struct port *por
         write_number(writer, "vls", vl_count(port->vls));
     }
     if (port->pkeys)
-        write_value(writer, "pkeys", json_pkeys(port));
+        write_value(writer, "pkeys", json_pkeys(port->pkeys));
     if (port->sl2vl)
         write_hex(writer, "sl2vl", port->sl2vl, shared_size(port->sl2vl));
+}
+
+static void write_vport(struct json_writer *writer, const struct dump *dump,
+                        const struct node *node, const struct vport *vport)
+{
+    write_begin(writer, NULL, '{');
+    write_number(writer, "index", vport->index);
+    write_guid(writer, "guid", vport_shown_guid(vport));
+    write_number(writer, "lid", endpoint_of_vport(node, vport).lid);
+    if (!vport_needs_lid(vport))
+        write_true(writer, "shares_lid");
+    write_string(writer, "state", port_state_name(vport_state(vport)));
+    write_string(writer, "description", vport->description);
+    if (vport->fault)
+        write_string(writer, "trouble", vport_fault_text(vport->fault));
+    if (dump->tables && vport->pkeys)
+        write_value(writer, "pkeys", json_pkeys(vport->pkeys));
+    write_end(writer, '}');
+}
+
+static void write_vports(struct json_writer *writer, const struct dump *dump,
+                         const struct node *node, unsigned number)
+{
+    size_t first = node_vport_position(node, number, 0),
+           end = node_vport_position(node, number + 1, 0);
+    if (first == end)
+        return;
+    write_begin(writer, "vports", '[');
+    for (size_t at = first; at < end; at++)
+        write_vport(writer, dump, node, &node->vports[at]);
+    write_end(writer, ']');
 }
 
 static void write_port(struct json_writer *writer, const struct dump *dump, const struct node *node,
@@ -75,6 +106,7 @@ static void write_port(struct json_writer *writer, const struct dump *dump, cons
         write_counters(writer, dump->counters, node->guid, number);
     if (dump->tables)
         write_port_tables(writer, port);
+    write_vports(writer, dump, node, number);
     write_end(writer, '}');
 }
 

@@ -1,5 +1,6 @@
 #include "core/control/health.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
@@ -93,6 +94,7 @@ const char *problem_kind_name(enum problem_kind kind)
         [PROBLEM_MISCABLED] = "miscabled",   [PROBLEM_DRAINED] = "drained",
         [PROBLEM_DISABLED] = "disabled",     [PROBLEM_FLAPPING] = "flapping",
         [PROBLEM_TRAPS] = "traps",           [PROBLEM_AUTO_DRAINED] = "auto-drained",
+        [PROBLEM_VPORT] = "vport",
     };
     return names[kind];
 }
@@ -131,7 +133,14 @@ static void check_port(const struct map *map, struct port_ref ref, problem_list 
 
 void find_map_problems(const struct map *map, problem_list *problems)
 {
-    FOR_EACH_NODE(node, map)
+    FOR_EACH_NODE(node, map) {
         for (unsigned number = 0; number <= node->port_count; number++)
             check_port(map, port_ref(node->id, number), problems);
+        /* Virtual functions that nobody uses yet have no GUID. */
+        FOR_EACH_VPORT(vport, node)
+            if (vport->fault && vport->fault != VPORT_NO_GUID)
+                problem_add(problems, PROBLEM_VPORT, port_ref(node->id, vport->port),
+                            "virtual port %u (0x%016" PRIx64 ") is refused: %s", vport->index,
+                            vport_shown_guid(vport), vport_fault_text(vport->fault));
+    }
 }

@@ -13,6 +13,7 @@
 
 #include "core/base/alloc.h"
 #include "core/base/text.h"
+#include "core/map/endpoint.h"
 
 enum match { MATCH_NONE, MATCH_WORD, MATCH_ANY_CASE, MATCH_EXACT };
 
@@ -224,7 +225,38 @@ int lookup_member(const struct map *map, struct name_index **index, const char *
         return 0;
     struct port_ref found = {0};
     int code = find_endport(&(struct search){map, index, true, error}, text, &found);
+    uint64_t lid;
     if (!code)
-        *port_guid = map_port(map, found)->guid;
+        *port_guid = read_marked_lid(text, &lid) ? map_find_lid_owner(map, lid).guid
+                                                 : map_port(map, found)->guid;
     return code;
+}
+
+int lookup_vport(const struct map *map, const char *text, struct vport_ref *found,
+                 struct error *error)
+{
+    uint64_t number = 0;
+    struct port_ref physical;
+    bool is_lid = read_marked_lid(text, &number), is_number = is_lid || text_guid(text, &number);
+    bool is_taken =
+        !is_number ? !*text || lookup_port(map, text, &physical, NULL) != ENOENT
+                   : !is_lid && (map_find_port(map, number).node || map_find_node(map, number));
+    if (is_taken || (is_number && !number))
+        return ENOENT;
+    *found = is_number && !is_lid ? map_find_vport(map, number) : (struct vport_ref){0};
+    if (found->port.node)
+        return 0;
+    unsigned count = 0;
+    FOR_EACH_NODE(node, map)
+        FOR_EACH_VPORT(vport, node)
+            if (is_number ? vport->lid == number || (!is_lid && vport_shown_guid(vport) == number)
+                          : strcasecmp(vport->description, text) == 0) {
+                *found = (struct vport_ref){port_ref(node->id, vport->port), vport->index};
+                count++;
+            }
+    if (count > 1)
+        return error_set(error, ENOTUNIQ,
+                         "\"%s\" fits %u virtual ports; weftctl nodes --type vport lists them",
+                         text, count);
+    return count ? 0 : ENOENT;
 }

@@ -24,8 +24,15 @@ int lookup_endport(const struct map *map, const char *text, struct port_ref *fou
                    struct error *error);
 /*
  * The same for a member of a partition, where a mistake lets a stranger in: a LID must be written
- * as lid:NUMBER. A GUID may be that of an absent port. `*index` starts as NULL, speeds up later
+ * as lid:NUMBER, and a virtual port is not found by the name that its guest gave it.
+ * A GUID may be that of an absent port. `*index` starts as NULL, speeds up later
  * calls on the same map, and is the caller's to free.
  */
 int lookup_member(const struct map *map, struct name_index **index, const char *text,
                   uint64_t *port_guid, struct error *error);
+/*
+ * Finds a virtual port by its GUID, its own LID or all of its description, unless a node fits the
+ * text. Returns 0, ENOTUNIQ, or ENOENT with no message.
+ */
+int lookup_vport(const struct map *map, const char *text, struct vport_ref *found,
+                 struct error *error);

@@ -114,6 +114,9 @@ static void write_fabric(struct writer *writer, struct control *control, const s
     single(writer, "lids", "The unicast LIDs in use.", counts.lids);
     single(writer, "links", "The cables that have a link.", counts.links);
     single(writer, "active_links", "The links that are Active at both ends.", counts.active_links);
+    single(writer, "virtual_ports", "The virtual ports that are not Down.", counts.vports);
+    single(writer, "active_virtual_ports", "The virtual ports that are Active.",
+           counts.active_vports);
 
     single(writer, "credit_loop", "1 if the routes have a credit loop.",
            map->routes && map->routes->credit_loop);

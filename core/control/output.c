@@ -37,6 +37,8 @@ static void print_place(struct request *request, FILE *out, const json_t *place)
         fprintf(out, ":%u", port);
     if (!is_unique && *name)
         fprintf(out, " (%s)", name);
+    if (member_number(place, "vport"))
+        fprintf(out, " vport %.0f", member_number(place, "vport"));
 }
 
 void print_quoted(FILE *out, const char *text)

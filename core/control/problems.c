@@ -44,10 +44,11 @@ static void find_refused_hosts(struct sa *sa, const struct map *map, problem_lis
 {
     sa_refusal_list refusals = sa_list_ipoib_refusals(sa);
     VECTOR_FOR_EACH(refusal, &refusals) {
-        struct port_ref ref = map_find_port(map, refusal->port_guid);
-        if (ref.node)
-            problem_add(problems, PROBLEM_NO_IPOIB, ref, "%s may not join %s: %s",
-                        port_name(map, ref).text, gid_text(refusal->mgid).text, refusal->reason);
+        struct endpoint refused = map_find_endpoint(map, refusal->port_guid);
+        if (refused.guid)
+            problem_add(problems, PROBLEM_NO_IPOIB, refused.ref, "%s may not join %s: %s",
+                        endpoint_name(map, &refused).text, gid_text(refusal->mgid).text,
+                        refusal->reason);
     }
     VECTOR_FREE(&refusals);
 }

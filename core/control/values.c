@@ -86,17 +86,31 @@ json_t *json_port(const struct map *map, struct port_ref ref)
     return node ? json_place(node->description, node->guid, ref.port) : json_null();
 }
 
+json_t *json_vport(const struct map *map, struct vport_ref ref)
+{
+    json_t *place = json_port(map, ref.port);
+    json_object_set_new_nocheck(place, "vport", json_integer(ref.index));
+    return place;
+}
+
+json_t *json_endpoint(const struct map *map, const struct endpoint *endpoint)
+{
+    return endpoint->vport
+               ? json_vport(map, (struct vport_ref){endpoint->ref, endpoint->vport->index})
+               : json_port(map, endpoint->ref);
+}
+
 json_t *json_known_place(const struct place *place)
 {
     return place->guid ? json_place(place->name, place->guid, place->port) : json_null();
 }
 
-json_t *json_pkeys(const struct port *port)
+json_t *json_pkeys(const uint16_t *table)
 {
     json_t *keys = json_array();
-    for (size_t index = 0; index < port_pkey_count(port); index++)
-        if (port->pkeys[index] & PKEY_BASE)
-            json_array_append_new(keys, json_text("0x%04x", port->pkeys[index]));
+    for (size_t index = 0; index < shared_size(table) / sizeof *table; index++)
+        if (table[index] & PKEY_BASE)
+            json_array_append_new(keys, json_text("0x%04x", table[index]));
     return keys;
 }
 

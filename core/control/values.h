@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "core/base/journal.h"
-#include "core/map/map.h"
+#include "core/map/endpoint.h"
 
 enum { GUID_TEXT_SIZE = sizeof "0x0123456789abcdef" };
 
@@ -28,10 +28,14 @@ json_t *json_time(struct timespec time);
 json_t *json_place(const char *description, uint64_t guid, unsigned port);
 /* The same from a map; null if it has no such node. */
 json_t *json_port(const struct map *map, struct port_ref ref);
+/* The same with "vport", the index. */
+json_t *json_vport(const struct map *map, struct vport_ref ref);
+/* Either of these; null for no endpoint. */
+json_t *json_endpoint(const struct map *map, const struct endpoint *endpoint);
 /* The same from the journal; null for none. */
 json_t *json_known_place(const struct place *place);
-/* The keys that a port holds, as strings such as "0xffff". */
-json_t *json_pkeys(const struct port *port);
+/* The keys in a shared table, as strings such as "0xffff". */
+json_t *json_pkeys(const uint16_t *table);
 
 /* Shorthands for a member of an object. A missing one gives "" or 0. */
 const char *member_text(const json_t *object, const char *key);

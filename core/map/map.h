@@ -119,7 +119,7 @@ struct vport {
     uint16_t lid; /* 0 unless it has been granted one of its own */
     uint16_t pkey_capacity;
     uint8_t port;                           /* the number of its physical port */
-    uint8_t fault;                        /* enum vport_fault */
+    uint8_t fault;                          /* enum vport_fault */
     uint8_t info[VPORT_INFO_SIZE];          /* VPortInfo in wire form; all zeros until it is read */
     char description[DESCRIPTION_SIZE + 1]; /* sanitised */
 };

@@ -45,10 +45,10 @@ static json_t *describe_member(const struct map *map, const struct sa_group *gro
     for (size_t bit = 0; bit < ARRAY_SIZE(names); bit++)
         if (member->join_state >> bit & 1)
             json_array_append_new(states, json_string(names[bit]));
+    struct endpoint holder = map_find_endpoint(map, member->port_guid);
     return json_pack("{ss so so so sb}", "mgid", gid_text(group->parameters.mgid).text, "port",
-                     json_port(map, map_find_port(map, member->port_guid)), "guid",
-                     json_guid(member->guid), "join_state", states, "provisional",
-                     member->provisional);
+                     json_endpoint(map, &holder), "guid", json_guid(member->guid), "join_state",
+                     states, "provisional", member->provisional);
 }
 
 /* Several groups may share an MLID. */

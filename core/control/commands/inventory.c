@@ -26,6 +26,34 @@ static json_t *describe_node(const struct node *node)
                      "active_ports", active, "description", node->description);
 }
 
+static json_t *describe_vport(const struct map *map, const struct node *node,
+                              const struct vport *vport)
+{
+    struct endpoint endpoint = endpoint_of_vport(node, vport);
+    struct vport_ref ref = {port_ref(node->id, vport->port), vport->index};
+    return json_pack("{so so sb ss so ss ss?}", "guid", json_guid(vport_shown_guid(vport)), "lid",
+                     endpoint.lid ? json_integer(endpoint.lid) : json_null(), "shares_lid",
+                     !vport_needs_lid(vport), "state", port_state_name(vport_state(vport)), "port",
+                     json_vport(map, ref), "description", vport->description, "trouble",
+                     vport->fault ? vport_fault_text(vport->fault) : NULL);
+}
+
+/* `match` may be NULL, and fits the host's description too. */
+static int list_vports(struct request *request, const char *match)
+{
+    static const struct heading columns[] = {
+        {"guid", "GUID"}, {"lid", "LID"},          {"shares_lid", "SHARED"}, {"state", "STATE"},
+        {"port", "PORT"}, {"description", "NAME"}, {"trouble", "TROUBLE"},   {0},
+    };
+    struct listing *listing = listing_open(request, columns);
+    FOR_EACH_NODE(node, request->map)
+        FOR_EACH_VPORT(vport, node)
+            if (!match || strcasestr(vport->description, match) ||
+                strcasestr(node->description, match))
+                listing_add(listing, describe_vport(request->map, node, vport));
+    return listing_close(listing, "No virtual port fits.");
+}
+
 int command_nodes(struct request *request, struct error *error)
 {
     static const struct heading columns[] = {
@@ -38,10 +66,13 @@ int command_nodes(struct request *request, struct error *error)
         {0},
     };
     const char *type = request_option(request, "type"), *match = request_option(request, "match");
+    if (type && strcasecmp(type, "vport") == 0)
+        return list_vports(request, match);
     enum node_type wanted = NODE_CA;
     while (type && strcasecmp(type, node_type_name(wanted)) != 0)
         if (++wanted > NODE_ROUTER)
-            return error_set(error, EINVAL, "the type is switch, ca or router, not \"%s\"", type);
+            return error_set(error, EINVAL, "the type is switch, ca, router or vport, not \"%s\"",
+                             type);
     struct listing *listing = listing_open(request, columns);
     FOR_EACH_NODE(node, request->map)
         if ((!type || node->type == wanted) && (!match || strcasestr(node->description, match)))

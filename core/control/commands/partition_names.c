@@ -11,11 +11,11 @@ json_t *json_membership(const struct map *map, uint16_t pkey)
                      pkey & PKEY_BASE, pkey & PKEY_FULL ? "full" : "limited");
 }
 
-json_t *json_partitions(const struct map *map, const struct port *port)
+json_t *json_partitions(const struct map *map, const struct endpoint *endpoint)
 {
     json_t *list = json_array();
-    for (size_t index = 0; index < port_pkey_count(port); index++)
-        if (port->pkeys[index] & PKEY_BASE)
-            json_array_append_new(list, json_membership(map, port->pkeys[index]));
+    for (size_t index = 0; index < endpoint_pkey_count(endpoint); index++)
+        if (endpoint->pkeys[index] & PKEY_BASE)
+            json_array_append_new(list, json_membership(map, endpoint->pkeys[index]));
     return list;
 }

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/control/commands/commands.h"
 #include "core/control/commands/partition_names.h"
+#include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/loads.h"
 #include "core/control/selection.h"
@@ -54,11 +55,11 @@ static void print_paths(struct request *request, const json_t *paths)
     }
 }
 
-static json_t *describe_end(const struct map *map, struct port_ref ref)
+static json_t *describe_end(const struct map *map, const struct endpoint *endpoint)
 {
-    json_t *end = json_port(map, ref);
-    json_object_set_new(end, "lid", json_integer(map_port(map, ref)->lid));
-    json_object_set_new(end, "partitions", json_partitions(map, map_port(map, ref)));
+    json_t *end = json_endpoint(map, endpoint);
+    json_object_set_new(end, "lid", json_integer(endpoint->lid));
+    json_object_set_new(end, "partitions", json_partitions(map, endpoint));
     return end;
 }
 
@@ -106,21 +107,21 @@ static int read_wishes(const struct request *request, struct sa_path_components 
 }
 
 struct ends {
-    struct port_ref source, destination;
+    const struct endpoint *source, *destination;
 };
 
+typedef VECTOR(struct endpoint) endpoint_list;
 typedef VECTOR(struct ends) ends_list;
 
 static json_t *describe_path(const struct request *request, const struct map *recalled,
                              struct ends ends, const struct sa_path_components *components)
 {
     const struct map *map = request->map;
-    const struct port *source = map_port(map, ends.source),
-                      *destination = map_port(map, ends.destination);
+    struct endpoint source = map_find_endpoint(map, ends.source->guid),
+                    destination = map_find_endpoint(map, ends.destination->guid);
     struct sa_path path = {.failure = "an end has left the subnet; weftctl why says when"};
-    if (source && source->guid && destination && destination->guid)
-        sa_explain_path(map, endpoint_at(map, ends.source), endpoint_at(map, ends.destination),
-                        components, &path);
+    if (source.guid && destination.guid)
+        sa_explain_path(map, source, destination, components, &path);
     json_t *hops = json_array();
     for (unsigned i = 0; i < path.hop_count; i++)
         json_array_append_new(hops, describe_hop(request, i + 1, path.hops[i]));
@@ -136,18 +137,33 @@ static json_t *describe_path(const struct request *request, const struct map *re
     return answer;
 }
 
-/* One node stands for its first port, and several for all of theirs. */
-static int find_endports(struct selection *selection, const char *text, port_list *endports,
-                         struct error *error)
+static int add_vport(const struct map *map, struct vport_ref ref, endpoint_list *endpoints,
+                     struct error *error)
 {
+    const struct vport *vport = map_vport(map, ref);
+    if (!vport->guid)
+        return error_set(error, EHOSTUNREACH, "there is no path: %s is not up; see weftctl why",
+                         vport_name(map, ref).text);
+    VECTOR_PUSH(endpoints, endpoint_of_vport(map_node(map, ref.port.node), vport));
+    return 0;
+}
+
+/* One node stands for its first port, and several for all of theirs. */
+static int find_endpoints(struct selection *selection, const char *text, endpoint_list *endpoints,
+                          struct error *error)
+{
+    struct vport_ref vport;
+    int code = lookup_vport(selection->present, text, &vport, error);
+    if (code != ENOENT)
+        return code ? code : add_vport(selection->present, vport, endpoints, error);
     selection_clear(selection);
-    int code = selection_add(selection, text, error);
+    code = selection_add(selection, text, error);
     VECTOR_FOR_EACH(ref, &selection->ports)
         FOR_EACH_ENDPORT(number, map_node(selection->map, ref->node))
             if ((!ref->port || map_endport(selection->map, *ref).port == number) &&
-                (selection->ports.count > 1 || !endports->count))
-                VECTOR_PUSH(endports, port_ref(ref->node, number));
-    return code || endports->count
+                (selection->ports.count > 1 || !endpoints->count))
+                VECTOR_PUSH(endpoints, endpoint_at(selection->map, port_ref(ref->node, number)));
+    return code || endpoints->count
                ? code
                : error_set(error, ENOENT, "%s is not in this subnet",
                            port_name(selection->map, *selection->ports.items).text);
@@ -160,25 +176,24 @@ static uint64_t rail_of(const struct map *map, struct port_ref ref)
 }
 
 /* Hosts talk rail by rail. Where no rails match, or one end is one port, each meets each. */
-static void pair_up(const struct map *map, const port_list *sources, const port_list *destinations,
-                    ends_list *pairs)
+static void pair_up(const struct map *map, const endpoint_list *sources,
+                    const endpoint_list *destinations, ends_list *pairs)
 {
     struct guid_table *rails = NULL;
     bool by_rail = false;
     VECTOR_FOR_EACH(destination, destinations)
-        guid_table_put(&rails, rail_of(map, *destination), 0);
+        guid_table_put(&rails, rail_of(map, destination->ref), 0);
     VECTOR_FOR_EACH(source, sources)
-        by_rail |= guid_table_find(rails, rail_of(map, *source), NULL);
+        by_rail |= guid_table_find(rails, rail_of(map, source->ref), NULL);
     by_rail &= sources->count > 1 && destinations->count > 1;
     VECTOR_FOR_EACH(source, sources) {
-        uint64_t rail = rail_of(map, *source);
+        uint64_t rail = rail_of(map, source->ref);
         if (pairs->count > MOST_PATHS || (by_rail && !guid_table_find(rails, rail, NULL)))
             continue;
         VECTOR_FOR_EACH(destination, destinations)
-            if ((!by_rail || rail == rail_of(map, *destination)) &&
-                (!port_ref_equal(*source, *destination) ||
-                 sources->count * destinations->count == 1))
-                VECTOR_PUSH(pairs, (struct ends){*source, *destination});
+            if ((!by_rail || rail == rail_of(map, destination->ref)) &&
+                (source->guid != destination->guid || sources->count * destinations->count == 1))
+                VECTOR_PUSH(pairs, (struct ends){source, destination});
     }
     shared_unref(rails);
 }
@@ -211,12 +226,12 @@ int command_path(struct request *request, struct error *error)
 {
     struct sa_path_components components;
     struct selection selection = selection_new(request->control, request->map);
-    port_list sources = {0}, destinations = {0};
+    endpoint_list sources = {0}, destinations = {0};
     ends_list pairs = {0};
     int code = EINVAL;
     if (!read_wishes(request, &components, error) &&
-        !find_endports(&selection, request_argument(request, 0), &sources, error) &&
-        !find_endports(&selection, request_argument(request, 1), &destinations, error)) {
+        !find_endpoints(&selection, request_argument(request, 0), &sources, error) &&
+        !find_endpoints(&selection, request_argument(request, 1), &destinations, error)) {
         pair_up(selection.map, &sources, &destinations, &pairs);
         code = answer_paths(request, selection.map, &pairs,
                             sources.count > 1 || destinations.count > 1, &components, error);

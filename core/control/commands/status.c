@@ -52,9 +52,10 @@ static json_t *describe_routing(const struct map *map, bool is_adaptive)
 static json_t *describe_counts(const struct map *map)
 {
     struct map_counts counts = map ? map_count(map) : (struct map_counts){0};
-    return json_pack("{si si si si si si si}", "switches", counts.switches, "cas", counts.cas,
+    return json_pack("{si si si si si si si si si}", "switches", counts.switches, "cas", counts.cas,
                      "routers", counts.routers, "endports", counts.endports, "lids", counts.lids,
-                     "links", counts.links, "active_links", counts.active_links);
+                     "links", counts.links, "active_links", counts.active_links, "vports",
+                     counts.vports, "active_vports", counts.active_vports);
 }
 
 static json_t *describe_sweep(const struct sweep_report *sweep)
@@ -265,6 +266,9 @@ static void print_status(struct request *request, const json_t *status)
             member_number(counts, "switches"), member_number(counts, "cas"),
             member_number(counts, "routers"), member_number(counts, "active_links"),
             member_number(counts, "links"), member_number(counts, "lids"));
+    if (member_number(counts, "vports"))
+        fprintf(out, "Virtual:    %.0f of %.0f virtual ports Active\n",
+                member_number(counts, "active_vports"), member_number(counts, "vports"));
     if (json_is_object(json_object_get(status, "last_sweep")))
         print_sweep(out, json_object_get(status, "last_sweep"));
     print_attention(request, json_object_get(status, "attention"),

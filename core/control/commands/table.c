@@ -12,7 +12,7 @@ enum {
 const struct command control_commands[] = {
     {"status", "[--all] [--check]", "show the SM's state, and what needs attention",
      command_status, NEEDS_DAEMON | IS_QUERY, 0, 0, "all check"},
-    {"nodes", "[--type switch|ca|router] [--match TEXT] [FABRIC]", "list the nodes",
+    {"nodes", "[--type switch|ca|router|vport] [--match TEXT] [FABRIC]", "list the nodes",
      command_nodes, ANY_MAP | SHOWS_AGE | IS_QUERY, 0, 0, "type= match="},
     {"links", "[--slow] [--problems] [--node NODE|PORT|HOSTS] [FABRIC]", "list the cables",
      command_links, ANY_MAP | SHOWS_AGE | IS_QUERY, 0, 0, "slow problems node="},

@@ -8,6 +8,7 @@
 #include "core/control/commands/commands.h"
 #include "core/control/commands/partition_names.h"
 #include "core/control/history/wording.h"
+#include "core/control/lookup.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
 #include "core/control/selection.h"
@@ -31,6 +32,7 @@ struct inquiry {
     struct port_ref ref;
     const struct node *node;
     const struct port *port;
+    struct endpoint endpoint; /* that port, one of its virtual ports, or none */
     json_t *findings;
 };
 
@@ -171,10 +173,11 @@ static void check_routes_through(struct inquiry *inquiry)
 
 static void check_routes_to(struct inquiry *inquiry)
 {
-    const struct port *port = inquiry->port;
-    if (!port->guid || !inquiry->map->routes || port->exclusion == EXCLUDED_DRAINED)
+    unsigned lid = inquiry->endpoint.lid;
+    if (!inquiry->endpoint.guid || !inquiry->map->routes ||
+        inquiry->port->exclusion == EXCLUDED_DRAINED)
         return;
-    if (!port->lid) {
+    if (!lid) {
         PROBLEM("routes", "it has no LID, so nothing is routed to it");
         return;
     }
@@ -182,20 +185,20 @@ static void check_routes_to(struct inquiry *inquiry)
     const struct node *example = NULL;
     FOR_EACH_SWITCH(node, inquiry->map) {
         switches++;
-        if (node_out_port(node, port->lid) == NO_ROUTE && !lacking++)
+        if (node_out_port(node, lid) == NO_ROUTE && !lacking++)
             example = node;
     }
     if (example)
         PROBLEM("routes", "%u of %u switches have no route to its LID %u, such as %s", lacking,
-                switches, port->lid, node_name(example).text);
+                switches, lid, node_name(example).text);
     else
-        FACT("routes", "every switch has a route to its LID %u", port->lid);
+        FACT("routes", "every switch has a route to its LID %u", lid);
 }
 
-static bool holds_pkey(const struct port *port, uint16_t pkey)
+static bool holds_pkey(const struct endpoint *endpoint, uint16_t pkey)
 {
-    for (size_t index = 0; index < port_pkey_count(port); index++)
-        if (port->pkeys[index] == pkey)
+    for (size_t index = 0; index < endpoint_pkey_count(endpoint); index++)
+        if (endpoint->pkeys[index] == pkey)
             return true;
     return false;
 }
@@ -203,18 +206,19 @@ static bool holds_pkey(const struct port *port, uint16_t pkey)
 static void check_partitions(struct inquiry *inquiry)
 {
     const struct map *map = inquiry->map;
-    if (!inquiry->port->guid || !inquiry->port->pkeys || !map->policy)
+    const struct endpoint *endpoint = &inquiry->endpoint;
+    if (!endpoint->pkeys || !map->policy)
         return;
     struct wanted_pkeys wanted = {0};
-    policy_wanted_pkeys(map->policy, map, inquiry->ref, &wanted);
+    policy_endpoint_pkeys(map->policy, map, endpoint, &wanted);
     VECTOR_FOR_EACH(pkey, &wanted.keys) {
         json_t *name = json_membership(map, *pkey);
-        if (holds_pkey(inquiry->port, *pkey))
+        if (holds_pkey(endpoint, *pkey))
             FACT("partition", "member of %s", json_string_value(name));
         else
             PROBLEM("partition",
                     "it should be in %s, but its table of %u keys does not hold that one",
-                    json_string_value(name), node_pkey_capacity(inquiry->node, inquiry->ref.port));
+                    json_string_value(name), endpoint_pkey_capacity(map, endpoint));
         json_decref(name);
     }
     VECTOR_FREE(&wanted.keys);
@@ -230,16 +234,37 @@ static void check_settings(struct inquiry *inquiry)
         PROBLEM("prefix",
                 "it has the subnet prefix 0x%016" PRIx64 ", not the configured 0x%016" PRIx64,
                 prefix, inquiry->map->policy->options.subnet_prefix);
-    if (inquiry->node->type == NODE_CA && port->capabilities2 & CAP2_VIRTUAL_PORTS)
-        FACT("virtual", "the adapter offers virtual ports, which Weft does not manage: virtual "
-                        "functions that need them stay Down");
+    if (inquiry->node->type == NODE_CA && port->capabilities2 & CAP2_VIRTUAL_PORTS &&
+        !options_enable_vports(&inquiry->map->policy->options))
+        FACT("virtual", "the adapter offers virtual ports, which stay Down without virt_enabled 2");
+}
+
+static void report_vport(struct inquiry *inquiry, const struct vport *vport)
+{
+    struct endpoint endpoint = endpoint_of_vport(inquiry->node, vport);
+    char detail[64] = "it has no LID yet";
+    if (endpoint.lid)
+        snprintf(detail, sizeof detail, "it %s LID %u",
+                 endpoint_borrows_lid(&endpoint) ? "shares" : "has its own", endpoint.lid);
+    add_finding(inquiry, "virtual", vport->fault || endpoint.state != PORT_ACTIVE,
+                json_text("virtual port %u, \"%s\" (0x%016" PRIx64 "), is %s: %s", vport->index,
+                          vport->description, vport_shown_guid(vport),
+                          port_state_name(vport_state(vport)),
+                          vport->fault ? vport_fault_text(vport->fault) : detail));
+}
+
+static void check_vports(struct inquiry *inquiry)
+{
+    FOR_EACH_VPORT(vport, inquiry->node)
+        if (vport->port == inquiry->ref.port)
+            report_vport(inquiry, vport);
 }
 
 static void check_joins(struct inquiry *inquiry)
 {
     struct sa_refusal refusal;
-    if (inquiry->control && inquiry->port->guid &&
-        sa_last_refusal(sm_sa(inquiry->control->settings.sm), inquiry->port->guid, &refusal))
+    if (inquiry->control && inquiry->endpoint.guid &&
+        sa_last_refusal(sm_sa(inquiry->control->settings.sm), inquiry->endpoint.guid, &refusal))
         PROBLEM("multicast", "its join of %s was refused %s ago: %s (refusals so far: %" PRIu64 ")",
                 gid_text(refusal.mgid).text, duration_text(clock_now() - refusal.when).text,
                 refusal.reason, refusal.count);
@@ -355,16 +380,35 @@ static json_t *examine_absent(struct inquiry *inquiry, unsigned number)
 static json_t *examine(struct inquiry *inquiry, unsigned number)
 {
     static void (*const checks[])(struct inquiry *) = {
-        check_link,     check_exclusion, check_routes_through, check_routes_to, check_partitions,
-        check_settings, check_joins,     check_errors,         check_problems,  check_events,
+        check_link,       check_exclusion, check_routes_through, check_routes_to,
+        check_partitions, check_settings,  check_vports,         check_joins,
+        check_errors,     check_problems,  check_events,
     };
     inquiry->ref = port_ref(inquiry->node->id, number);
+    inquiry->endpoint = endpoint_of_port(inquiry->node, number);
     inquiry->port = &inquiry->node->ports[number];
     inquiry->findings = json_array();
     for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
         checks[i](inquiry);
     return json_pack("{so ss so}", "port", json_port(inquiry->map, inquiry->ref), "state",
                      port_state_name(inquiry->port->state), "findings", inquiry->findings);
+}
+
+static json_t *examine_vport(struct inquiry *inquiry, struct vport_ref ref)
+{
+    static void (*const checks[])(struct inquiry *) = {check_link, check_exclusion, check_routes_to,
+                                                       check_partitions, check_joins};
+    const struct vport *vport = map_vport(inquiry->map, ref);
+    inquiry->ref = ref.port;
+    inquiry->node = map_node(inquiry->map, ref.port.node);
+    inquiry->port = map_port(inquiry->map, ref.port);
+    inquiry->endpoint = endpoint_of_vport(inquiry->node, vport);
+    inquiry->findings = json_array();
+    report_vport(inquiry, vport);
+    for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+        checks[i](inquiry);
+    return json_pack("{so ss so}", "port", json_vport(inquiry->map, ref), "state",
+                     port_state_name(vport_state(vport)), "findings", inquiry->findings);
 }
 
 static void print_ports(struct request *request, const json_t *ports)
@@ -399,7 +443,11 @@ static bool is_part_of_whole(const struct inquiry *inquiry, bool is_present, uns
 int command_why(struct request *request, struct error *error)
 {
     struct selection selection = selection_new(request->control, request->map);
-    int code = selection_add(&selection, request_argument(request, 0), error);
+    struct vport_ref vport;
+    int code = lookup_vport(request->map, request_argument(request, 0), &vport, error);
+    bool is_vport = !code;
+    if (code == ENOENT)
+        code = selection_add(&selection, request_argument(request, 0), error);
     if (code) {
         selection_destroy(&selection);
         return code;
@@ -412,6 +460,8 @@ int command_why(struct request *request, struct error *error)
     if (request->control)
         sm_read_status(request->control->settings.sm, &inquiry.status);
     json_t *ports = json_array();
+    if (is_vport)
+        json_array_append_new(ports, examine_vport(&inquiry, vport));
     VECTOR_FOR_EACH(ref, &selection.ports) {
         bool is_present = selection_is_present(&selection, *ref);
         inquiry.node = map_node(is_present ? inquiry.map : inquiry.recalled, ref->node);

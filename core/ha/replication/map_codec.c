@@ -41,7 +41,7 @@ static const struct block_member port_blocks[] = {
 static const struct member vport_members[] = {
     BYTES_MEMBER(struct vport, info),       BYTES_MEMBER(struct vport, description),
     NUMBER_MEMBER(struct vport, node_guid), NUMBER_MEMBER(struct vport, pkey_capacity),
-    NUMBER_MEMBER(struct vport, fault),   {0},
+    NUMBER_MEMBER(struct vport, fault),     {0},
 };
 
 static const struct block_member vport_blocks[] = {

@@ -392,8 +392,7 @@ static void end_pass(const struct visit *visit, enum readiness readiness)
     host->is_retrying = false;
     if (readiness == SOME_WAIT || has_fault(visit, VPORT_DUPLICATE_GUID))
         wait_for(visit, AWAITS_OTHERS);
-    if (survey_is_whole(visit) && host->pkey_index != ABSENT &&
-        !has_fault(visit, VPORT_DISAGREES))
+    if (survey_is_whole(visit) && host->pkey_index != ABSENT && !has_fault(visit, VPORT_DISAGREES))
         clear_fault(visit);
 }
 

@@ -118,7 +118,7 @@ static void write_additions(struct plan *plan, struct difference *difference)
             json_array_append_new(difference->added, json_guid(member.guid));
         if (is_new || difference->is_made_anew)
             change_set_member(change, difference->wanted->design.name, &member);
-        difference->absent += !map_find_port(change->map, member.guid).node;
+        difference->absent += !map_find_endpoint(change->map, member.guid).guid;
         VECTOR_PUSH(&change->members, member);
     }
 }

@@ -160,16 +160,14 @@ void change_undo_all(struct partition_change *change)
     fputs(EDITS_DROP "\n", change->lines);
 }
 
-static int check_table(struct partition_change *change, struct port_ref ref, size_t key_count,
-                       struct port_ref member)
+static int check_table(struct partition_change *change, const struct endpoint *member,
+                       size_t key_count, unsigned capacity, const char *holder)
 {
-    unsigned capacity = node_pkey_capacity(map_node(change->map, ref.node), ref.port);
     if (key_count <= capacity)
         return 0;
     return error_set(change->error, EXFULL,
                      "%s would need %zu P_Keys, and %s holds %u; nothing is changed",
-                     port_name(change->map, member).text, key_count,
-                     ref.node == member.node ? "it" : "its switch port", capacity);
+                     endpoint_name(change->map, member).text, key_count, holder, capacity);
 }
 
 static int check_room_under(struct partition_change *change, const struct policy *after)
@@ -179,15 +177,21 @@ static int check_room_under(struct partition_change *change, const struct policy
     struct pkey_layout layout = {0};
     int code = 0;
     VECTOR_FOR_EACH(member, &change->members) {
-        struct port_ref ref = map_find_port(map, member->guid);
-        if (code || !ref.node || !member->membership)
+        struct endpoint endpoint = map_find_endpoint(map, member->guid);
+        if (code || !endpoint.guid || !member->membership)
             continue;
-        policy_wanted_pkeys(after, map, ref, &wanted);
-        code = check_table(change, ref, wanted.keys.count, ref);
-        struct port_ref enforcer = enforcing_switch_port(map, ref);
+        policy_endpoint_pkeys(after, map, &endpoint, &wanted);
+        code = check_table(change, &endpoint, wanted.keys.count,
+                           endpoint_pkey_capacity(map, &endpoint), "it");
+        struct port_ref enforcer = enforcing_switch_port(map, endpoint.ref);
+        if (code || !enforcer.node)
+            continue;
+        policy_wanted_pkeys(after, map, endpoint.ref, &wanted);
         wanted_pkeys_drop_redundant(&layout, &wanted);
-        if (!code && enforcer.node)
-            code = check_table(change, enforcer, wanted.keys.count, ref);
+        wanted_pkeys_add_vports(&layout, &wanted, after, map, endpoint.ref);
+        code = check_table(change, &endpoint, wanted.keys.count,
+                           node_pkey_capacity(map_node(map, enforcer.node), enforcer.port),
+                           "its switch port");
     }
     VECTOR_FREE(&wanted.keys);
     pkey_layout_free(&layout);
@@ -213,15 +217,16 @@ static int check_members(struct partition_change *change)
     struct wanted_pkeys scratch = {0};
     int code = 0;
     VECTOR_FOR_EACH(member, &change->members) {
-        struct port_ref ref = map_find_port(map, member->guid);
-        if (code || !ref.node)
+        struct endpoint endpoint = map_find_endpoint(map, member->guid);
+        if (code || !endpoint.guid)
             continue;
-        const char *reason = membership_shortfall(
-            map, ref, member->pkey, wanted_membership(map, ref, member->pkey, &scratch));
+        const char *reason =
+            membership_shortfall(map, &endpoint, member->pkey,
+                                 wanted_membership(map, &endpoint, member->pkey, &scratch));
         if (reason)
             code = error_set(change->error, EINPROGRESS,
                              "the change is saved, but not in effect on %s: %s",
-                             port_name(map, ref).text, reason);
+                             endpoint_name(map, &endpoint).text, reason);
     }
     VECTOR_FREE(&scratch.keys);
     view_release(&view);

@@ -4,16 +4,16 @@
 
 static bool is_absent_member(const struct map *map, const struct grant *grant)
 {
-    return grant->membership && !map_find_port(map, grant->guid).node;
+    return grant->membership && !map_find_endpoint(map, grant->guid).guid;
 }
 
 static json_t *describe_member(const struct map *map, uint64_t guid, enum membership membership,
                                const char *problem)
 {
-    struct port_ref ref = map_find_port(map, guid);
-    return json_pack("{so so ss sb ss?}", "port", json_port(map, ref), "port_guid", json_guid(guid),
-                     "membership", membership_names[membership], "absent", !ref.node, "problem",
-                     problem);
+    struct endpoint member = map_find_endpoint(map, guid);
+    return json_pack("{so so ss sb ss?}", "port", json_endpoint(map, &member), "port_guid",
+                     json_guid(guid), "membership", membership_names[membership], "absent",
+                     !member.guid, "problem", problem);
 }
 
 static int list_members(struct request *request, uint16_t pkey)
@@ -27,12 +27,12 @@ static int list_members(struct request *request, uint16_t pkey)
     struct listing *listing = listing_open(request, columns);
     struct wanted_pkeys scratch = {0};
     FOR_EACH_NODE(node, map) {
-        FOR_EACH_ENDPORT(number, node) {
-            struct port_ref ref = port_ref(node->id, number);
-            enum membership wanted = wanted_membership(map, ref, pkey, &scratch);
+        FOR_EACH_ENDPOINT(endpoint, node) {
+            enum membership wanted = wanted_membership(map, &endpoint, pkey, &scratch);
             if (wanted)
-                listing_add(listing, describe_member(map, node->ports[number].guid, wanted,
-                                                     membership_shortfall(map, ref, pkey, wanted)));
+                listing_add(listing,
+                            describe_member(map, endpoint.guid, wanted,
+                                            membership_shortfall(map, &endpoint, pkey, wanted)));
         }
     }
     VECTOR_FREE(&scratch.keys);
@@ -62,8 +62,8 @@ static int list_partitions(struct request *request)
     unsigned *absent = NEW_ARRAY(unsigned, PKEY_BASE + 1);
     struct wanted_pkeys wanted = {0};
     FOR_EACH_NODE(node, map) {
-        FOR_EACH_ENDPORT(number, node) {
-            policy_wanted_pkeys(policy, map, port_ref(node->id, number), &wanted);
+        FOR_EACH_ENDPOINT(endpoint, node) {
+            policy_endpoint_pkeys(policy, map, &endpoint, &wanted);
             VECTOR_FOR_EACH(key, &wanted.keys)
                 members[*key]++;
         }

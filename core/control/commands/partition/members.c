@@ -44,15 +44,15 @@ static enum membership membership_in(const uint16_t *keys, size_t count, uint16_
     return membership;
 }
 
-static enum membership held_membership(const struct port *port, uint16_t pkey)
+static enum membership held_membership(const uint16_t *table, uint16_t pkey)
 {
-    return membership_in(port->pkeys, port_pkey_count(port), pkey);
+    return membership_in(table, shared_size(table) / sizeof *table, pkey);
 }
 
-enum membership wanted_membership(const struct map *map, struct port_ref endport, uint16_t pkey,
-                                  struct wanted_pkeys *scratch)
+enum membership wanted_membership(const struct map *map, const struct endpoint *endpoint,
+                                  uint16_t pkey, struct wanted_pkeys *scratch)
 {
-    policy_wanted_pkeys(map->policy, map, endport, scratch);
+    policy_endpoint_pkeys(map->policy, map, endpoint, scratch);
     return membership_in(scratch->keys.items, scratch->keys.count, pkey);
 }
 
@@ -65,16 +65,18 @@ struct port_ref enforcing_switch_port(const struct map *map, struct port_ref end
     return enforces ? far : port_ref(NO_NODE, 0);
 }
 
-const char *membership_shortfall(const struct map *map, struct port_ref endport, uint16_t pkey,
-                                 enum membership wanted)
+const char *membership_shortfall(const struct map *map, const struct endpoint *endpoint,
+                                 uint16_t pkey, enum membership wanted)
 {
-    const struct port *port = map_port(map, endport);
-    if (!port->pkeys || held_membership(port, pkey) != wanted)
-        return port->exclusion ? exclusion_text(port->exclusion)
-               : port->pkeys   ? "its P_Key table is full"
-                               : "its P_Key table has not been read";
-    const struct port *enforcer = map_port(map, enforcing_switch_port(map, endport));
-    return enforcer && wanted && !held_membership(enforcer, pkey)
+    const struct port *port = endpoint->port;
+    if (endpoint->vport && endpoint->vport->fault == VPORT_DISAGREES)
+        return vport_fault_text(VPORT_DISAGREES);
+    if (!endpoint->pkeys || held_membership(endpoint->pkeys, pkey) != wanted)
+        return port->exclusion   ? exclusion_text(port->exclusion)
+               : endpoint->pkeys ? "its P_Key table is full"
+                                 : "its P_Key table has not been read";
+    const struct port *enforcer = map_port(map, enforcing_switch_port(map, endpoint->ref));
+    return enforcer && wanted && !held_membership(enforcer->pkeys, pkey)
                ? "the P_Key table of its switch port is full, so the switch blocks this partition"
                : NULL;
 }

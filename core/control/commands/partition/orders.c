@@ -101,16 +101,17 @@ static int reply_with_members(struct partition_change *change, const struct part
     json_t *members = json_array();
     unsigned absent = 0, changed = 0;
     VECTOR_FOR_EACH(member, &change->members) {
-        struct port_ref ref = map_find_port(map, member->guid);
-        enum membership before = ref.node ? wanted_membership(map, ref, member->pkey, &scratch)
-                                          : partitions_named_membership(map->policy->partitions,
-                                                                        member->guid, member->pkey);
-        absent += !ref.node;
+        struct endpoint endpoint = map_find_endpoint(map, member->guid);
+        enum membership before =
+            endpoint.guid
+                ? wanted_membership(map, &endpoint, member->pkey, &scratch)
+                : partitions_named_membership(map->policy->partitions, member->guid, member->pkey);
+        absent += !endpoint.guid;
         changed += before != member->membership;
         json_array_append_new(members,
                               json_pack("{so ss ss sb}", "port_guid", json_guid(member->guid),
                                         "membership", membership_names[member->membership], "was",
-                                        membership_names[before], "absent", !ref.node));
+                                        membership_names[before], "absent", !endpoint.guid));
     }
     VECTOR_FREE(&scratch.keys);
     json_t *fields = describe(change, partition->name, partition->pkey, changed);

@@ -9,7 +9,7 @@
  * @typedef {{node: string, guid: string, port: number}} Place
  * @typedef {{kind: string, port: ?Place, peer?: ?Place, text: string}} Attention
  * @typedef {{attention: Attention[], [member: string]: any}} Status
- * @typedef {[port: number, guid: string, lid: number, lmc: number]} Endpoint
+ * @typedef {[port: number, guid: string, lid: number, lmc: number, vport?: number]} Endpoint
  * @typedef {object} Data
  * @property {string} time
  * @property {boolean} counted Whether error counters have been read.

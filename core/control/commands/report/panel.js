@@ -78,11 +78,15 @@ function describeProblem(problem) {
 /** @param {Device} device @returns {string} */
 function describeDevice(device) {
   if (device.gone) return `${device.guid}, not in the subnet`;
-  const lids = device.endpoints.filter(([, , lid]) => lid)
+  const lids = device.endpoints.filter(([, , lid, , vport]) => lid && !vport)
     .map(([, , lid, lmc]) => (lmc ? `${lid}–${lid + 2 ** lmc - 1}` : lid));
   const type = device.type === "ca" ? "adapter" : device.type;
   return `${type}, ${device.guid}, LID ${[...new Set(lids)].join(", ") || "none"}`;
 }
+
+/** @param {Endpoint} endpoint @returns {HTMLElement} */
+const describeVport = ([port, guid, lid, , vport]) =>
+  element("p", "note", `Port ${port}, virtual port ${vport}: ${guid}, LID ${lid || "none"}`);
 
 /** @param {?Spot} spot */
 function showDetails(spot) {
@@ -98,6 +102,7 @@ function showDetails(spot) {
   byId("details").children[0].after(element("p", "note", describeDevice(device)),
     ...(spot.port && !linkAt(spot) ? [element("div", "row chosen", `Port ${spot.port} has no link.`)] : []),
     ...device.problems.filter(({link}) => !link).map(describeProblem));
+  byId("details").append(...device.endpoints.filter(([, , , , vport]) => vport).map(describeVport));
   byId("more").scrollTop = 0;
   byId("details").querySelector(".chosen")?.scrollIntoView({block: "nearest"});
 }

@@ -55,6 +55,8 @@ static void write_node(const struct report *report, const struct node *node, uns
         write_guid(writer, NULL, endpoint.guid);
         write_number(writer, NULL, endpoint.lid);
         write_number(writer, NULL, endpoint.lmc);
+        if (endpoint.vport)
+            write_number(writer, NULL, endpoint.vport->index);
         write_end(writer, ']');
     }
     write_end(writer, ']');
