@@ -66,8 +66,8 @@ count_wrong_tables() {
             machine = hex(substr($1, 16)) - 1
             key = sprintf("0x%04x", 32769 + machine % 1000)
             wrong += $4 != "state=Active" || $6 != "pkeys=" key ",0x7fff" ||
-                $7 != "host_pkeys=0x7fff" && $7 != "host_pkeys=0xffff" ||
-                !index($8, key) || split($8, keys, ",") != 17
+                $7 != "host_pkeys=0xf000,0x7fff" ||
+                !index($8, key) || split($8, keys, ",") != 18
         }
         END { print "vports=" NR; print "wrong_tables=" wrong + 0 }'
 }
@@ -76,12 +76,14 @@ part_many() {
     local began
     awk 'BEGIN {
         print "Default=0x7fff, ipoib : ALL=limited, SELF=full;"
+        print "hosts=0x7000, ipoib, indx0 : ALL_CAS=full;"
         for (machine = 0; machine < 32000; machine++)
             printf "tenant%d=%d, ipoib, indx0 : 0x52540000%08x=full;\n", machine % 1000,
                 machine % 1000 + 1, machine + 1
     }' >partitions.conf
     began=$(counter now_ms)
-    start_sm --virt_enabled 2
+    # Everyone may reach the SM's port, so that must not be one of the hosts.
+    SIM_HOST=leaf001 start_sm --virt_enabled 2
     weftsim wait joined --timeout 120 || fail "some hosts have not joined" sm.log
     weftsim query hosts >hosts.txt
     echo "active_s=$(calculate "($(counter last_vport_active_ms) - $began) / 1000" %.1f)"
