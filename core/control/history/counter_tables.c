@@ -20,6 +20,9 @@ const char counter_schema[] =
     "CREATE TABLE readings(time INTEGER PRIMARY KEY, span, is_hour);"
     "CREATE TABLE traffic(time, guid, links, PRIMARY KEY(time, guid)) WITHOUT ROWID;";
 
+/* Without the plus, SQLite would convert each time in traffic, and could not use its key. */
+#define READINGS_WITH_TRAFFIC "readings CROSS JOIN traffic ON traffic.time = +readings.time "
+
 /* A logarithm in two bytes, which is right to 0.04%. 0 stands for unknown. */
 static uint16_t encode(double figure)
 {
@@ -113,9 +116,9 @@ static void condense_hour(struct transaction *transaction, int64_t first, int64_
         SQL_RUN(transaction, "SELECT max(time) FROM readings WHERE time <= ?", last),
         SQL_RUN(transaction, "SELECT sum(span) FROM readings WHERE time BETWEEN ? AND ?", first,
                 last));
-    sqlite3_stmt *select = sql_prepare(
-        transaction, "SELECT guid, span, links FROM readings CROSS JOIN traffic USING(time) "
-                     "WHERE readings.time BETWEEN ? AND ? ORDER BY guid");
+    sqlite3_stmt *select =
+        sql_prepare(transaction, "SELECT guid, span, links FROM " READINGS_WITH_TRAFFIC
+                                 "WHERE readings.time BETWEEN ? AND ? ORDER BY guid");
     bool has_row = sql_step(transaction, SQL_BIND(select, first, last));
     while (has_row) {
         struct switch_traffic at = {sqlite3_column_int64(select, 0), hour->links.count, 0};
@@ -235,9 +238,9 @@ static void trace_traffic(struct transaction *transaction, const struct map *map
     struct port_ref end = is_own ? port : map_port(map, port)->peer;
     if (!map_is_switch(map, end.node) || !end.port)
         return;
-    sqlite3_stmt *select = sql_prepare(
-        transaction, "SELECT time, span, links FROM readings CROSS JOIN traffic USING(time) "
-                     "WHERE readings.time BETWEEN ? AND ? AND guid = ?");
+    sqlite3_stmt *select =
+        sql_prepare(transaction, "SELECT readings.time, span, links FROM " READINGS_WITH_TRAFFIC
+                                 "WHERE readings.time BETWEEN ? AND ? AND guid = ?");
     SQL_BIND(select, timeline->since, timeline->until, map_node(map, end.node)->guid);
     struct stored_link links[MAX_PORTS];
     while (sql_step(transaction, select)) {
