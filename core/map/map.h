@@ -200,6 +200,13 @@ static inline bool map_is_switch(const struct map *map, uint32_t id)
     return id < map->node_limit && map->types[id] == NODE_SWITCH;
 }
 
+/* Whether the port is one end of a link between switches. */
+static inline bool map_joins_switches(const struct map *map, struct port_ref end)
+{
+    return map_is_switch(map, end.node) && map_port(map, end) &&
+           map_is_switch(map, map_port(map, end)->peer.node);
+}
+
 /* The endport that holds a port's LID, keys and capabilities. */
 static inline struct port_ref map_endport(const struct map *map, struct port_ref ref)
 {

@@ -130,8 +130,7 @@ static struct port_ref locate(const struct holds *holds, const struct hold *hold
 static enum exclusion wanted_exclusion(const struct map *map, const struct hold *hold,
                                        struct port_ref ref)
 {
-    bool joins_switches =
-        map_is_switch(map, ref.node) && map_is_switch(map, map_port(map, ref)->peer.node);
+    bool joins_switches = map_joins_switches(map, ref);
     if (hold->is_drained && (joins_switches || ref.port == 0))
         return EXCLUDED_DRAINED;
     return hold->held_until && joins_switches ? EXCLUDED_FLAPPING : NOT_EXCLUDED;

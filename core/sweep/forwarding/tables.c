@@ -6,7 +6,8 @@
 #include "core/sweep/forwarding/adaptive.h"
 #include "core/sweep/forwarding/lft_reader.h"
 #include "core/sweep/forwarding/lft_writer.h"
-#include "core/sweep/ports/port_settings.h"
+#include "core/sweep/forwarding/link_drops.h"
+#include "core/sweep/forwarding/link_tickets.h"
 #include "core/wire/field.h"
 #include "routing/routes.h"
 
@@ -14,8 +15,6 @@
 #define LONGEST_GROWTH_WAIT SECOND
 #define READ_PATIENCE (2 * SECOND)
 #define ROUTING_RETRY SECOND
-/* A link takes seconds to train again, and a switch that is only slow catches up sooner. */
-#define DROP_PATIENCE SECOND
 
 /* Why to route, the most urgent first. An update for one of the first three serves all three. */
 enum goal {
@@ -41,9 +40,6 @@ static const struct plan_terms terms[GOAL_NONE] = {
     [GOAL_STEER] = {PRIORITY_BACKGROUND, NEVER},
 };
 
-/* In `links`, in place of the ticket at which the link was admitted. */
-#define WITHHELD UINT64_MAX
-
 struct tables {
     struct subnet *subnet;
     struct mft_blocks *mft_blocks;
@@ -52,9 +48,9 @@ struct tables {
     struct adaptive *adaptive;
     struct routing_jobs *abandoned;
     struct wakeup *wakeup;
-    struct client drops;
+    struct link_drops drops;
+    struct link_tickets links;
 
-    struct guid_table *links; /* by each end: those that are not in the written routes yet */
     uint64_t ticket, written_ticket;
     bool wants[GOAL_NONE];
     bool forces_rebalance, has_adopted;
@@ -62,8 +58,6 @@ struct tables {
     bool awaits_links; /* optional routing does, since it would move traffic onto them */
     int64_t growth_since, reads_late_since; /* or 0 */
     int64_t settle_at, retry_at;
-    int64_t drop_at; /* for the links that the last update proposed to drop; or 0 */
-    struct change dropping;
 
     /* What is being routed, if there is a job, or else written. */
     enum goal goal;
@@ -86,12 +80,11 @@ struct tables *tables_new(struct subnet *subnet, struct mft_blocks *mft_blocks,
         .writer = lft_writer_new(subnet, mft_blocks),
         .abandoned = abandoned,
         .wakeup = wakeup,
-        .drops.priority = PRIORITY_REPAIR,
         .settle_at = NEVER,
         .goal = GOAL_NONE,
     };
     tables->adaptive = adaptive_new(subnet, tables->writer);
-    client_open(subnet, &tables->drops);
+    link_drops_init(&tables->drops, subnet);
     tables_note_growth(tables);
     return tables;
 }
@@ -101,11 +94,11 @@ void tables_free(struct tables *tables)
     if (!tables)
         return;
     routing_jobs_abandon(tables->abandoned, tables->job);
-    client_close(tables->subnet, &tables->drops);
+    link_drops_destroy(&tables->drops);
     adaptive_free(tables->adaptive);
     lft_reader_free(tables->reader);
     lft_writer_free(tables->writer);
-    shared_unref(tables->links);
+    link_tickets_destroy(&tables->links);
     free(tables);
 }
 
@@ -140,47 +133,18 @@ void tables_note_other_sm(struct tables *tables)
 
 /* Links. */
 
-static uint64_t link_key(struct port_ref end)
-{
-    return (uint64_t)end.node << 8 | end.port;
-}
-
-static struct port_ref link_end(uint64_t key)
-{
-    return port_ref(key >> 8, key & UINT8_MAX);
-}
-
-static bool joins_switches(const struct map *map, struct port_ref end)
-{
-    return map_is_switch(map, end.node) && map_port(map, end) &&
-           map_is_switch(map, map_port(map, end)->peer.node);
-}
-
-/* The ticket from which on the link is in the routes. */
-static uint64_t link_ticket(const struct tables *tables, struct port_ref end)
-{
-    uint64_t ticket = 0;
-    guid_table_find(tables->links, link_key(end), &ticket);
-    return ticket;
-}
-
-static void put_link(struct tables *tables, struct port_ref end, uint64_t ticket)
-{
-    guid_table_put(&tables->links, link_key(end), ticket);
-    guid_table_put(&tables->links, link_key(subnet_port(tables->subnet, end)->peer), ticket);
-}
-
 void tables_add_link(struct tables *tables, struct port_ref end)
 {
-    if (joins_switches(tables->subnet->draft, end))
-        put_link(tables, end, WITHHELD);
+    if (map_joins_switches(tables->subnet->draft, end))
+        link_tickets_put(&tables->links, tables->subnet->draft, end, LINK_WITHHELD);
 }
 
 void tables_withhold_link(struct tables *tables, struct port_ref end)
 {
-    if (!joins_switches(tables->subnet->draft, end) || link_ticket(tables, end) == WITHHELD)
+    if (!map_joins_switches(tables->subnet->draft, end) ||
+        link_ticket(&tables->links, end) == LINK_WITHHELD)
         return;
-    put_link(tables, end, WITHHELD);
+    link_tickets_put(&tables->links, tables->subnet->draft, end, LINK_WITHHELD);
     tables_note_loss(tables);
 }
 
@@ -207,29 +171,19 @@ static bool cannot_come_up(struct tables *tables, struct port_ref end)
 
 bool tables_admit_link(struct tables *tables, struct port_ref end)
 {
-    if (link_ticket(tables, end) != WITHHELD || !joins_switches(tables->subnet->draft, end))
+    if (link_ticket(&tables->links, end) != LINK_WITHHELD ||
+        !map_joins_switches(tables->subnet->draft, end))
         return true;
     if (cannot_come_up(tables, end))
         return false;
     tables_note_growth(tables);
-    put_link(tables, end, tables->ticket);
+    link_tickets_put(&tables->links, tables->subnet->draft, end, tables->ticket);
     return true;
 }
 
 void tables_note_activation(struct tables *tables)
 {
     tables->awaits_links = false;
-}
-
-static void forget_written_links(struct tables *tables)
-{
-    struct guid_table *left = NULL;
-    uint64_t key, ticket;
-    for (size_t cursor = 0; guid_table_next(tables->links, &cursor, &key, &ticket);)
-        if (ticket > tables->written_ticket && joins_switches(tables->subnet->draft, link_end(key)))
-            guid_table_put(&left, key, ticket);
-    shared_unref(tables->links);
-    tables->links = left;
 }
 
 void tables_note_reset(struct tables *tables, uint32_t id)
@@ -265,41 +219,6 @@ void tables_note_jobs(struct tables *tables)
 }
 
 /* Routing. */
-
-/* The ends of the links that routes may use although they are not Active yet. */
-static port_list find_rising_links(struct tables *tables)
-{
-    const struct map *draft = tables->subnet->draft;
-    port_list ends = {0};
-    FOR_EACH_SWITCH(node, draft) {
-        FOR_EACH_PORT(number, node) {
-            struct port_ref end = port_ref(node->id, number);
-            if (node->ports[number].state != PORT_ACTIVE && joins_switches(draft, end) &&
-                map_link_is_usable(draft, end) && link_ticket(tables, end) != WITHHELD)
-                VECTOR_PUSH(&ends, end);
-        }
-    }
-    return ends;
-}
-
-/*
- * The draft as the routes are to see it. A link that the written routes use may turn Active at any
- * moment, so the plan must be safe with it: the snapshot shows it as Armed.
- */
-static const struct map *take_snapshot(struct tables *tables, const port_list *rising)
-{
-    struct map *snapshot = draft_from(tables->subnet->draft);
-    VECTOR_FOR_EACH(end, rising)
-        if (tables_use_link(tables, *end))
-            draft_edit_port(snapshot, *end)->state = PORT_ARMED;
-    uint64_t key, ticket;
-    for (size_t cursor = 0; guid_table_next(tables->links, &cursor, &key, &ticket);)
-        if (ticket == WITHHELD && joins_switches(snapshot, link_end(key)) &&
-            !map_port(snapshot, link_end(key))->exclusion)
-            draft_edit_port(snapshot, link_end(key))->exclusion = EXCLUDED_NOT_ADMITTED;
-    lft_writer_mark_snapshot(tables->writer, snapshot);
-    return snapshot;
-}
 
 static bool holds_any_table(const struct map *map)
 {
@@ -339,7 +258,7 @@ static void start_job(struct tables *tables, enum goal goal, const struct map *m
         .map = map,
         .jobs = shared_ref(tables->subnet->jobs),
         .force = goal == GOAL_REBALANCE && tables->forces_rebalance,
-        .keeps_links = goal != GOAL_REPAIR && !tables->drop_at && tables->written_ticket,
+        .keeps_links = goal != GOAL_REPAIR && !tables->drops.due && tables->written_ticket,
     };
     tables->job = routing_job_start(task_for(tables, goal), request, tables->wakeup);
 }
@@ -362,7 +281,7 @@ static void pursue(struct tables *tables, enum goal goal)
     }
     read_running_tables(tables);
     lft_writer_fix_unwritable(tables->writer);
-    port_list rising = find_rising_links(tables);
+    port_list rising = link_tickets_find_rising(&tables->links, tables->subnet->draft);
     VECTOR_FOR_EACH(end, &rising)
         if (cannot_come_up(tables, *end))
             tables_withhold_link(tables, *end);
@@ -374,7 +293,10 @@ static void pursue(struct tables *tables, enum goal goal)
             error_set(&tables->refusal, 0, "the rebalance is put off until %s is Active",
                       port_name(tables->subnet->draft, rising.items[0]).text);
     } else {
-        start_job(tables, goal, take_snapshot(tables, &rising));
+        struct map *snapshot = draft_from(tables->subnet->draft);
+        link_tickets_mark_snapshot(&tables->links, snapshot, &rising, tables->written_ticket);
+        lft_writer_mark_snapshot(tables->writer, snapshot);
+        start_job(tables, goal, snapshot);
     }
     VECTOR_FREE(&rising);
 }
@@ -452,46 +374,19 @@ static void take_routes(struct tables *tables)
     routing_jobs_abandon(tables->abandoned, job);
 }
 
-/* The routing has shown that these links keep healthy hosts apart for as long as they are up. */
-static void drop_links_if_due(struct tables *tables, int64_t *next)
-{
-    struct subnet *subnet = tables->subnet;
-    if (!tables->drop_at || tables->goal <= GOAL_CATCH_UP)
-        return;
-    if (clock_now() < tables->drop_at) {
-        *next = MIN(*next, tables->drop_at);
-        return;
-    }
-    tables->drop_at = 0;
-    for (unsigned i = 0; i < tables->dropping.drop_count; i++) {
-        struct port_ref end = tables->dropping.links_to_drop[i];
-        if (!joins_switches(subnet->draft, end) || !subnet_can_send(subnet, end) ||
-            subnet_port(subnet, end)->state <= PORT_INIT ||
-            !lft_writer_is_fixed(tables->writer, subnet_port(subnet, end)->peer.node))
-            continue;
-        journal_add(LEVEL_ERROR, "link-dropped", map_node(subnet->draft, end.node)->guid, end.port,
-                    "taking down the link of %s: %s", port_name(subnet->draft, end).text,
-                    tables->dropping.reason);
-        port_settings_write_state(subnet, &tables->drops, end, PORT_DOWN);
-    }
-}
-
 static void end_plan(struct tables *tables, struct tables_progress *progress)
 {
     enum goal goal = tables->goal;
     tables->goal = GOAL_NONE;
     log_verbose("the tables for %s are written", goal_names[goal]);
-    if (goal <= GOAL_CATCH_UP) {
-        tables->dropping = tables->change;
-        if (!tables->change.drop_count || !tables->drop_at)
-            tables->drop_at = tables->change.drop_count ? clock_now() + DROP_PATIENCE : 0;
-    }
+    if (goal <= GOAL_CATCH_UP)
+        link_drops_propose(&tables->drops, &tables->change);
     if (tables->change.has_more) {
         tables->wants[MAX(goal, GOAL_GROWTH)] = true;
     } else if (goal <= GOAL_CATCH_UP) {
         tables->written_ticket = tables->goal_ticket;
         tables->may_drain &= tables->wants[GOAL_GROWTH];
-        forget_written_links(tables);
+        link_tickets_forget(&tables->links, tables->subnet->draft, tables->written_ticket);
     } else if (goal == GOAL_REBALANCE) {
         tables->advice = tables->refusal = (struct error){0};
     }
@@ -596,7 +491,9 @@ struct tables_progress tables_advance(struct tables *tables, bool may_grow)
         if (!lft_writer_is_draining(tables->writer))
             pursue(tables, goal);
     }
-    drop_links_if_due(tables, &progress.next);
+    int64_t drop_at =
+        tables->goal > GOAL_CATCH_UP ? link_drops_advance(&tables->drops, tables->writer) : NEVER;
+    progress.next = MIN(progress.next, drop_at);
     return progress;
 }
 
@@ -617,7 +514,7 @@ bool tables_cover_switch(struct tables *tables, uint32_t id)
 
 bool tables_use_link(struct tables *tables, struct port_ref end)
 {
-    return link_ticket(tables, end) <= tables->written_ticket;
+    return link_ticket(&tables->links, end) <= tables->written_ticket;
 }
 
 static bool is_safe_end(struct tables *tables, uint32_t id)
@@ -627,7 +524,7 @@ static bool is_safe_end(struct tables *tables, uint32_t id)
 
 bool tables_allow_link(struct tables *tables, struct port_ref end)
 {
-    return !joins_switches(tables->subnet->draft, end) ||
+    return !map_joins_switches(tables->subnet->draft, end) ||
            (tables_use_link(tables, end) && is_safe_end(tables, end.node) &&
             is_safe_end(tables, subnet_port(tables->subnet, end)->peer.node));
 }

@@ -10,11 +10,6 @@ static unsigned most_failures(const struct bring_up *bring_up)
     return keys_attempts(bring_up->subnet) + 1;
 }
 
-static bool joins_switches(const struct map *map, struct port_ref ref)
-{
-    return map_is_switch(map, ref.node) && map_is_switch(map, map_port(map, ref)->peer.node);
-}
-
 static unsigned cohort_kind(struct bring_up *bring_up, struct port_ref ref)
 {
     const struct map *map = bring_up->subnet->draft;
@@ -24,7 +19,7 @@ static unsigned cohort_kind(struct bring_up *bring_up, struct port_ref ref)
     if (map_port(map, ref)->state == PORT_ACTIVE && progress->was_in_order)
         return PRIORITY_BACKGROUND;
     /* Routes lead into a link that has bounced. */
-    return progress->was_in_order && joins_switches(map, ref) &&
+    return progress->was_in_order && map_joins_switches(map, ref) &&
                    tables_use_link(bring_up->tables, ref)
                ? PRIORITY_REPAIR
                : PRIORITY_BRING_UP;
@@ -148,7 +143,7 @@ void progress_fail(struct bring_up *bring_up, struct port_ref ref)
         progress_wait(bring_up, ref);
         return;
     }
-    if (port->state != PORT_ACTIVE && joins_switches(subnet->draft, ref))
+    if (port->state != PORT_ACTIVE && map_joins_switches(subnet->draft, ref))
         tables_withhold_link(bring_up->tables, ref);
     progress->failures += progress->failures < UINT8_MAX;
     if (progress->failures < most_failures(bring_up)) {
