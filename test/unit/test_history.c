@@ -123,11 +123,16 @@ static void one_cause_is_one_entry(void **state)
     assert_int_equal(conclude(&story), 2);
     assert_int_equal(story.entries.items[3]->details.items->count, 20);
 
+    for (unsigned i = 0; i < 6; i++)
+        happen(&story, 2 * WALL_SECOND, i % 2 ? "link-up" : "link-down",
+               find(story.map, "leaf001:1"));
+    int64_t failed_at = story.time += 2 * WALL_SECOND;
     lose_power(&story);
     for (unsigned i = 0; i < 30; i++)
         happen(&story, 1, i % 2 ? "order" : "trap", find(story.map, "leaf001:5"));
-    assert_int_equal(conclude(&story), 1 + 15 + 1);
-    const struct entry *outage = story.entries.items[5];
+    assert_int_equal(conclude(&story), 2 + 1 + 15 + 1);
+    const struct entry *outage = story.entries.items[7];
+    assert_int_equal(outage->time, failed_at + 10);
     assert_int_equal(outage->counts[DETAIL_LINK], 384);
     assert_non_null(strstr(outage->text, "80 switches"));
     assert_non_null(strstr(outage->text, "128 hosts (node[00001-00128])"));

@@ -24,9 +24,10 @@ enum course { COURSE_OTHER, COURSE_DOWN, COURSE_UP, COURSE_REPAIR, COURSE_ORDER 
 struct grouping {
     const timed_event_list *events;
     const struct guid_table *switches;
-    struct guid_table *left; /* the nodes that did */
+    struct guid_table *left; /* when each node that did so first left */
     uint8_t *courses;
     uint32_t *leaders;
+    bool *has_switch; /* by leader: a switch came or went */
 };
 
 static const struct journal_entry *event_at(const struct grouping *grouping, size_t index)
@@ -54,10 +55,16 @@ static bool is_of_links(enum course course)
 }
 
 /* Whether the node itself came or went, and not just one of its links. */
-static bool has_moved(const struct grouping *grouping, const struct place *place)
+static bool has_moved(const struct grouping *grouping, uint32_t index, const struct place *place)
 {
-    return place->type != PLACE_SWITCH || guid_table_find(grouping->left, place->guid, NULL) ||
-           !guid_table_find(grouping->switches, place->guid, NULL);
+    uint64_t left_at;
+    if (place->type != PLACE_SWITCH || !guid_table_find(grouping->switches, place->guid, NULL))
+        return true;
+    /* Its links are seen to be down shortly before it leaves. */
+    return guid_table_find(grouping->left, place->guid, &left_at) &&
+           grouping->events->items[index].time >=
+               (int64_t)left_at -
+                   (grouping->courses[index] == COURSE_UP ? 0 : REACH_OF_A_BYSTANDER);
 }
 
 static uint64_t link_key(const struct journal_entry *event)
@@ -92,20 +99,42 @@ static void join_by_key(struct grouping *grouping, struct guid_table **latest, u
     guid_table_put(latest, key, index);
 }
 
+static void join_at_node(struct grouping *grouping, struct guid_table **latest, uint32_t index,
+                         const struct place *end)
+{
+    enum course course = grouping->courses[index];
+    uint64_t host = place_host_key(end), node = host ? host : end->guid, same = 0, opposite = 0;
+    guid_table_find(*latest, mix(node, course), &same);
+    guid_table_find(*latest, mix(node, course == COURSE_UP ? COURSE_DOWN : COURSE_UP), &opposite);
+    /* What has come back meanwhile is lost again for another reason. */
+    bool is_cause = has_moved(grouping, index, end) && opposite <= same;
+    join_by_key(grouping, latest, mix(node, course), index,
+                is_cause ? REACH_OF_A_CAUSE : REACH_OF_A_BYSTANDER);
+}
+
 static void join_at_nodes(struct grouping *grouping)
 {
     struct guid_table *latest = NULL;
     for (uint32_t index = 0; index < grouping->events->count; index++) {
         const struct journal_entry *event = event_at(grouping, index);
-        const struct place *ends[] = {&event->at, &event->peer};
-        for (size_t i = 0; i < ARRAY_SIZE(ends) && is_of_links(grouping->courses[index]); i++) {
-            uint64_t host = place_host_key(ends[i]), key = host ? host : ends[i]->guid;
-            if (key)
-                join_by_key(grouping, &latest, mix(key, grouping->courses[index]), index,
-                            has_moved(grouping, ends[i]) ? REACH_OF_A_CAUSE : REACH_OF_A_BYSTANDER);
-        }
+        if (is_of_links(grouping->courses[index]))
+            join_at_node(grouping, &latest, index, &event->at);
+        if (is_of_links(grouping->courses[index]) && event->peer.guid)
+            join_at_node(grouping, &latest, index, &event->peer);
     }
     shared_unref(latest);
+}
+
+/* A switch's incident must keep its own time, and not be folded into that of a restless link. */
+static void mark_switch_incidents(struct grouping *grouping)
+{
+    for (uint32_t index = 0; index < grouping->events->count; index++) {
+        const struct journal_entry *event = event_at(grouping, index);
+        if (is_of_links(grouping->courses[index]) &&
+            ((event->at.type == PLACE_SWITCH && has_moved(grouping, index, &event->at)) ||
+             (event->peer.type == PLACE_SWITCH && has_moved(grouping, index, &event->peer))))
+            grouping->has_switch[disjoint_leader(grouping->leaders, index)] = true;
+    }
 }
 
 typedef uint64_t event_key(const struct grouping *grouping, uint32_t index);
@@ -113,7 +142,8 @@ typedef uint64_t event_key(const struct grouping *grouping, uint32_t index);
 static uint64_t key_of_repeats(const struct grouping *grouping, uint32_t index)
 {
     const struct journal_entry *event = event_at(grouping, index);
-    return is_of_links(grouping->courses[index]) && event->peer.guid
+    return is_of_links(grouping->courses[index]) && event->peer.guid &&
+                   !grouping->has_switch[disjoint_leader(grouping->leaders, index)]
                ? mix(link_key(event), grouping->courses[index])
                : 0;
 }
@@ -124,7 +154,8 @@ static uint64_t key_of_kind(const struct grouping *grouping, uint32_t index)
     const struct journal_entry *event = event_at(grouping, index);
     if (course == COURSE_ORDER || grouping->leaders[index] != index)
         return 0;
-    return mix(is_of_links(course) ? course : text_hash(event->kind), event->is_maintenance);
+    return mix(is_of_links(course) ? course : text_hash(event->kind),
+               2 * grouping->has_switch[index] + event->is_maintenance);
 }
 
 /* Joins the events that share a key, if there are at least so many. */
@@ -214,9 +245,10 @@ static void add_event(const struct grouping *grouping, struct builder *builder, 
     } else {
         add_node(builder, time, event->at);
     }
-    if (course == COURSE_UP && has_moved(grouping, &event->at) && event->at.type == PLACE_SWITCH)
+    if (course == COURSE_UP && has_moved(grouping, index, &event->at) &&
+        event->at.type == PLACE_SWITCH)
         add_node(builder, time, event->at);
-    if (course == COURSE_UP && has_moved(grouping, &event->peer))
+    if (course == COURSE_UP && has_moved(grouping, index, &event->peer))
         add_node(builder, time, event->peer);
 }
 
@@ -272,19 +304,23 @@ void incidents_group(const timed_event_list *events, const struct guid_table *sw
     if (!events->count)
         return;
     struct grouping grouping = {events, switches, .courses = NEW_ARRAY(uint8_t, events->count),
-                                .leaders = NEW_ARRAY(uint32_t, events->count)};
+                                .leaders = NEW_ARRAY(uint32_t, events->count),
+                                .has_switch = NEW_ARRAY(bool, events->count)};
     for (uint32_t index = 0; index < events->count; index++) {
         const struct journal_entry *event = event_at(&grouping, index);
         grouping.leaders[index] = index;
         grouping.courses[index] = course_of(event);
-        if (grouping.courses[index] == COURSE_DOWN && event->at.guid && !event->peer.guid)
-            guid_table_put(&grouping.left, event->at.guid, 0);
+        if (grouping.courses[index] == COURSE_DOWN && event->at.guid && !event->peer.guid &&
+            !guid_table_find(grouping.left, event->at.guid, NULL))
+            guid_table_put(&grouping.left, event->at.guid, events->items[index].time);
     }
     join_at_nodes(&grouping);
+    mark_switch_incidents(&grouping);
     fold(&grouping, key_of_repeats, REPEATS_TO_FOLD);
     fold(&grouping, key_of_kind, MOST_OF_A_KIND + 1);
     build(&grouping, entries);
     shared_unref(grouping.left);
     free(grouping.courses);
     free(grouping.leaders);
+    free(grouping.has_switch);
 }
