@@ -105,10 +105,13 @@ void *rcu_list_next(const struct cds_list_head *list, const struct cds_list_head
     return (char *)next - link_offset;
 }
 
+size_t rcu_table_most_buckets = SIZE_MAX;
+
 void rcu_table_init(struct rcu_table *table, size_t key_size, size_t buckets)
 {
     /* In a burst of joins liburcu's own resizing costs more than all the joins. */
     table->key_size = key_size;
+    buckets = buckets < rcu_table_most_buckets ? buckets : rcu_table_most_buckets;
     table->entries = cds_lfht_new_flavor(buckets, buckets, buckets, 0, &urcu_bp_flavor, NULL);
     if (!table->entries)
         abort();

@@ -59,6 +59,8 @@ struct rcu_table {
  */
 void rcu_table_init(struct rcu_table *table, size_t key_size, size_t buckets);
 /* It must be empty. Call this outside any section. */
+/* A power of two. A fuzzer that starts an SM for each input lowers it, before any thread starts. */
+extern size_t rcu_table_most_buckets;
 void rcu_table_destroy(struct rcu_table *table);
 
 void *rcu_table_find(const struct rcu_table *table, const void *key);

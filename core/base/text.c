@@ -121,6 +121,8 @@ void text_sanitize(char *out, const void *bytes, size_t length)
     out[length] = '\0';
 }
 
+enum { SLIP_DISTANCE = 2 };
+
 /* Any distance above `limit` may be given as limit + 1. */
 static unsigned edit_distance(const char *a, const char *b, unsigned limit)
 {
@@ -148,8 +150,9 @@ static unsigned edit_distance(const char *a, const char *b, unsigned limit)
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
+    unsigned limit = suggestion->best ? suggestion->distance : UINT_MAX;
     unsigned distance = edit_distance(suggestion->word, candidate,
-                                      suggestion->best ? suggestion->distance : UINT_MAX);
+                                      suggestion->only_slips ? MIN(limit, SLIP_DISTANCE) : limit);
     if (!suggestion->best || distance < suggestion->distance) {
         suggestion->best = candidate;
         suggestion->distance = distance;
@@ -172,7 +175,7 @@ static bool has_same_digits(const char *a, const char *b)
 
 bool suggestion_is_slip(const struct suggestion *suggestion)
 {
-    return suggestion->best && !suggestion->is_tied && suggestion->distance <= 2 &&
+    return suggestion->best && !suggestion->is_tied && suggestion->distance <= SLIP_DISTANCE &&
            suggestion->distance * 2 <= strlen(suggestion->word) &&
            has_same_digits(suggestion->word, suggestion->best);
 }

@@ -31,6 +31,7 @@ void text_sanitize(char *out, const void *bytes, size_t length);
 /* Finds the valid word nearest to a mistyped one: offer each candidate, then read `best`. */
 struct suggestion {
     const char *word;
+    bool only_slips; /* quicker, but `best` means nothing unless suggestion_is_slip */
     const char *best;
     unsigned distance;
     bool is_tied; /* another candidate is as near */

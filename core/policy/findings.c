@@ -145,10 +145,11 @@ static const char *word_at(struct words words, size_t index)
     return *(const char *const *)((const char *)words.rows + index * words.row_size);
 }
 
+/* The low five bits of a letter are the same in either case, and rule out most words. */
 int words_find(struct words words, const char *word)
 {
     for (size_t i = 0; i < words.count; i++)
-        if (strcasecmp(word_at(words, i), word) == 0)
+        if (!((*word_at(words, i) ^ *word) & 31) && strcasecmp(word_at(words, i), word) == 0)
             return (int)i;
     return -1;
 }

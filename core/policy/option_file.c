@@ -118,7 +118,7 @@ static void take_line(struct reader *reader, char *line)
  */
 static bool excuse_unknown_key(const struct source *source, const char *key, bool file_is_foreign)
 {
-    struct suggestion nearest = {.word = key};
+    struct suggestion nearest = {.word = key, .only_slips = true};
     FOR_EACH_SECTION(section)
         FOR_EACH_ROW(row, section)
             if (!(row->traits & FLAG_ONLY))

@@ -38,6 +38,8 @@ void options_finish(const struct option_builder *builder);
 /* An option's value as it would be typed, for the caller to free. NULL options give the default. */
 char *option_text(const struct options *options, const struct option_row *row);
 
+/* One option as the options file has it. */
+void option_print_lines(FILE *out, const struct options *options, const struct option_row *row);
 void options_print_help(FILE *out);
 void options_print_file(FILE *out, const struct options *options);
 /* The reference page, in Markdown. */

@@ -62,6 +62,14 @@ void options_print_help(FILE *out)
     }
 }
 
+void option_print_lines(FILE *out, const struct options *options, const struct option_row *row)
+{
+    char *text = option_text(options, row);
+    for (char *rest = text; rest;)
+        fprintf(out, "%s %s\n", row->key, text_cut(&rest, "\n"));
+    free(text);
+}
+
 void options_print_file(FILE *out, const struct options *options)
 {
     fputs("# Options for weftsm. (null) means not set.\n", out);
@@ -75,10 +83,7 @@ void options_print_file(FILE *out, const struct options *options)
             title = NULL;
             fputc('\n', out);
             print_description(out, "# ", row, false);
-            char *text = option_text(options, row);
-            for (char *rest = text; rest;)
-                fprintf(out, "%s %s\n", row->key, text_cut(&rest, "\n"));
-            free(text);
+            option_print_lines(out, options, row);
         }
     }
 }

@@ -26,8 +26,19 @@ struct reader {
     bool is_matrix, in_multicast;
     struct guid_table *header_lines;
     struct lid_memory *lids;
+    size_t lid_count;
     unsigned last_lid; /* of the switch being read */
 };
+
+static void make_room(struct reader *reader, size_t lid)
+{
+    size_t old = reader->lid_count;
+    if (lid < old)
+        return;
+    reader->lid_count = 2 * lid;
+    reader->lids = xreallocarray(reader->lids, reader->lid_count, sizeof *reader->lids);
+    memset(reader->lids + old, 0, (reader->lid_count - old) * sizeof *reader->lids);
+}
 
 /* A number after any blanks and colons. A dump has millions, and strtoull is too slow. */
 static bool take_digits(char **cursor, unsigned base, uint64_t most, uint64_t *number)
@@ -152,6 +163,7 @@ static int read_row(struct reader *reader, char *line, struct error *error)
     struct dumped_switch *owner = &file->switches.items[file->switches.count - 1];
     if (!take_digits(&line, 16, MAX_UNICAST_LID, &lid))
         return lines_error(&reader->lines, error, "expected a unicast LID such as 0x0001");
+    make_room(reader, lid + 1);
     if (reader->lids[lid].line > owner->line)
         return lines_error(&reader->lines, error, "line %u already gave LID 0x%04" PRIx64,
                            reader->lids[lid].line, lid);
@@ -233,13 +245,13 @@ static const struct table_file *load(const char *path, bool is_matrix, struct er
         .file = shared_new(sizeof *reader.file, release),
         .lines = {.path = path},
         .is_matrix = is_matrix,
-        .lids = NEW_ARRAY(struct lid_memory, MAX_UNICAST_LID + 2),
     };
+    make_room(&reader, 1);
     reader.file->path = xstrdup(path);
     int code = file_read_pieces(path, read_piece, &reader, error);
     if (!code && !reader.file->switches.count)
         code = error_set(error, EINVAL, "%s lists no switch", path);
-    for (unsigned lid = 0; lid <= MAX_UNICAST_LID; lid++)
+    for (unsigned lid = 0; lid < reader.lid_count; lid++)
         free(reader.lids[lid].text);
     free(reader.lids);
     shared_unref(reader.header_lines);

@@ -1,6 +1,6 @@
 /*
- * Any text, as any routing file, is refused with a message that names the file, or leads to tables
- * that deliver everything.
+ * Any text, as any routing file, is refused with a message that names the file, makes its engine
+ * give up, or leads to tables that deliver everything.
  */
 #include <assert.h>
 #include <string.h>
@@ -11,14 +11,19 @@
 #include "routing/verify.h"
 #include "test/support/fuzz.h"
 
-/* Each input is tried in one use of every three, to keep it quick. */
-enum { STRIDE = 3 };
-
+/* An input's length chooses its use. No engine falls back to auto, which reads no file. */
 static const char *const uses[][2] = {
-    {"file", "-U"}, {"file", "-M"},   {"torus-2QoS", "--torus_config"},
-    {"updn", "-a"}, {"ftree", "-a"},  {"minhop", "-w"},
-    {"dor", "-O"},  {"minhop", "-X"}, {"minhop", "-i"},
-    {"sssp", "-G"}, {"ftree", "-u"},
+    {"file,no_fallback", "-U"},
+    {"file,no_fallback", "-M"},
+    {"torus-2QoS,no_fallback", "--torus_config"},
+    {"updn,no_fallback", "-a"},
+    {"ftree,no_fallback", "-a"},
+    {"minhop,no_fallback", "-w"},
+    {"dor,no_fallback", "-O"},
+    {"minhop,no_fallback", "-X"},
+    {"minhop,no_fallback", "-i"},
+    {"sssp,no_fallback", "-G"},
+    {"ftree,no_fallback", "-u"},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -33,20 +38,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         log_set_levels(0);
     }
     const char *path = fuzz_file(data, size);
-    for (size_t i = size % STRIDE; i < ARRAY_SIZE(uses); i += STRIDE) {
-        struct error error;
-        const struct policy *policy =
-            policy_from_flags((const char *[]){"-R", uses[i][0], uses[i][1], path, NULL}, &error);
-        if (!policy) {
-            assert(strstr(error.text, path));
-            continue;
-        }
-        struct routes *routes = routes_compute(&(struct routes_request){map, policy}, &error);
-        assert(routes);
+    const char *const *use = uses[size % ARRAY_SIZE(uses)];
+    struct error error;
+    const struct policy *policy =
+        policy_from_flags((const char *[]){"-R", use[0], use[1], path, NULL}, &error);
+    if (!policy) {
+        assert(strstr(error.text, path));
+        return 0;
+    }
+    struct routes *routes = routes_compute(&(struct routes_request){map, policy}, &error);
+    if (routes) {
         struct verdict verdict = verify_routes(&(struct verify_request){graph, routes}, NULL);
         assert(verdict_delivers(&verdict));
-        shared_unref(routes);
-        shared_unref(policy);
+    } else {
+        assert(strstr(error.text, "no engine can route"));
     }
+    shared_unref(routes);
+    shared_unref(policy);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include <assert.h>
 #include <sys/param.h>
 
+#include "core/base/rcu.h"
 #include "core/policy/policy.h"
 #include "core/wire/field.h"
 #include "test/support/fuzz.h"
@@ -84,6 +85,7 @@ static void send_requests(struct testbed *bed, const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    rcu_table_most_buckets = 4;
     struct testbed *bed = testbed_new("torus:3,1,1,2", NULL);
     struct spoiler spoiler = {.real = simulation_transport(bed->simulation, NULL, NULL),
                               .ops = {.send = pass_send, .receive = spoil, .claim = pass_claim},
