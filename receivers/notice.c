@@ -146,8 +146,8 @@ static void receive_trap(void *context, const struct mad *mad)
                                     .guid = load64(notice + DETAILS + 6)},
                      repeats);
     /* A link that never stops is told of again, or it would seem to have recovered. */
-    bool is_news = repeats == 1 || (is_link_error && repeats % REPEATS_OF_A_BABBLER == 0);
-    if (kind && kind->warning && is_news && log_limit_allows(&traps->log_limit))
+    bool is_worth_logging = repeats == 1 || (is_link_error && repeats % REPEATS_OF_A_BABBLER == 0);
+    if (kind && kind->warning && is_worth_logging && log_limit_allows(&traps->log_limit))
         journal_record(&(struct journal_entry){.level = LEVEL_ERROR,
                                                .kind = "trap",
                                                .at = {source.node_guid, .port = port},

@@ -25,7 +25,7 @@ static inline uint32_t table_channel(const struct switch_table *table, unsigned 
     return table_channel_at(table, table->lft[lid]);
 }
 
-/* Whether the entry is in doubt: a fixed switch may hold either of two values for it. */
+/* Whether the entry is unconfirmed: a fixed switch may hold either of two values for it. */
 static inline bool table_is_unsure(const struct switch_table *table, unsigned lid)
 {
     return table->unconfirmed_lft && table->unconfirmed_lft[lid] != table->lft[lid];

@@ -11,16 +11,16 @@ enum { PORT_WORDS = 4 };
 
 static uint32_t lane_count(const struct turns *turns)
 {
-    return turns->graph->channel_count * turns->lanes;
+    return turns->graph->channel_count * turns->vl_count;
 }
 
-struct turns *turns_new(const struct graph *graph, unsigned lanes)
+struct turns *turns_new(const struct graph *graph, unsigned vl_count)
 {
     uint32_t most_outputs = 1;
     for (uint32_t at = 0; at < graph->switch_count; at++)
         most_outputs = MAX(most_outputs, graph->switches[at].channel_count);
     struct turns *turns = NEW(struct turns);
-    *turns = (struct turns){graph, lanes, howmany(most_outputs * lanes, 64), NULL};
+    *turns = (struct turns){graph, vl_count, howmany(most_outputs * vl_count, 64), NULL};
     turns->rows = NEW_ARRAY(uint64_t, (size_t)lane_count(turns) * turns->words);
     return turns;
 }
@@ -58,7 +58,7 @@ void turns_merge(struct turns *turns, const struct turns *other)
 
 struct turns *turns_copy(const struct turns *turns)
 {
-    struct turns *copy = turns_new(turns->graph, turns->lanes);
+    struct turns *copy = turns_new(turns->graph, turns->vl_count);
     turns_merge(copy, turns);
     return copy;
 }
@@ -112,12 +112,12 @@ uint32_t turns_sort(const struct turns *turns, uint32_t *order)
         while (depth && on_cycle == NO_INDEX) {
             uint32_t lane = order[depth - 1], first = turns_first_out(turns, lane);
             const struct channel *link =
-                &graph->channels[turns->lanes == 1 ? lane : lane / turns->lanes];
+                &graph->channels[turns->vl_count == 1 ? lane : lane / turns->vl_count];
             is_seen[lane] = true;
             uint32_t bit = first_bit_except(turns_row(turns, lane),
                                             &sorted[(size_t)link->to * turns->words], turns->words);
             if (bit == NO_INDEX) {
-                bit = lane - graph->switches[link->from].first_channel * turns->lanes;
+                bit = lane - graph->switches[link->from].first_channel * turns->vl_count;
                 bitset_add(sorted + (size_t)link->from * turns->words, bit);
                 order[--unsorted] = lane;
                 depth--;

@@ -2,9 +2,9 @@
  * The channel dependency graph. A turn is a pair of channels, one into a switch and one out of
  * it, that some packet takes in a row; a cycle of turns is a credit loop.
  *
- * With several VLs each channel has that many lanes, numbered channel * lanes + VL. With one, a
- * lane is just a channel. The set holds a row of bits for each lane: one bit for each lane that
- * leaves the switch at its far end.
+ * With several VLs each channel has that many virtual lanes, numbered channel * vl_count + VL. With
+ * one, a lane is just a channel. The set holds a row of bits for each lane: one bit for each lane
+ * that leaves the switch at its far end.
  */
 #pragma once
 
@@ -13,13 +13,13 @@
 
 struct turns {
     const struct graph *graph;
-    unsigned lanes; /* of each channel */
-    unsigned words; /* in each row */
+    unsigned vl_count; /* of each channel */
+    unsigned words;    /* in each row */
     uint64_t *rows;
 };
 
 /* An empty set. It borrows the graph. */
-struct turns *turns_new(const struct graph *graph, unsigned lanes);
+struct turns *turns_new(const struct graph *graph, unsigned vl_count);
 void turns_free(struct turns *turns);
 
 static inline uint64_t *turns_row(const struct turns *turns, uint32_t in)
@@ -31,8 +31,8 @@ static inline uint64_t *turns_row(const struct turns *turns, uint32_t in)
 static inline uint32_t turns_first_out(const struct turns *turns, uint32_t in)
 {
     const struct graph *graph = turns->graph;
-    uint32_t channel = turns->lanes == 1 ? in : in / turns->lanes;
-    return graph->switches[graph->channels[channel].to].first_channel * turns->lanes;
+    uint32_t channel = turns->vl_count == 1 ? in : in / turns->vl_count;
+    return graph->switches[graph->channels[channel].to].first_channel * turns->vl_count;
 }
 
 static inline bool turns_has(const struct turns *turns, uint32_t in, uint32_t out)

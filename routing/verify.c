@@ -88,12 +88,12 @@ static bool scan_tables(struct check *check)
     return good;
 }
 
-/* Enough lanes for every VL that the SL of some path maps to. */
-static unsigned count_lanes(const struct graph *graph, const struct routes *routes)
+/* One more than the highest VL that the SL of some path maps to. */
+static unsigned count_vls(const struct graph *graph, const struct routes *routes)
 {
     if (!routes->uses_sls)
         return 1;
-    unsigned sls = 1, lanes = 1;
+    unsigned sls = 1, vl_count = 1;
     for (uint32_t id = 0; id < routes->node_limit; id++)
         for (size_t lid = shared_size(routes->switches[id].path_sls); lid-- > 0;)
             sls |= 1U << routes->switches[id].path_sls[lid] % SL_COUNT;
@@ -102,15 +102,15 @@ static unsigned count_lanes(const struct graph *graph, const struct routes *rout
         for (unsigned in = 0; in <= node->port_count; in++) {
             const uint8_t *sl2vl = routes_sl2vl(routes, node, in, graph->channels[index].port);
             for (unsigned rest = sls; rest; rest &= rest - 1)
-                lanes = MAX(lanes, sl2vl_get(sl2vl, __builtin_ctz(rest)) % DROP_VL + 1);
+                vl_count = MAX(vl_count, sl2vl_get(sl2vl, __builtin_ctz(rest)) % DROP_VL + 1);
         }
     }
-    return lanes;
+    return vl_count;
 }
 
 /* Adds the turns of one route by lane. False if an SL2VL table drops it. */
-static bool follow_lanes(const struct check *check, struct worker *worker, uint32_t at, unsigned in,
-                         unsigned lid, unsigned sl)
+static bool follow_vls(const struct check *check, struct worker *worker, uint32_t at, unsigned in,
+                       unsigned lid, unsigned sl)
 {
     const struct graph *graph = check->graph;
     uint32_t before = NO_INDEX;
@@ -120,7 +120,7 @@ static bool follow_lanes(const struct check *check, struct worker *worker, uint3
         unsigned vl = sl2vl_get(routes_sl2vl(check->request->routes, node, in, channel->port), sl);
         if (vl == DROP_VL)
             return false;
-        uint32_t lane = index * worker->turns->lanes + vl, *seen = &worker->lane_sls[lane];
+        uint32_t lane = index * worker->turns->vl_count + vl, *seen = &worker->lane_sls[lane];
         if (before != NO_INDEX)
             turns_add(worker->turns, before, lane);
         if (*seen >> SL_COUNT != lid)
@@ -180,7 +180,7 @@ static bool follow_sl(const struct check *check, struct worker *worker, uint32_t
     unsigned sl = lid < own->lid_limit ? own->path_sls[lid] % SL_COUNT : 0;
     bool passes = true;
     for (unsigned i = 0; i < own->count; i++)
-        passes &= follow_lanes(check, worker, source, own->ports[i], lid, sl);
+        passes &= follow_vls(check, worker, source, own->ports[i], lid, sl);
     return passes;
 }
 
@@ -201,7 +201,7 @@ static enum fate follow(const struct check *check, struct worker *worker, uint32
         worker->path[length++] = at;
         at = graph->channels[channel].to;
         uint32_t next = table_channel(&check->tables[at], lid);
-        if (next != NO_INDEX && worker->turns->lanes == 1)
+        if (next != NO_INDEX && worker->turns->vl_count == 1)
             turns_add(worker->turns, channel, next);
         channel = next;
     }
@@ -273,13 +273,13 @@ static void describe_fault(const struct check *check, struct fault fault, struct
 static void follow_routes(struct check *check, struct verdict *verdict)
 {
     const struct graph *graph = check->graph;
-    unsigned lanes = count_lanes(graph, check->request->routes);
+    unsigned vl_count = count_vls(graph, check->request->routes);
     for (unsigned i = 0; i < check->worker_count; i++)
         check->workers[i] = (struct worker){
-            .turns = turns_new(graph, lanes),
+            .turns = turns_new(graph, vl_count),
             .fates = NEW_ARRAY(uint8_t, graph->switch_count),
             .path = NEW_ARRAY(uint32_t, graph->switch_count),
-            .lane_sls = NEW_ARRAY(uint32_t, graph->channel_count * lanes),
+            .lane_sls = NEW_ARRAY(uint32_t, graph->channel_count * vl_count),
         };
     check->twins =
         twins_count(graph, check->request->routes, check->tables, check->request->hosts_only);
@@ -290,7 +290,7 @@ static void follow_routes(struct check *check, struct verdict *verdict)
     free(check->twins);
 
     struct fault first = {0};
-    check->turns = turns_new(graph, lanes);
+    check->turns = turns_new(graph, vl_count);
     for (unsigned i = 0; i < check->worker_count; i++) {
         struct worker *worker = &check->workers[i];
         verdict->unreachable += worker->unreachable;
@@ -318,11 +318,11 @@ void verify_describe_cycle(const struct turns *turns, const uint32_t *cycle, uin
             sprintf(text, " -> %u more links", length - i);
             return;
         }
-        const struct channel *channel = &graph->channels[cycle[i] / turns->lanes];
+        const struct channel *channel = &graph->channels[cycle[i] / turns->vl_count];
         struct port_ref output = port_ref(graph->switches[channel->from].node->id, channel->port);
         text += sprintf(text, "%s%s", i ? " -> " : "", port_name(graph->map, output).text);
-        if (turns->lanes > 1)
-            text += sprintf(text, " VL %u", cycle[i] % turns->lanes);
+        if (turns->vl_count > 1)
+            text += sprintf(text, " VL %u", cycle[i] % turns->vl_count);
     }
 }
 
@@ -330,9 +330,9 @@ static void find_credit_loop(const struct check *check, struct verdict *verdict)
 {
     const struct routes *routes = check->request->routes;
     struct turns *turns = check->turns;
-    if (check->request->with_tree && routes->has_tree && turns->lanes == 1)
+    if (check->request->with_tree && routes->has_tree && turns->vl_count == 1)
         turns_add_tree(turns, routes);
-    uint32_t *order = NEW_ARRAY(uint32_t, check->graph->channel_count * turns->lanes);
+    uint32_t *order = NEW_ARRAY(uint32_t, check->graph->channel_count * turns->vl_count);
     verdict->credit_loop_length = turns_sort(turns, order);
     verify_describe_cycle(turns, order, verdict->credit_loop_length, &verdict->credit_loop);
     free(order);

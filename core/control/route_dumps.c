@@ -118,9 +118,9 @@ static void write_fdb_entry(FILE *out, const struct dump *dump, uint32_t at, uns
         return;
     }
     unsigned best = 0;
-    FOR_EACH_OUTPUT(exit, dump->graph, at)
-        if (!best && hops_by(dump, exit, owner->home) == least)
-            best = dump->graph->channels[exit].port;
+    FOR_EACH_OUTPUT(output, dump->graph, at)
+        if (!best && hops_by(dump, output, owner->home) == least)
+            best = dump->graph->channels[output].port;
     fprintf(out, "0x%04X : %03u  : %02u   : No %u hop path possible via port %u!\n", lid, port,
             hops + last, least + last, best);
 }

@@ -138,7 +138,7 @@ struct node {
     bool enhanced_port0;
     /* Its management agent cannot be relied on for now, so routes must fit the table it has. */
     bool lft_is_fixed;
-    uint8_t *lft;  /* shared: the exit for each LID, in whole blocks; NULL while unknown */
+    uint8_t *lft;  /* shared: the output port for each LID, in whole blocks; NULL while unknown */
     uint16_t *mft; /* shared: node_mft_positions masks for each MLID, in whole blocks */
     /* Shared, or NULL: `lft` with the Sets that were never answered. Each entry may be either. */
     uint8_t *unconfirmed_lft;

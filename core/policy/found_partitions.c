@@ -135,8 +135,8 @@ static bool held_differs(const struct survey *survey)
 static void grant(struct survey *survey, const struct endpoint *endpoint, uint16_t pkey,
                   bool is_shown)
 {
-    bool is_news = is_shown && differs_in(survey, pkey);
-    const struct memberships *source = is_news ? &survey->held : &survey->recorded;
+    bool is_new = is_shown && differs_in(survey, pkey);
+    const struct memberships *source = is_new ? &survey->held : &survey->recorded;
     struct grant grant = {
         .guid = endpoint->guid,
         .pkey = pkey,

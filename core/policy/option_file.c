@@ -35,7 +35,8 @@ static const struct retired_key {
     {"no_multicast_option", "disable_multicast", NULL},
     {"reassign_lfts", NULL, "routes that work are kept; weftctl rebalance makes them afresh"},
     {"per_module_logging", NULL, "the log has no levels for modules"},
-    {"remote_guid_sorting", NULL, "equal exits are not ordered by the GUID at their far end"},
+    {"remote_guid_sorting", NULL,
+     "equal output ports are not ordered by the GUID at their far end"},
 };
 
 /* Takes off an equals sign, quotes and a comment. */

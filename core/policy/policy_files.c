@@ -55,7 +55,7 @@ static char *unless_empty(char *text)
     return NULL;
 }
 
-/* Nobody asked for a default file, so its absence is no news. */
+/* Nobody asked for a default file, so its absence is not worth a word. */
 static void warn_if_missing(const struct loader *loader, const struct option_row *row)
 {
     const char *path = *(const char **)option_field(&loader->policy->options, row);

@@ -102,7 +102,7 @@ static bool may_take_over(const char *folder, uint64_t owner, uint64_t port_guid
 }
 
 /* Whether OpenSM's files in cache_dir are newer than the port's own, and not just the owner's. */
-static bool has_news(const char *cache_dir, const char *own, uint64_t owner, uint64_t port_guid)
+static bool has_changed(const char *cache_dir, const char *own, uint64_t owner, uint64_t port_guid)
 {
     int64_t own_time = written_at(own, "guid2lid");
     if (written_at(cache_dir, "guid2lid") <= own_time)
@@ -156,7 +156,7 @@ int state_folder_open(struct state_folder *folder, const char *cache_dir, uint64
         return error_set(error, EBUSY,
                          "another SM is running on port 0x%016" PRIx64 " with the state folder %s",
                          port_guid, folder->path);
-    if (is_inside && has_news(cache_dir, folder->path, owner, port_guid))
+    if (is_inside && has_changed(cache_dir, folder->path, owner, port_guid))
         copy_opensm_files(cache_dir, folder->path);
     if (is_inside && !had_own)
         announce_new_folder(cache_dir, folder->path, port_guid);

@@ -1,6 +1,6 @@
 /*
  * Dumped forwarding tables and LID matrices. Both are a list of switches, each with a row for each
- * LID: its exit in a table, and the hops by way of each port in a matrix.
+ * LID: its output port in a table, and the hops by way of each port in a matrix.
  */
 #pragma once
 

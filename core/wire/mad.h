@@ -56,7 +56,7 @@ static inline struct umad_hdr request_header(uint8_t mgmt_class, uint8_t class_v
                              .attr_id = htobe16(attribute)};
 }
 
-/* The exit ports from the SM to a device; ports[0] is unused, as on the wire. */
+/* The output ports from the SM to a device; ports[0] is unused, as on the wire. */
 struct directed_path {
     uint8_t hops;
     uint8_t ports[MAX_HOPS + 1];

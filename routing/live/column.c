@@ -71,7 +71,7 @@ static void open_switch(struct column *column, uint32_t at)
     VECTOR_PUSH(&column->touched, at);
 }
 
-/* An entry that is in doubt stands only if both of its values do. */
+/* An entry that is unconfirmed stands only if both of its values do. */
 static bool other_output_stands(struct column *column, uint32_t at)
 {
     if (!table_is_unsure(&column->repair->tables[at], column->lid))

@@ -63,7 +63,8 @@ static inline uint32_t column_output(const struct column *column, uint32_t at)
     return table_channel(&column->repair->tables[at], column->lid);
 }
 
-/* For a fixed switch whose entry is in doubt: the channel that it may use instead, or NO_INDEX. */
+/* For a fixed switch whose entry is unconfirmed: the channel that it may use instead, or NO_INDEX.
+ */
 static inline uint32_t column_other_output(const struct column *column, uint32_t at)
 {
     return table_other_channel(&column->repair->tables[at], column->lid);

@@ -22,7 +22,7 @@ static uint8_t *held_table(const struct repair *repair, uint32_t at)
     return lft;
 }
 
-/* An entry above LinearFDBTop is in doubt too, as the top may have risen unseen. */
+/* An entry above LinearFDBTop is unconfirmed too, as the top may have risen unseen. */
 static uint8_t *unconfirmed_table(const struct repair *repair, const struct node *node,
                                   const uint8_t *lft)
 {

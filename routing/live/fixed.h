@@ -5,7 +5,7 @@
 
 /*
  * Puts what the fixed switches hold into the tables, with holes wherever that is not what the
- * routing had, or is in doubt. Returns whether it differs from what the routing had.
+ * routing had, or is unconfirmed. Returns whether it differs from what the routing had.
  */
 bool fixed_take_tables(struct repair *repair);
 

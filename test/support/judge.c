@@ -97,9 +97,9 @@ bool judge_finds_loop(const struct map *map,
 {
     struct dependencies all = {.map = map, .first_link = NEW_ARRAY(uint32_t, map->node_limit)};
     uint32_t links = 0;
-    bool has_doubts = false;
+    bool has_unconfirmed = false;
     FOR_EACH_SWITCH(node, map) {
-        has_doubts |= node->unconfirmed_lft != NULL;
+        has_unconfirmed |= node->unconfirmed_lft != NULL;
         all.first_link[node->id] = links;
         links += node->port_count + 1;
         if (all.width <= node->port_count)
@@ -116,7 +116,7 @@ bool judge_finds_loop(const struct map *map,
                     if (onward != node->ports[port].peer.port && floods(context, next, onward))
                         waits[port * all.width + onward] = true;
         }
-        for (int of_unconfirmed = 0; of_unconfirmed <= has_doubts; of_unconfirmed++) {
+        for (int of_unconfirmed = 0; of_unconfirmed <= has_unconfirmed; of_unconfirmed++) {
             add_waits(&all, node, node->lft, of_unconfirmed, waits);
             if (node->unconfirmed_lft)
                 add_waits(&all, node, node->unconfirmed_lft, of_unconfirmed, waits);

@@ -9,7 +9,7 @@
 #include "routing/routes.h"
 
 struct running {
-    struct map *built; /* every node and cable that there is, with the faults' troubles */
+    struct map *built; /* every node and cable that there is, with the faults' exclusions */
     bool *is_absent;   /* by id in `built` */
     bool (*is_cut)[MAX_PORTS + 1];
     bool (*multicast)[MAX_PORTS + 1]; /* the ports in each switch's multicast table */

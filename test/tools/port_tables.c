@@ -81,8 +81,8 @@ static void print_bytes(struct device *device, unsigned attribute, unsigned modi
         printf("%02x", data[i]);
 }
 
-static void print_lanes(const char *place, struct device *device, unsigned port, unsigned inputs,
-                        uint8_t *info)
+static void print_vl_tables(const char *place, struct device *device, unsigned port,
+                            unsigned inputs, uint8_t *info)
 {
     printf("%s SL2VL", place);
     for (unsigned in = 0; in < inputs; in++)
@@ -110,7 +110,7 @@ static void visit(struct device *device)
         print_port_info(place, info);
         print_pkeys(place, device, is_switch ? port : 0);
         if (port || mad_get_field(device->switch_info, 0, IB_SW_ENHANCED_PORT0_F))
-            print_lanes(place, device, is_switch ? port : 0, is_switch ? last + 1 : 1, info);
+            print_vl_tables(place, device, is_switch ? port : 0, is_switch ? last + 1 : 1, info);
         if (port && (is_switch || device == devices)) {
             ib_portid_t beyond = device->route;
             beyond.drpath.p[++beyond.drpath.cnt] = port;

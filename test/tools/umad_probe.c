@@ -370,12 +370,12 @@ static void try_reads(void)
     show("  a whole one", server, PATIENCE);
 }
 
-static int put_directed(uint8_t method, uint16_t attribute, uint8_t hops, uint8_t first_exit,
+static int put_directed(uint8_t method, uint16_t attribute, uint8_t hops, uint8_t first_port,
                         int timeout_ms)
 {
     begin(UMAD_CLASS_SUBN_DIRECTED_ROUTE, method, attribute);
     message->smp.hop_cnt = hops;
-    message->smp.initial_path[1] = first_exit;
+    message->smp.initial_path[1] = first_port;
     return put(smi, directed, MAD_SIZE, timeout_ms, 0);
 }
 

@@ -169,7 +169,7 @@ static void read_tables(FILE *in)
 }
 
 /* The switch link by which a switch forwards a LID, or NULL. */
-static struct channel *exit_of(uint32_t hub, unsigned lid)
+static struct channel *output_of(uint32_t hub, unsigned lid)
 {
     const struct hub *from = &hubs.items[hub];
     unsigned port = from->table[lid];
@@ -181,7 +181,7 @@ static struct channel *exit_of(uint32_t hub, unsigned lid)
 
 /* The routes to one LID form a tree. Each switch holds what it and those behind it send. */
 struct branch {
-    struct channel *exit;
+    struct channel *output;
     uint32_t children, hosts;
     bool carries_adapters, arrives;
 };
@@ -191,12 +191,12 @@ static long trace_lid(const struct endport *target, unsigned lid, struct branch 
                       uint32_t *order)
 {
     for (uint32_t hub = 0; hub < hubs.count; hub++)
-        tree[hub] = (struct branch){.exit = exit_of(hub, lid),
+        tree[hub] = (struct branch){.output = output_of(hub, lid),
                                     .hosts = hubs.items[hub].hosts,
                                     .carries_adapters = hubs.items[hub].adapters > 0};
     for (uint32_t hub = 0; hub < hubs.count; hub++)
-        if (tree[hub].exit)
-            tree[tree[hub].exit->to].children++;
+        if (tree[hub].output)
+            tree[tree[hub].output->to].children++;
     uint32_t count = 0;
     for (uint32_t hub = 0; hub < hubs.count; hub++)
         if (!tree[hub].children)
@@ -205,13 +205,13 @@ static long trace_lid(const struct endport *target, unsigned lid, struct branch 
     /* From the tips inward. The switches of a forwarding loop are never taken. */
     for (uint32_t i = 0; i < count; i++) {
         const struct branch *branch = &tree[order[i]];
-        if (!branch->exit)
+        if (!branch->output)
             continue;
-        uint32_t next = branch->exit->to;
+        uint32_t next = branch->output->to;
         if (target->is_host && lid == target->source->lid)
-            branch->exit->load += branch->hosts;
-        if (tree[next].exit)
-            branch->exit->waits_for[hubs.items[next].table[lid]] |=
+            branch->output->load += branch->hosts;
+        if (tree[next].output)
+            branch->output->waits_for[hubs.items[next].table[lid]] |=
                 target->port && branch->carries_adapters ? OF_HOSTS : OF_SWITCHES;
         tree[next].hosts += branch->hosts;
         tree[next].carries_adapters |= branch->carries_adapters;
@@ -221,8 +221,8 @@ static long trace_lid(const struct endport *target, unsigned lid, struct branch 
     long failures = hubs.count;
     while (count-- > 0) {
         uint32_t hub = order[count];
-        tree[hub].arrives = tree[hub].exit
-                                ? tree[tree[hub].exit->to].arrives
+        tree[hub].arrives = tree[hub].output
+                                ? tree[tree[hub].output->to].arrives
                                 : hub == target->hub && hubs.items[hub].table[lid] == target->port;
         failures -= tree[hub].arrives;
     }
@@ -281,8 +281,8 @@ static void print_bandwidth(void)
             channel->flows = 0;
         for (size_t i = 0; i < hosts.count; i++) {
             unsigned lid = hosts.items[order[i]].source->lid;
-            for (struct channel *hop = exit_of(hosts.items[i].hub, lid); hop;
-                 hop = exit_of(hop->to, lid)) {
+            for (struct channel *hop = output_of(hosts.items[i].hub, lid); hop;
+                 hop = output_of(hop->to, lid)) {
                 hop->flows++;
                 VECTOR_PUSH(&hops, hop);
             }

@@ -80,13 +80,13 @@ static uint32_t lane_of_sl0(const struct routed *routed, const struct turns *tur
     const struct channel *channel = &routed->graph->channels[out];
     const struct node *node = routed->graph->switches[channel->from].node;
     unsigned vl = *routes_sl2vl(routed->routes, node, in, channel->port) >> 4;
-    return out * turns->lanes + vl;
+    return out * turns->vl_count + vl;
 }
 
 /* Floods the tree on SL 0 onward from a lane, and adds the turns that it takes. */
 static void flood(const struct routed *routed, struct turns *turns, uint32_t lane)
 {
-    const struct channel *in = &routed->graph->channels[lane / turns->lanes];
+    const struct channel *in = &routed->graph->channels[lane / turns->vl_count];
     FOR_EACH_OUTPUT(out, routed->graph, in->to)
         if (out != in->reverse && is_in_tree(routed, out)) {
             turns_add(turns, lane, lane_of_sl0(routed, turns, in->to_port, out));
@@ -99,9 +99,10 @@ static void assert_multicast_adds_no_loop(const struct routed *routed)
     const struct graph *graph = routed->graph;
     struct turns *unicast, *turns = turns_new(graph, 4);
     verify_routes(&(struct verify_request){graph, routed->routes}, &unicast);
-    for (uint32_t in = 0, lanes = unicast->lanes; in < graph->channel_count * lanes; in++)
+    for (uint32_t in = 0, vl_count = unicast->vl_count; in < graph->channel_count * vl_count; in++)
         FOR_EACH_TURN(out, unicast, in)
-            turns_add(turns, in / lanes * 4 + in % lanes, out / lanes * 4 + out % lanes);
+            turns_add(turns, in / vl_count * 4 + in % vl_count,
+                      out / vl_count * 4 + out % vl_count);
     for (uint32_t channel = 0; channel < graph->channel_count; channel++)
         if (is_in_tree(routed, channel))
             flood(routed, turns, lane_of_sl0(routed, turns, 0, channel));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/base/file.h"
 #include "core/base/random.h"
 #include "core/map/draft.h"
 #include "core/map/from_fabric.h"

@@ -315,12 +315,12 @@ static void only_programmed_paths_are_offered(void **state)
     struct served *served = *state;
     struct sa_path path = explain(served, 1, 6);
     struct sa_hop hop = path.hops[1];
-    uint8_t exits[] = {NO_ROUTE, 0, 200, hop.to.port}, record[PATH_SIZE];
-    for (size_t i = 0; i < ARRAY_SIZE(exits); i++) {
+    uint8_t out_ports[] = {NO_ROUTE, 0, 200, hop.to.port}, record[PATH_SIZE];
+    for (size_t i = 0; i < ARRAY_SIZE(out_ports); i++) {
         struct map *draft = draft_from(served->map);
         struct node *spine = draft_edit_node(draft, hop.to.node);
         spine->lft = shared_edit(spine->lft, shared_size(spine->lft), 0);
-        spine->lft[path.destination_lid] = exits[i];
+        spine->lft[path.destination_lid] = out_ports[i];
         served_publish(served, draft);
         assert_non_null(explain(served, 1, 6).failure);
         name_ends(served, record, 6, 1);

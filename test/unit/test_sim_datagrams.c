@@ -41,7 +41,7 @@ static void unicast_obeys_the_tables_and_the_mtu(void **state)
     rig_free(rig);
 }
 
-static void multicast_obeys_the_tables_lanes_and_keys(void **state)
+static void multicast_obeys_the_tables_vls_and_keys(void **state)
 {
     struct rig *rig = rig_new_active(SPEED_EDR, (struct sim_settings){0});
     struct mad_address group = {.lid = FIRST_MLID};
@@ -71,7 +71,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unicast_obeys_the_tables_and_the_mtu),
-        cmocka_unit_test(multicast_obeys_the_tables_lanes_and_keys),
+        cmocka_unit_test(multicast_obeys_the_tables_vls_and_keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

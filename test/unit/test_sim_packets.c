@@ -92,7 +92,7 @@ static void lid_routes_follow_the_tables(void **state)
     rig_free(rig);
 }
 
-static void lanes_can_drop_an_sl(void **state)
+static void sl2vl_can_drop_an_sl(void **state)
 {
     struct rig *rig = rig_new_active(SPEED_EDR, PLAIN);
     store64(rig->data, UINT64_C(0x0f37) << 48);
@@ -329,7 +329,7 @@ int main(void)
         cmocka_unit_test(directed_routes),
         cmocka_unit_test(sm_info_goes_to_software),
         cmocka_unit_test(lid_routes_follow_the_tables),
-        cmocka_unit_test(lanes_can_drop_an_sl),
+        cmocka_unit_test(sl2vl_can_drop_an_sl),
         cmocka_unit_test(partitions_are_enforced),
         cmocka_unit_test(long_messages_keep_their_address),
         cmocka_unit_test(a_busy_device_drops_what_its_queue_cannot_hold),

@@ -268,7 +268,7 @@ static void a_tree_and_routes_make_a_credit_loop_together(void **state)
 /* The checks after each Set must agree with a fresh look at the whole fabric. */
 static void incremental_checks_match_full_ones(void **state)
 {
-    static const uint8_t exits[] = {NEXT, PREVIOUS, NO_ROUTE};
+    static const uint8_t out_ports[] = {NEXT, PREVIOUS, NO_ROUTE};
     struct rig *rig = rig_new_active(SPEED_EDR, PLAIN);
     uint64_t random = 7;
     unsigned loops = 0;
@@ -276,7 +276,7 @@ static void incremental_checks_match_full_ones(void **state)
         unsigned node = random_below(&random, RIG_SWITCHES);
         unsigned lid = LID_OF(random_below(&random, RIG_NODES));
         uint8_t old = sim_lft(rig->sim, node, lid);
-        rig_route(rig, node, lid, exits[random_below(&random, ARRAY_SIZE(exits))]);
+        rig_route(rig, node, lid, out_ports[random_below(&random, ARRAY_SIZE(out_ports))]);
         bool found = sim_finding_count(rig->sim);
         assert_int_equal(found, check_fabric(rig) == ELOOP);
         if (found)

@@ -3,7 +3,7 @@
 
 #include "core/cmd/weftsim/arguments.h"
 
-enum { STATUS_FALSE = 1, STATUS_TROUBLE = 2 };
+enum { STATUS_FALSE = 1, STATUS_FAILURE = 2 };
 
 int command_generate(struct arguments *arguments, struct error *error);
 int command_run(struct arguments *arguments, struct error *error);

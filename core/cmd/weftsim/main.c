@@ -47,7 +47,7 @@ static void print_help(FILE *out)
 static int run_command(const struct command *command, char **argv, struct error *error)
 {
     struct arguments arguments;
-    int status = STATUS_TROUBLE;
+    int status = STATUS_FAILURE;
     if (arguments_parse(argv, command->flag_groups, &arguments, error) == 0) {
         size_t words = arguments.words.count;
         if (words == 0 || (words > 1 && !command->many_words) ||
@@ -73,7 +73,7 @@ static int dispatch(char **argv, struct error *error)
 {
     if (!*argv || has_flag(argv, "--help") || has_flag(argv, "-h") || !strcmp(*argv, "help")) {
         print_help(*argv ? stdout : stderr);
-        return *argv ? 0 : STATUS_TROUBLE;
+        return *argv ? 0 : STATUS_FAILURE;
     }
     if (has_flag(argv, "--version")) {
         puts("weftsim " WEFT_VERSION);
@@ -86,7 +86,7 @@ static int dispatch(char **argv, struct error *error)
         suggestion_offer(&suggestion, commands[i].name);
     }
     error_set(error, EINVAL, "no command '%s'; the nearest is '%s'", *argv, suggestion.best);
-    return STATUS_TROUBLE;
+    return STATUS_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     int status = dispatch(argv + (argc > 0), &error);
     if (fflush(stdout) || ferror(stdout)) {
         error_set(&error, errno, "cannot write the output: %s", strerror(errno));
-        status = STATUS_TROUBLE;
+        status = STATUS_FAILURE;
     }
     if (error.text[0])
         fprintf(stderr, "weftsim: %s\n", error.text);

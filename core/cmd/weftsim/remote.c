@@ -31,7 +31,7 @@ static int ask(const char *socket_name, struct call *call, bool print, struct er
 
 static int status_for(int code)
 {
-    return code == 0 ? 0 : code == EAGAIN ? STATUS_FALSE : STATUS_TROUBLE;
+    return code == 0 ? 0 : code == EAGAIN ? STATUS_FALSE : STATUS_FAILURE;
 }
 
 int command_attach(struct arguments *arguments, struct error *error)
@@ -42,7 +42,7 @@ int command_attach(struct arguments *arguments, struct error *error)
     call_name_adapter(&call);
     if (ask(socket_name, &call, false, error) || program_prepare(socket_name, error) ||
         program_run(arguments->program, false, &status, error))
-        return STATUS_TROUBLE;
+        return STATUS_FAILURE;
     return status;
 }
 
@@ -60,7 +60,7 @@ int command_fault(struct arguments *arguments, struct error *error)
             return status_for(error_set(error, EINVAL, "a fault may have at most %zu characters",
                                         sizeof call.text - 1));
     }
-    return ask(arguments->settings.socket, &call, false, error) ? STATUS_TROUBLE : 0;
+    return ask(arguments->settings.socket, &call, false, error) ? STATUS_FAILURE : 0;
 }
 
 static int query(const struct arguments *arguments, bool print, struct error *error)

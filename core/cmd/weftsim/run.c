@@ -13,7 +13,7 @@ int command_generate(struct arguments *arguments, struct error *error)
 {
     struct fabric *fabric = fabric_load(arguments->words.items[0], &arguments->variation, error);
     if (!fabric)
-        return STATUS_TROUBLE;
+        return STATUS_FAILURE;
     fabric_write(fabric, stdout);
     fabric_free(fabric);
     return 0;
@@ -42,7 +42,7 @@ static int run_on(struct simulation *simulation, const struct arguments *argumen
         apply_to_all(sim, "service", arguments->service_time, error) ||
         (arguments->script && sim_script(sim, arguments->script, error)) ||
         program_run(arguments->program, true, &status, error))
-        return STATUS_TROUBLE;
+        return STATUS_FAILURE;
     const struct sim_settings *settings = &arguments->settings.sim;
     if (!arguments->referee && !arguments->strict && !settings->check_loops &&
         !settings->check_links)
@@ -64,11 +64,11 @@ int command_run(struct arguments *arguments, struct error *error)
     if (!settings.socket)
         settings.socket = name;
     if (program_prepare(settings.socket, error))
-        return STATUS_TROUBLE;
+        return STATUS_FAILURE;
 
     struct simulation *simulation =
         simulation_load(arguments->words.items[0], &arguments->variation, &settings, error);
-    int status = simulation ? run_on(simulation, arguments, error) : STATUS_TROUBLE;
+    int status = simulation ? run_on(simulation, arguments, error) : STATUS_FAILURE;
     simulation_free(simulation);
     return status;
 }

@@ -139,13 +139,13 @@ static void check_exclusion(struct inquiry *inquiry)
 }
 
 /* The LIDs that a switch sends out of a port, those of the node `except` aside. */
-static unsigned count_forwarded(const struct map *map, struct port_ref exit, uint32_t except)
+static unsigned count_forwarded(const struct map *map, struct port_ref output, uint32_t except)
 {
-    const struct node *node = map_node(map, exit.node);
+    const struct node *node = map_node(map, output.node);
     unsigned count = 0;
     for (unsigned lid = 1; node && node->lft && lid <= map->top_lid; lid++) {
         uint32_t owner =
-            node_out_port(node, lid) == exit.port ? map_find_lid(map, lid).node : NO_NODE;
+            node_out_port(node, lid) == output.port ? map_find_lid(map, lid).node : NO_NODE;
         count += owner && owner != except;
     }
     return count;

@@ -16,7 +16,7 @@ struct walk {
     unsigned old_lid, new_lid;
 };
 
-unsigned dry_run_old_exit(const struct dry_run *all, const struct node *node, unsigned lid)
+unsigned dry_run_old_out_port(const struct dry_run *all, const struct node *node, unsigned lid)
 {
     if (node->id >= all->old_tables.count || !all->old_tables.items[node->id].is_replaced)
         return node_out_port(node, lid);
@@ -32,7 +32,7 @@ static enum fate fate_from(struct walk *walk, uint32_t id, unsigned hops)
     /* A route that comes back here is a loop. */
     walk->fates[id] = FATE_NO_ROUTE;
     const struct node *node = map_node(walk->map, id);
-    unsigned out = dry_run_old_exit(walk->all, node, walk->old_lid);
+    unsigned out = dry_run_old_out_port(walk->all, node, walk->old_lid);
     if (out > node->port_count || node->ports[out].state != PORT_ACTIVE || hops > 2 * MAX_HOPS)
         return FATE_NO_ROUTE;
     struct port_ref next = node->ports[out].peer;

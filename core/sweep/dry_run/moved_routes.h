@@ -11,4 +11,4 @@ struct moved_routes {
 struct moved_routes dry_run_count_moved_routes(const struct dry_run *all, const struct map *map);
 
 /* The port by which the switch forwards a LID now, or NO_ROUTE. */
-unsigned dry_run_old_exit(const struct dry_run *all, const struct node *node, unsigned lid);
+unsigned dry_run_old_out_port(const struct dry_run *all, const struct node *node, unsigned lid);

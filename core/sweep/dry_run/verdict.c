@@ -116,7 +116,7 @@ static unsigned count_stray_lids(const struct dry_run *all, const struct map *ma
     FOR_EACH_SWITCH(node, map) {
         unsigned top = field_get(node->switch_info, IB_SW_LINEAR_FDB_TOP_F);
         for (unsigned lid = 1; lid <= top; lid++) {
-            unsigned out = dry_run_old_exit(all, node, lid);
+            unsigned out = dry_run_old_out_port(all, node, lid);
             if (!may_hide_vports(map, node, out))
                 continue;
             const uint8_t *info = map_port(map, node->ports[out].peer)->info;

@@ -9,9 +9,9 @@ uint64_t table_digest(const struct node *node)
     _Static_assert(NO_ROUTE == UINT8_MAX, "a word of all ones holds no route");
     uint64_t digest = 0;
     for (size_t lid = 0; lid < shared_size(node->lft); lid += sizeof digest) {
-        uint64_t exits = load64(node->lft + lid);
-        if (exits != UINT64_MAX)
-            digest += hash64(exits ^ hash64(lid + 1));
+        uint64_t out_ports = load64(node->lft + lid);
+        if (out_ports != UINT64_MAX)
+            digest += hash64(out_ports ^ hash64(lid + 1));
     }
     return digest | 1;
 }

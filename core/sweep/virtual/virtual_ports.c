@@ -527,12 +527,12 @@ int64_t virtual_ports_advance(struct virtual_ports *step, bool may_write)
     if (!is_on(step))
         return NEVER;
     /* While other ports are being brought up, each publication is a good time to look. */
-    bool has_news = may_write != step->may_write ||
-                    step->generation != step->subnet->draft->generation ||
-                    bring_up_is_done(step->bring_up);
+    bool has_changed = may_write != step->may_write ||
+                       step->generation != step->subnet->draft->generation ||
+                       bring_up_is_done(step->bring_up);
     step->may_write = may_write;
     step->generation = step->subnet->draft->generation;
-    if (has_news)
+    if (has_changed)
         release_waiting(step);
     end_rests(step);
     bool was_busy = step->queue_start < step->queue.count;
