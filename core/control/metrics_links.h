@@ -8,4 +8,5 @@
 struct control;
 
 /* `sm` is the value of the label that every series has. */
-void metrics_write_links(struct control *control, const struct map *map, const char *sm, FILE *out);
+void metrics_write_links(struct control *control, const struct map *present, const char *sm,
+                         FILE *out);

@@ -30,7 +30,8 @@ order() {
 }
 
 start_sm() {
-    start sm.out weftsm -f sm.log -e "$@"
+    rm -f sm.log
+    start sm.out weftsm -f sm.log "$@"
     daemon=$PID
     wait_for_line sm.log 'SUBNET UP'
     weftctl sweep >/dev/null

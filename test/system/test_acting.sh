@@ -123,7 +123,7 @@ stop "$PID"
 
 # The rules and the dashboard use only series that exist, in queries that Prometheus accepts.
 monitoring=$ROOT/core/control/monitoring
-for name in $(grep -ohE 'weft_[a-z_]+' "$monitoring"/* | sort -u); do
+grep -ohE 'weft_[a-z_]+' "$monitoring"/* | sort -u | while read -r name; do
     assert_contains metrics.txt "^$name\{"
 done
 need promtool

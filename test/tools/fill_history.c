@@ -74,6 +74,7 @@ static bool has_power_failure(void)
 
 static void write_events(struct transaction *transaction, void *unused)
 {
+    (void)unused;
     int64_t time = hour, step = WALL_HOUR / (REBOOTS + ORDERS + WARNINGS + 3);
     for (unsigned i = 0; i < REBOOTS; i++)
         fail_and_return(transaction, time += step,

@@ -41,11 +41,12 @@ static const struct map *recall(const struct watch *watch, const struct map *map
         return shared_ref(map);
     struct map *draft = draft_from(map);
     int64_t since = wall_now() - age;
+    /* These come first: a link that is disabled again may go down before its node has a name. */
+    VECTOR_FOR_EACH(cable, &disabled)
+        draft_recall_cable(draft, cable);
     VECTOR_FOR_EACH(cable, &watch->cables.lost)
         if (cable->time >= since)
             draft_recall_cable(draft, cable);
-    VECTOR_FOR_EACH(cable, &disabled)
-        draft_recall_cable(draft, cable);
     VECTOR_FREE(&disabled);
     return draft;
 }
