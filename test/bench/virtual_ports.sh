@@ -12,6 +12,12 @@ start_sm() {
     PATIENCE=120 wait_for_line sm.log 'SUBNET UP'
 }
 
+# The check holds up the emulator for seconds, which a running SM would take for a dead fabric.
+stop_and_check() {
+    stop "$PID"
+    weftsim query up >&2 || fail "the fabric is not sound" sm.log
+}
+
 smps() {
     weftsim query counters | awk -F= '/^[gs]ets=/ { sum += $2 } END { print sum }'
 }
@@ -44,7 +50,8 @@ part_one() {
         weftsim wait repaired --timeout 40 || fail "the cut was not repaired" sm.log
         weftsim query repaired | grep ^repair_ms=
     done
-    weftsim wait up || fail "the fabric is not sound" sm.log
+    wait_until emulator_is_quiet 0.3
+    stop_and_check
 }
 
 part_off() {
@@ -91,8 +98,8 @@ part_many() {
     echo "megabytes=$(awk '/^VmHWM/ { printf "%.0f", $2 / 1024 }' "/proc/$PID/status")"
     echo "smps=$(smps)"
     cat hosts.txt
+    stop_and_check
     count_wrong_tables
-    weftsim wait up || fail "the fabric is not sound" sm.log
 }
 
 # PART, inside the emulator.

@@ -79,6 +79,12 @@ void host_disagrees(const struct visit *visit, const char *format, ...)
                 port_name(draft, visit->ref).text, what);
 }
 
+void host_clear_fault(const struct visit *visit)
+{
+    if (visit_port(visit)->agent_faults & AGENT_ODD_VPORTS)
+        draft_edit_port(visit->subnet->draft, visit->ref)->agent_faults &= ~AGENT_ODD_VPORTS;
+}
+
 void host_set_fault(const struct visit *visit, unsigned index, enum vport_fault fault)
 {
     const struct vport *vport = visit_vport(visit, index);

@@ -125,6 +125,7 @@ void host_set(const struct visit *visit, const struct receiver *receiver, uint32
 /* Says once what the adapter did that the sources do not foresee. */
 void host_disagrees(const struct visit *visit, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+void host_clear_fault(const struct visit *visit);
 void host_set_fault(const struct visit *visit, unsigned index, enum vport_fault fault);
 /* Counts a round against a virtual port. False, and it is given up for now, after too many. */
 bool host_may_attempt(const struct visit *visit, unsigned index, const char *what);
@@ -133,6 +134,13 @@ bool host_may_attempt(const struct visit *visit, unsigned index, const char *wha
 
 /* Whether it may have any, by what is known without asking. */
 bool survey_is_worthwhile(const struct subnet *subnet, struct port_ref ref);
+
+static inline bool step_has_host(const struct virtual_ports *step, struct port_ref ref)
+{
+    return options_enable_vports(subnet_options(step->subnet)) &&
+           survey_is_worthwhile(step->subnet, ref);
+}
+
 /* Sends what is needed next, if anything. */
 void survey_host(const struct visit *visit);
 /* Whether virtual ports are turned on, and all that the adapter shows have been read. */
@@ -165,3 +173,12 @@ enum readiness { NONE_LEFT, SOME_WAIT, SOME_ARE_READY };
 
 /* Of the virtual ports that lack only their state. */
 enum readiness settings_readiness(const struct visit *visit);
+
+/* visits.c: the order of all that. */
+
+enum { MOST_FAILURES = 3 };
+
+/* Queues the hosts that no longer need to wait. */
+void visits_release_waiting(struct virtual_ports *step);
+/* One turn. Returns when the next is due. */
+int64_t visits_advance(struct virtual_ports *step);

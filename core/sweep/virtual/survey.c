@@ -115,6 +115,14 @@ static void read_infos(const struct visit *visit)
     }
 }
 
+/* True once, after the Sets have failed to clear the flag. */
+static bool tries_clearing_get(struct host *host)
+{
+    bool is_time = has_flag(host, VIRTUALIZATION_CHANGE) && host->clears == MOST_CLEARS;
+    host->clears += is_time;
+    return is_time;
+}
+
 void survey_host(const struct visit *visit)
 {
     struct host *host = visit->host;
@@ -126,11 +134,9 @@ void survey_host(const struct visit *visit)
         return;
     if (host->is_dirty)
         begin_pass(visit);
-    if (!host->has_info)
-        host_get(visit, &virtualization_receiver, 0);
-    else if (visit->step->may_write && owes_set(visit))
+    if (host->has_info && visit->step->may_write && owes_set(visit))
         set_virtualization(visit);
-    else if (has_flag(host, VIRTUALIZATION_CHANGE) && host->clears == MOST_CLEARS && host->clears++)
+    else if (!host->has_info || tries_clearing_get(host))
         host_get(visit, &virtualization_receiver, 0);
     if (!host->queries && host->needs_states)
         read_states(visit);
