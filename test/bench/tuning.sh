@@ -115,7 +115,7 @@ part_threads() {
         singles sa_client paths "$seconds" 32 "$lids"
     try_paths "4 hosts of $shape each ask for their paths to every port" \
         tables sa_timer path-tables "$seconds"
-    printf 'The second worker gives %s. The target is 1.6x: %s.\n' \
+    printf '\nThe second worker gives %s. The target is 1.6x: %s.\n' \
         "$(calculate "${rates[2]} / ${rates[1]}" %.2fx)" "$(verdict "${rates[2]} >= 1.6 * ${rates[1]}")"
     try_tables
     stop "$emulator"
