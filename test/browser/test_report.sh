@@ -31,7 +31,7 @@ weftsim fault slow 'leaf023[7]' 1xHDR
 weftctl sweep >/dev/null
 weftctl drain core012 >/dev/null
 for end in 'leaf023[7]' 'spine1-023[3]'; do
-    weftsim fault count "$end" SymbolErrorCounter 700
+    weftsim fault count "$end" SymbolErrorCounter 1400
 done
 weftctl errors --now >/dev/null
 save sick

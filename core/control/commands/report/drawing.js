@@ -145,7 +145,8 @@ function frame(group, colour, gap) {
   Object.assign(pen, {strokeStyle: colour, lineWidth: 2});
   for (const device of group) {
     const area = areas.get(device) ?? areas.get(device.home ?? device);
-    if (area) pen.strokeRect(area.left - gap, area.top - gap, area.width + 2 * gap, area.height + 2 * gap);
+    const rise = area?.height === LINE ? 0 : gap;
+    if (area) pen.strokeRect(area.left - gap, area.top - rise, area.width + 2 * gap, area.height + 2 * rise);
   }
 }
 
