@@ -67,9 +67,11 @@ struct reporter {
     atomic_size_t queued;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_FEED(feed_, reporter)                                                             \
     for (size_t cursor = 0, once = 1; once; once = 0)                                              \
         for (struct feed * feed_; (feed_ = next_feed(reporter, &cursor));)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static struct feed *next_feed(const struct reporter *reporter, size_t *cursor)
 {

@@ -47,7 +47,7 @@ int host_name_compare(const char *a, const char *b);
 int host_name_stem_length(const char *name);
 /* False for a maker's description, or that of a host that has no name yet. */
 bool description_names_host(const char *description);
-/* Of the name that `text` starts with, in any case and without its domain. It is stored. */
-uint64_t host_short_name_hash(const char *text);
+/* Of the first word of `name`, in any case and without its domain. It is stored. */
+uint64_t host_short_name_hash(const char *name);
 /* The length of the name at the start of `text`, if a space or the end follows; else 0. */
 int plain_name_length(const char *text);

@@ -131,8 +131,9 @@ void subnet_mark_fault(struct subnet *subnet, struct port_ref ref, enum agent_fa
     draft_edit_port(subnet->draft, ref)->agent_faults = after;
     uint64_t guid = map_node(subnet->draft, ref.node)->guid;
     if (!before)
-        journal_add(LEVEL_ERROR, "sick-agent", guid, ref.port, "%s: %s; its traffic is left to flow",
-                    port_name(subnet->draft, ref).text, agent_fault_text(after));
+        journal_add(LEVEL_ERROR, "sick-agent", guid, ref.port,
+                    "%s: %s; its traffic is left to flow", port_name(subnet->draft, ref).text,
+                    agent_fault_text(after));
     else if (!after)
         journal_add(LEVEL_INFO, "recovered", guid, ref.port, "%s works again",
                     port_name(subnet->draft, ref).text);

@@ -223,7 +223,8 @@ const struct routes *unblock(const struct reroute_request *request, const struct
     if (!routes->upkeep->blocked)
         return routes;
     struct upkeep *upkeep = (struct upkeep *)routes->upkeep; /* nobody else has seen it yet */
-    upkeep->has_lost_routes = !request->keeps_links && has_lost_routes(request->map->routes, routes);
+    upkeep->has_lost_routes =
+        !request->keeps_links && has_lost_routes(request->map->routes, routes);
     if (upkeep->has_lost_routes)
         propose_drops(request, routes, change);
     else

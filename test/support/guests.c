@@ -133,6 +133,7 @@ int sa_user_ask_path(struct sa_user *user, uint64_t source, uint64_t destination
 static void note_arrival(void *context, struct sim_port *endport, const struct mad_address *from,
                          uint16_t pkey)
 {
+    (void)from, (void)pkey;
     *(struct sim_port **)context = endport;
 }
 

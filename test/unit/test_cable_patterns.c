@@ -85,8 +85,8 @@ static void missing_cables_raise_no_alarm(void **state)
         "fattree:6,4", "torus:4,4,3,2", "dragonfly:4,2,2", "hyperx:4,5,3", "random:30,6,4"};
     for (uint64_t seed = 0; seed < 26 * ARRAY_SIZE(shapes); seed++) {
         const char *shape = shapes[seed % ARRAY_SIZE(shapes)];
-        struct fabric *fabric =
-            with_rails(load(shape, (double)(seed / ARRAY_SIZE(shapes)), seed), 4);
+        unsigned cut_percent = seed / ARRAY_SIZE(shapes);
+        struct fabric *fabric = with_rails(load(shape, cut_percent, seed), 4);
         uint64_t random = seed;
         VECTOR_FOR_EACH(node, &fabric->nodes)
             if (node->type == NODE_CA && node - fabric->nodes.items != fabric->origin &&

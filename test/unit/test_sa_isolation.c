@@ -224,8 +224,8 @@ static void try_records(const uint8_t *methods, size_t method_count, size_t reco
         struct umad_sa_packet guess = tenant_records.items[i % record_count];
         size_t round = i / record_count, choice = round / method_count;
         uint16_t attribute = be16toh(guess.mad_hdr.attr_id);
-        uint64_t mask =
-            choice < ARRAY_SIZE(masks) ? masks[choice] : random_next(&seed) & random_next(&seed);
+        uint64_t sparse = random_next(&seed);
+        uint64_t mask = choice < ARRAY_SIZE(masks) ? masks[choice] : sparse & random_next(&seed);
         if (attribute == MEMBER && random_below(&seed, 2))
             gid_store(guess.data + GID_SIZE, DEFAULT_GID_PREFIX, clients[GUEST].status.guid);
         send_sa(GUEST, methods[round % method_count], attribute, mask, random_below(&seed, 2),
