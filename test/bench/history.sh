@@ -37,11 +37,12 @@ start_sm() {
     weftctl sweep >/dev/null
 }
 
-# disturb NAME FIRST_LEAF: cuts cables and asks for paths, while counters are read every second.
+# disturb NAME: cuts cables and asks for paths. Each run starts from the same cables and routes.
 disturb() {
     local leaf repairs=()
+    weftctl rebalance --force >/dev/null
     SIM_HOST='node00002 HCA-1' start paths.txt sa_client paths 600 1 13284
-    for leaf in $(seq "$2" 40 $(($2 + 320))); do
+    for leaf in {101..421..40}; do
         weftsim fault cut "leaf${leaf}[20]"
         sleep 0.7
         weftsim wait repaired
@@ -50,6 +51,8 @@ disturb() {
     stop "$PID" || true
     row "$1" "$(median "${repairs[@]}")" "$(largest "${repairs[@]}")" \
         "$(value_of mean_wait_ms paths.txt)" "$(value_of worst_wait_ms paths.txt)"
+    weftsim fault heal
+    weftctl sweep >/dev/null
 }
 
 if [ -n "${HISTORY_FOLDER:-}" ]; then cp "$HISTORY_FOLDER"/weft-*.db .; else fill_history $shape . 30; fi
@@ -90,6 +93,9 @@ order port enable node07000
 order port disable leaf100:20
 order drain core100
 weftctl undrain core100 >/dev/null
+weftctl port enable leaf100:20 >/dev/null
+weftsim fault heal
+weftctl sweep >/dev/null
 began=$(now)
 weftctl metrics --links >metrics.txt
 printf '\nThe metrics of all links take %s MB and %s ms.\n' "$(du -m metrics.txt | cut -f1)" $((($(now) - began) / 1000))
@@ -98,10 +104,13 @@ stop "$daemon"
 table "Nine cuts, with all counters read every second" History 'Median repair, ms' 'Worst repair, ms' \
     'Mean wait for a path, ms' 'Worst wait, ms'
 start_sm --perfmgr --perfmgr_sweep_time_s 1 --history_days 0
-disturb Off 101
+disturb Off
 stop "$daemon"
 start_sm --perfmgr --perfmgr_sweep_time_s 1
-disturb On 102
+disturb On
+stop "$daemon"
+start_sm --perfmgr --perfmgr_sweep_time_s 1 --history_days 0
+disturb 'Off again'
 stop "$daemon"
 LD_PRELOAD="$LD_PRELOAD $BUILD/preload/hang_disk.so" start_sm --perfmgr --perfmgr_sweep_time_s 1
-disturb 'On, with a disk that hangs' 103
+disturb 'On, with a disk that hangs'
