@@ -361,7 +361,7 @@ static void a_new_master_gives_a_new_host_no_lid_that_is_in_use(void **state)
 static void machines_come_go_and_move_among_random_faults(void **state)
 {
     enum { MACHINES = 12, HOSTS = 16 };
-    for (uint64_t seed = 1; seed <= running_rounds(2); seed++) {
+    for (uint64_t seed = 1; seed <= running_rounds(3); seed++) {
         bed = testbed_new(seed % 2 ? "fattree:4,3" : "torus:4,4,1,1",
                           &(struct simulation_settings){.sim.seed = seed, .start_hosts = true});
         sm = start_sm(1, "5");
