@@ -8,6 +8,8 @@
 #include "core/sweep/ports/pkeys.h"
 #include "core/sweep/virtual/host.h"
 
+enum { MOST_HOPS = 64 };
+
 /* NULL unless it is admitted, and has not been given up. */
 static const struct vport *in_hand(const struct visit *visit, unsigned index)
 {
@@ -221,6 +223,24 @@ void settings_write(const struct visit *visit)
 
 /* Activating. */
 
+/* By the tables that the switches have acknowledged. */
+static bool sm_reaches(const struct visit *visit, uint16_t lid)
+{
+    const struct map *draft = visit->subnet->draft;
+    struct port_ref at = draft->local;
+    if (!map_is_switch(draft, at.node))
+        at = map_port(draft, at)->peer;
+    for (unsigned hops = 0; hops < MOST_HOPS && map_is_switch(draft, at.node); hops++) {
+        const struct port *output =
+            map_port(draft, port_ref(at.node, node_out_port(map_node(draft, at.node), lid)));
+        if (!output || output->state != PORT_ACTIVE)
+            return false;
+        at = output->peer;
+    }
+    return port_ref_equal(at, visit->ref);
+}
+
+/* A fault during the writes may have cut its way, and spared that of the physical port. */
 static bool is_routed(const struct visit *visit, uint16_t lid)
 {
     const struct map *draft = visit->subnet->draft;
@@ -231,7 +251,8 @@ static bool is_routed(const struct visit *visit, uint16_t lid)
     return tables_have_reached(visit->step->tables,
                                host_notes(visit, owner.vport->index)->routes_ticket) &&
            (!map_is_switch(draft, facing.node) ||
-            node_out_port(map_node(draft, facing.node), lid) == facing.port);
+            node_out_port(map_node(draft, facing.node), lid) == facing.port) &&
+           (sm_reaches(visit, lid) || !sm_reaches(visit, visit_port(visit)->lid));
 }
 
 static enum readiness readiness_of(const struct visit *visit, unsigned index)
