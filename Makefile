@@ -8,7 +8,7 @@
 # make soak       runs two SMs under load and random faults for SOAK_MINUTES
 # make install, make deb and make rpm package it. WERROR=1 makes warnings errors, as in CI
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD := build$(if $(SANITIZE),/$(SANITIZE))
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc)) --no-print-directory
 

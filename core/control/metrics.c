@@ -255,9 +255,9 @@ void metrics_write(struct control *control, unsigned extras, FILE *out)
     struct writer writer = {.out = out};
     format_guid(writer.sm, status.port_guid);
     write_sm(&writer, &status);
-    struct error trouble;
-    single(&writer, "history_trouble", "1 if history is not being kept, or some was lately lost.",
-           history_has_trouble(watch_history(control->watch), &trouble));
+    struct error fault;
+    single(&writer, "history_failing", "1 if history is not being kept, or some was lately lost.",
+           history_is_failing(watch_history(control->watch), &fault));
     write_pipeline(&writer, &stats);
     write_sa(&writer, &sa);
 

@@ -84,7 +84,8 @@ static void announce(const struct sweep_meter *meter, const struct subnet *subne
         return;
     }
     struct map_counts counts = map_count(subnet->published);
-    journal_add(LEVEL_SYSTEM, "subnet-up", 0, 0,
+    /* Standard output belongs to a dry run's verdict. */
+    journal_add(subnet->dry_run ? LEVEL_INFO : LEVEL_SYSTEM, "subnet-up", 0, 0,
                 "%s: %u switches, %u adapters, %u routers, %u LIDs, %u of %u links Active, %u "
                 "ports left out; routed by %s; %s",
                 subnet->dry_run ? "dry run complete" : "SUBNET UP", counts.switches, counts.cas,

@@ -14,7 +14,7 @@ tests:
       - {series: 'weft_timestamp_seconds{sm="a"}', values: 0+60x60}
       - {series: 'weft_credit_loop{sm="a"}', values: 0x60}
       - {series: 'weft_sm_concerns{sm="a"}', values: 0x60}
-      - {series: 'weft_history_trouble{sm="a"}', values: 0x60}
+      - {series: 'weft_history_failing{sm="a"}', values: 0x60}
       - {series: 'weft_problems{sm="a",kind="drained"}', values: 1x60}
       - {series: 'weft_problems{sm="a",kind="disabled"}', values: 1x60}
       - {series: 'weft_problems{sm="b",kind="slow"}', values: 1x60}
@@ -37,7 +37,7 @@ tests:
       - {series: 'weft_timestamp_seconds{sm="a"}', values: 0x60}
       - {series: 'weft_credit_loop{sm="a"}', values: 1x60}
       - {series: 'weft_sm_concerns{sm="a"}', values: 1x60}
-      - {series: 'weft_history_trouble{sm="a"}', values: 1x60}
+      - {series: 'weft_history_failing{sm="a"}', values: 1x60}
       - {series: 'weft_unsaved_state_files{sm="a"}', values: 0x60}
       - {series: 'weft_problems{sm="a",kind="auto-drained"}', values: 1x60}
       - {series: 'weft_link_state{sm="a",from="leaf",to="spine1",tier="1-2"}', values: 1x60}
@@ -59,7 +59,7 @@ tests:
           - {labels: '{alertname="WeftSmNeedsAttention"}', value: 1}
           - {labels: '{alertname="WeftLinksSaturated"}', value: 1}
           - {labels: '{alertname="WeftSaOverloaded"}', value: 1}
-          - {labels: '{alertname="WeftDiskTrouble"}', value: 1}
+          - {labels: '{alertname="WeftDiskFailing"}', value: 1}
     alert_rule_test:
       - alertname: WeftSwitchLinksDown
         eval_time: 5m

@@ -8,7 +8,7 @@ need ibnetdiscover ibtracert
 
 # assert_verdict VERDICT 'MEMBER=COUNT...' FLAG...: the members that are not named must count 0.
 assert_verdict() {
-    weftsm --dry-run --json "${@:3}" >verdict.json 2>log.txt || fail "the dry run" log.txt
+    weftsm --dry-run --json -f log.txt "${@:3}" >verdict.json || fail "the dry run" log.txt
     assert_equal "$(jq -r '[.verdict, (to_entries[] | select(.value.count? > 0) |
         "\(.key)=\(.value.count)")] | join(" ")' verdict.json)" "$1${2:+ $2}" "the verdict on ${*:3}"
     assert_lacks log.txt 'MASTER|SUBNET UP'

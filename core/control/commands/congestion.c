@@ -50,14 +50,14 @@ static int compare_worst_first(const void *left, const void *right)
 }
 
 /* The ports of the next switch by which the packets from this port may go on. */
-static void find_exits(const struct map *map, struct port_ref end, bool *exits)
+static void find_outputs(const struct map *map, struct port_ref end, bool *is_output)
 {
     struct port_ref entry = map_port(map, end)->peer;
     const struct node *from = map_node(map, end.node), *next = map_node(map, entry.node);
     for (unsigned lid = 1; lid <= map->top_lid; lid++)
         if (from->type != NODE_SWITCH || node_out_port(from, lid) == end.port)
-            exits[node_out_port(next, lid)] = true;
-    exits[entry.port] = false;
+            is_output[node_out_port(next, lid)] = true;
+    is_output[entry.port] = false;
 }
 
 /* The port that holds this one back, or the port itself if none does. */
@@ -68,16 +68,16 @@ static struct port_ref find_cause(const struct survey *survey, struct port_ref e
     double wait = loads_at(&survey->loads, end).wait;
     if (wait <= 0 || next->type != NODE_SWITCH)
         return end;
-    bool exits[UINT8_MAX + 1] = {0};
-    find_exits(map, end, exits);
+    bool is_output[UINT8_MAX + 1] = {0};
+    find_outputs(map, end, is_output);
     struct rank waiting = {end, .wait = wait * SHARE_OF_THE_WAIT},
                 busy = {end, .percent = BUSY_PERCENT};
     FOR_EACH_PORT(number, next) {
-        if (!exits[number] || !next->ports[number].peer.node)
+        if (!is_output[number] || !next->ports[number].peer.node)
             continue;
-        struct rank exit = rank_of(survey, port_ref(next->id, number));
-        waiting = exit.wait > waiting.wait ? exit : waiting;
-        busy = exit.percent > busy.percent ? exit : busy;
+        struct rank output = rank_of(survey, port_ref(next->id, number));
+        waiting = output.wait > waiting.wait ? output : waiting;
+        busy = output.percent > busy.percent ? output : busy;
     }
     return port_ref_equal(waiting.end, end) ? busy.end : waiting.end;
 }

@@ -225,9 +225,9 @@ int list_past_errors(struct request *request, const struct selection *selection,
                          "the history has no counters; weftsm --perfmgr records them at intervals");
     if (!code)
         print_answer(request, &question, top);
-    struct error trouble;
-    if (!code && !request->json && history_has_trouble(history, &trouble))
-        fprintf(request->out, "Warning: readings may be missing: %s.\n", trouble.text);
+    struct error fault;
+    if (!code && !request->json && history_is_failing(history, &fault))
+        fprintf(request->out, "Warning: readings may be missing: %s.\n", fault.text);
     VECTOR_FREE(&question.ends);
     VECTOR_FREE(&question.sums);
     free(question.periods);

@@ -169,8 +169,8 @@ static int list_history(struct request *request, struct entry_filter *filter, bo
                                                               : 0;
     filter->last += notes_more;
     entry_list entries = {0};
-    struct error trouble;
-    int code = history_find(history, filter, &entries, &trouble);
+    struct error fault;
+    int code = history_find(history, filter, &entries, &fault);
     if (unknown && !entries.count)
         return error_set(error, ENOENT, "%s", unknown->text);
     if (notes_more && entries.count == filter->last) {
@@ -182,8 +182,8 @@ static int list_history(struct request *request, struct entry_filter *filter, bo
     for (size_t i = 0; request->json && i < entries.count && !ferror(request->out); i++)
         reply(request, describe_entry(entries.items[i]), NULL);
     entries_free(&entries);
-    if (!request->json && (code || history_has_trouble(history, &trouble)))
-        fprintf(request->out, "Warning: entries may be missing: %s.\n", trouble.text);
+    if (!request->json && (code || history_is_failing(history, &fault)))
+        fprintf(request->out, "Warning: entries may be missing: %s.\n", fault.text);
     return 0;
 }
 

@@ -165,9 +165,9 @@ static json_t *describe_attention(const struct request *request, const struct sm
     for (unsigned i = 0; i < status->concern_count; i++)
         add_attention(list, "sm", NULL, json_text("%s", status->concerns[i]));
     note_unsaved_state(list);
-    struct error trouble;
-    if (history_has_trouble(watch_history(request->control->watch), &trouble))
-        add_attention(list, "history", NULL, json_text("%s", trouble.text));
+    struct error fault;
+    if (history_is_failing(watch_history(request->control->watch), &fault))
+        add_attention(list, "history", NULL, json_text("%s", fault.text));
     note_found_partitions(request->map, list);
     note_lost_notices(request, list);
     if (!request->view->is_standby)

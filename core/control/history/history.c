@@ -205,7 +205,7 @@ void history_save_cables(struct history *history, lost_cable_list cables)
     VECTOR_FREE(&cables);
 }
 
-/* A question right after the start or a reading should see it, unless the disk is in trouble. */
+/* A question right after the start or a reading should see it, unless the disk is failing. */
 static void await_writer(struct history *history, bool for_readings)
 {
     for (int64_t end = clock_real() + WRITER_PATIENCE; clock_real() < end;) {
@@ -265,20 +265,20 @@ int history_read_counters(struct history *history, transaction_body *body, void 
     return database_query(&history->counters.database, body, context, error);
 }
 
-bool history_has_trouble(struct history *history, struct error *trouble)
+bool history_is_failing(struct history *history, struct error *fault)
 {
     int64_t since = history->writing_since, now = clock_now();
     pthread_mutex_lock(&history->lock);
     const char *failure = *history->events.failure.text ? history->events.failure.text
                                                         : history->counters.failure.text;
-    *trouble->text = '\0';
+    *fault->text = '\0';
     if (*failure)
-        error_set(trouble, 0, "%s; until that succeeds, history is not kept", failure);
+        error_set(fault, 0, "%s; until that succeeds, history is not kept", failure);
     else if (since && now - since > STALL_TIME)
-        error_set(trouble, 0, "the history has been waiting for the disk for %s",
+        error_set(fault, 0, "the history has been waiting for the disk for %s",
                   duration_text(now - since).text);
     else if (history->loss_at && now - history->loss_at < LOSS_MEMORY)
-        *trouble = history->loss;
+        *fault = history->loss;
     pthread_mutex_unlock(&history->lock);
-    return *trouble->text;
+    return *fault->text;
 }

@@ -41,4 +41,4 @@ int history_read_counters(struct history *history, transaction_body *body, void 
                           struct error *error);
 
 /* True if something keeps history from being recorded, or has lately cost some. */
-bool history_has_trouble(struct history *history, struct error *trouble);
+bool history_is_failing(struct history *history, struct error *fault);

@@ -94,11 +94,12 @@ static bool write_batch(struct history *history, struct volume *volume, transact
     return !code;
 }
 
-static bool is_due(const struct history *history, const struct volume *volume, bool has_news)
+static bool is_due(const struct history *history, const struct volume *volume, bool has_entries)
 {
     int64_t now = clock_now();
     return (now >= volume->retry_at || history->is_stopping) &&
-           (has_news || volume->retry_at || now >= volume->trim_at || volume->database.is_damaged);
+           (has_entries || volume->retry_at || now >= volume->trim_at ||
+            volume->database.is_damaged);
 }
 
 static void drop_written(entry_list *unwritten, const struct entry *last)

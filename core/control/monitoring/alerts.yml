@@ -78,8 +78,8 @@ groups:
         annotations:
           summary: The SA of {{ $labels.sm }} drops requests. See weftctl stats.
 
-      - alert: WeftDiskTrouble
-        expr: weft_unsaved_state_files > 0 or weft_history_trouble == 1
+      - alert: WeftDiskFailing
+        expr: weft_unsaved_state_files > 0 or weft_history_failing == 1
         for: 5m
         labels: {severity: warning}
         annotations:

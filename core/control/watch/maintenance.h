@@ -1,4 +1,4 @@
-/* The ports whose trouble is expected: both ends of each cable that is drained or disabled. */
+/* The ports whose faults are expected: both ends of each cable that is drained or disabled. */
 #pragma once
 
 #include "core/ha/store/book.h"
