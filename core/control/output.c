@@ -15,6 +15,23 @@ void request_count_name(struct request *request, const char *name)
     guid_table_put(&request->name_counts, hash, count + 1);
 }
 
+static int compare_by_name(const void *left, const void *right)
+{
+    const struct node *a = *(const struct node *const *)left,
+                      *b = *(const struct node *const *)right;
+    int order = strverscmp(a->description, b->description);
+    return order ? order : COMPARE(a->guid, b->guid);
+}
+
+node_list nodes_by_name(const struct map *map)
+{
+    node_list nodes = {0};
+    FOR_EACH_NODE(node, map)
+        VECTOR_PUSH(&nodes, node);
+    VECTOR_SORT(&nodes, compare_by_name);
+    return nodes;
+}
+
 /* Switches often keep their factory description, which then tells an administrator nothing. */
 static bool name_is_unique(struct request *request, const char *name)
 {

@@ -30,6 +30,11 @@ struct heading {
     const char *key, *title;
 };
 
+typedef VECTOR(const struct node *) node_list;
+
+/* The order for lists, since the map's own follows the chances of discovery. Free the result. */
+node_list nodes_by_name(const struct map *map);
+
 /* A list of any length. Its rows are never all held as JSON values. */
 struct listing;
 

@@ -46,11 +46,13 @@ static int list_vports(struct request *request, const char *match)
         {"port", "PORT"}, {"description", "NAME"}, {"trouble", "TROUBLE"},   {0},
     };
     struct listing *listing = listing_open(request, columns);
-    FOR_EACH_NODE(node, request->map)
-        FOR_EACH_VPORT(vport, node)
+    node_list nodes = nodes_by_name(request->map);
+    VECTOR_FOR_EACH(node, &nodes)
+        FOR_EACH_VPORT(vport, *node)
             if (!match || strcasestr(vport->description, match) ||
-                strcasestr(node->description, match))
-                listing_add(listing, describe_vport(request->map, node, vport));
+                strcasestr((*node)->description, match))
+                listing_add(listing, describe_vport(request->map, *node, vport));
+    VECTOR_FREE(&nodes);
     return listing_close(listing, "No virtual port fits.");
 }
 
@@ -74,9 +76,12 @@ int command_nodes(struct request *request, struct error *error)
             return error_set(error, EINVAL, "the type is switch, ca, router or vport, not \"%s\"",
                              type);
     struct listing *listing = listing_open(request, columns);
-    FOR_EACH_NODE(node, request->map)
-        if ((!type || node->type == wanted) && (!match || strcasestr(node->description, match)))
-            listing_add(listing, describe_node(node));
+    node_list nodes = nodes_by_name(request->map);
+    VECTOR_FOR_EACH(node, &nodes)
+        if ((!type || (*node)->type == wanted) &&
+            (!match || strcasestr((*node)->description, match)))
+            listing_add(listing, describe_node(*node));
+    VECTOR_FREE(&nodes);
     return listing_close(listing, "No node fits.");
 }
 

@@ -26,8 +26,9 @@ static int list_members(struct request *request, uint16_t pkey)
     const struct map *map = request->map;
     struct listing *listing = listing_open(request, columns);
     struct wanted_pkeys scratch = {0};
-    FOR_EACH_NODE(node, map) {
-        FOR_EACH_ENDPOINT(endpoint, node) {
+    node_list nodes = nodes_by_name(map);
+    VECTOR_FOR_EACH(node, &nodes) {
+        FOR_EACH_ENDPOINT(endpoint, *node) {
             enum membership wanted = wanted_membership(map, &endpoint, pkey, &scratch);
             if (wanted)
                 listing_add(listing,
@@ -35,6 +36,7 @@ static int list_members(struct request *request, uint16_t pkey)
                                             membership_shortfall(map, &endpoint, pkey, wanted)));
         }
     }
+    VECTOR_FREE(&nodes);
     VECTOR_FREE(&scratch.keys);
     VECTOR_FOR_EACH(grant, &map->policy->partitions->grants[GRANT_TO_GUID])
         if (grant->pkey == pkey && is_absent_member(map, grant))
