@@ -27,7 +27,7 @@ repair() {
     wait_for_line "$1.log" 'SUBNET UP'
     check_wire "${@:2}" --save tables >wire.txt || fail "$1 left $shape unsound" wire.txt
     # Cut just after a periodic sweep, so that the next one is not counted as part of the repair.
-    PATIENCE=15 wait_until has_risen sent "$(smp_count counts sent)" || true
+    PATIENCE=15 wait_until has_risen sent $(($(smp_count counts sent) + $(grep -c ^Switch fabric.topo) / 2)) || true
     wait_for_quiet
 
     # The last uplink of the last leaf.
