@@ -12,47 +12,65 @@
 #include "core/policy/policy.h"
 #include "core/sweep/places.h"
 
-/* One reading may hold a burst, as when a cable is touched. */
-enum { READINGS_TO_DRAIN = 2, MOST_TRIES_AT_ONCE = 16 };
+/* One period may hold a burst, as when a cable is touched. */
+enum { PERIODS_TO_DRAIN = 2, MOST_TRIES_AT_ONCE = 16 };
+
+#define MINUTE_MS 60000
+
+/*
+ * A few errors in a short interval are no rate, so readings are summed into periods. A period is
+ * bad as soon as it has enough errors, and good once it has lasted a minute with too few.
+ */
+union tally {
+    struct {
+        uint32_t errors;
+        uint16_t elapsed_ms, bad_periods; /* the latter in a row */
+    };
+    uint64_t packed;
+};
 
 struct suspect {
     struct port_ref end;
     double per_minute;
-    uint64_t readings; /* in a row */
+    uint16_t bad_periods;
 };
 
 struct review {
     const struct map *map;
     const struct guid_table *before;
+    struct guid_table *after;
     VECTOR(struct suspect) suspects;
 };
 
-/* Discards come from congestion, and a link that went down counts errors as it dies. */
-static double physical_errors_per_minute(const struct port_counters *counters)
+static bool is_drainable(const struct map *map, struct port_ref end)
 {
-    const uint16_t *errors = counters->recent_errors;
-    if (errors[COUNTER_LINK_DOWNED])
-        return 0;
-    double count = (double)(counters->recent_faults - errors[COUNTER_TRANSMIT_DISCARDS]);
-    /* A few errors in a short interval are no rate. */
-    return count * 60 * SECOND / (double)MAX(counters->interval, 60 * SECOND);
+    return map_is_switch(map, end.node) && map_is_switch(map, map_port(map, end)->peer.node) &&
+           link_exclusion(map, end) != EXCLUDED_DRAINED;
 }
 
 static void examine(void *context, const struct port_counters *counters)
 {
     struct review *review = context;
-    const struct map *map = review->map;
-    struct suspect suspect = {.per_minute = physical_errors_per_minute(counters)};
-    if (suspect.per_minute < map->policy->options.auto_drain_errors)
+    uint64_t key = place_key(counters->guid, counters->port);
+    union tally tally = {.packed = 0};
+    guid_table_find(review->before, key, &tally.packed);
+    /* Discards come from congestion, and a link that went down counts errors as it dies. */
+    uint64_t errors =
+        tally.errors + counters->recent_faults - counters->recent_errors[COUNTER_TRANSMIT_DISCARDS];
+    if ((!errors && !tally.bad_periods) || counters->recent_errors[COUNTER_LINK_DOWNED])
         return;
-    suspect.end = counters_port(counters, map);
-    if (!map_is_switch(map, suspect.end.node) ||
-        !map_is_switch(map, map_port(map, suspect.end)->peer.node) ||
-        link_exclusion(map, suspect.end) == EXCLUDED_DRAINED)
+    struct port_ref end = counters_port(counters, review->map);
+    if (!is_drainable(review->map, end))
         return;
-    guid_table_find(review->before, place_key(counters->guid, counters->port), &suspect.readings);
-    suspect.readings++;
-    VECTOR_PUSH(&review->suspects, suspect);
+
+    int64_t elapsed_ms = tally.elapsed_ms + counters->interval / MILLISECOND;
+    double per_minute = (double)errors * MINUTE_MS / (double)MAX(elapsed_ms, MINUTE_MS);
+    if (per_minute >= review->map->policy->options.auto_drain_errors)
+        VECTOR_PUSH(&review->suspects,
+                    (struct suspect){end, per_minute, MIN(tally.bad_periods + 1, UINT16_MAX)});
+    else if (elapsed_ms < MINUTE_MS)
+        guid_table_put(&review->after, key,
+                       (union tally){{errors, elapsed_ms, tally.bad_periods}}.packed);
 }
 
 static int compare_worst_first(const void *a, const void *b)
@@ -107,7 +125,7 @@ static void act(struct control *control, const struct map *map, const struct sus
     int code = drain(control, &event.at, reason, &outcome);
     pthread_mutex_unlock(&control->acting_lock);
     thread_idle(); /* the drain was planned on this thread */
-    if (!code || (code != EALREADY && suspect->readings == READINGS_TO_DRAIN))
+    if (!code || (code != EALREADY && suspect->bad_periods == PERIODS_TO_DRAIN))
         journal_record(&event, "the link of %s counts %.0f errors a minute, %s %s",
                        port_name(map, suspect->end).text, suspect->per_minute,
                        code ? "but stays in use:" : "and is drained;", outcome.text);
@@ -116,22 +134,22 @@ static void act(struct control *control, const struct map *map, const struct sus
 void auto_drain_review(struct control *control, struct perfmgr *perfmgr, const struct map *map)
 {
     const struct options *options = &map->policy->options;
-    struct review review = {map, .before = control->bad_readings};
+    struct review review = {map, .before = control->error_tallies};
     /* Without the option, readings come only from questions, and those must change nothing. */
     if (options->perfmgr && options->auto_drain_errors)
         perfmgr_visit_ports(perfmgr, examine, &review);
     VECTOR_SORT(&review.suspects, compare_worst_first);
-    control->bad_readings = NULL;
     unsigned tries = 0;
     VECTOR_FOR_EACH(suspect, &review.suspects) {
-        if (suspect->readings >= READINGS_TO_DRAIN && tries++ < MOST_TRIES_AT_ONCE)
+        if (suspect->bad_periods >= PERIODS_TO_DRAIN && tries++ < MOST_TRIES_AT_ONCE)
             act(control, map, suspect);
         else
-            suspect->readings = MIN(suspect->readings, READINGS_TO_DRAIN - 1);
-        guid_table_put(&control->bad_readings,
+            suspect->bad_periods = MIN(suspect->bad_periods, PERIODS_TO_DRAIN - 1);
+        guid_table_put(&review.after,
                        place_key(map_node(map, suspect->end.node)->guid, suspect->end.port),
-                       suspect->readings);
+                       (union tally){.bad_periods = suspect->bad_periods}.packed);
     }
+    control->error_tallies = review.after;
     shared_unref(review.before);
     VECTOR_FREE(&review.suspects);
 }

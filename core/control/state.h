@@ -14,8 +14,8 @@ struct control {
     struct metrics_file *metrics_file;
     struct watch *watch;
     pthread_mutex_t reload_lock;
-    pthread_mutex_t acting_lock;     /* from the check of a drain or the like, to its end */
-    struct guid_table *bad_readings; /* see auto_drain.c */
+    pthread_mutex_t acting_lock;      /* from the check of a drain or the like, to its end */
+    struct guid_table *error_tallies; /* see auto_drain.c */
 };
 
 /* Reads the policy's files again, and returns once the result is in force. */

@@ -112,6 +112,7 @@ count_errors() {
 drained='[.attention[] | select(.kind | test("drained")) | "\(.kind) \(.port.node):\(.port.port)"] | join(",")'
 count_errors
 assert_answer '' "$drained" status
+weftctl errors --now >/dev/null # a question between two readings puts nothing off
 count_errors
 assert_answer 'auto-drained leaf008:5' "$drained" status
 wait_for_line sm.log 'warning: the link of "leaf008".* port 5 .* is drained; 75%'
