@@ -9,6 +9,7 @@
 
 #include "core/base/state_writer.h"
 #include "core/control/commands/commands.h"
+#include "core/control/concerns.h"
 #include "core/control/metrics_links.h"
 #include "core/control/output.h"
 #include "core/control/perfmgr/perfmgr.h"
@@ -77,8 +78,6 @@ static void write_sm(struct writer *writer, const struct sm_status *status)
     single(writer, "subnet_up", "1 if this SM has brought the subnet up.", status->subnet_up);
     single(writer, "sm_priority", "The priority of this SM.", status->priority);
     single(writer, "other_sms", "The other SMs on the subnet.", status->peer_count);
-    single(writer, "sm_concerns", "Warnings in weftctl status that concern no one port.",
-           status->concern_count);
     unsaved_list unsaved = state_writers_unsaved();
     single(writer, "unsaved_state_files", "State files that wait for a full or blocked disk.",
            unsaved.count);
@@ -255,6 +254,10 @@ void metrics_write(struct control *control, unsigned extras, FILE *out)
     struct writer writer = {.out = out};
     format_guid(writer.sm, status.port_guid);
     write_sm(&writer, &status);
+    json_t *concerns = list_concerns(control, &view, &status);
+    single(&writer, "sm_concerns", "Warnings in weftctl status that are about no link or disk.",
+           json_array_size(concerns));
+    json_decref(concerns);
     struct error fault;
     single(&writer, "history_failing", "1 if history is not being kept, or some was lately lost.",
            history_is_failing(watch_history(control->watch), &fault));

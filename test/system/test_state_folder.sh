@@ -90,6 +90,8 @@ assert_fails 'absent.conf: No such file' weftsm -g $LEFT -P absent.conf -f stdou
 start_sm $LEFT --m_key 0x77 --metrics-file weft.prom
 assert_partitions $LEFT 'Default:1 found-0005:0 found-7ffe:1'
 assert_answer true 'any(.attention[]; .kind == "partitions")' status
+weftctl metrics >metrics.txt
+assert_contains metrics.txt '^weft_sm_concerns.* [1-9]'
 
 # A killed SM leaves no metrics that say that the subnet is up.
 wait_until test -s weft.prom
