@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <jansson.h>
 #include <stdio.h>
 
@@ -12,6 +13,9 @@
 #include "core/base/journal.h"
 #include "core/base/vector.h"
 #include "core/map/map.h"
+
+/* What a command returns for a wrong command line. */
+enum { WRONG_USAGE = EBADRQC };
 
 struct control;
 struct fabric_variation;

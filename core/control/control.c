@@ -108,7 +108,7 @@ void control_stop(struct control *control)
     pulse_stop(control->pulse);
     perfmgr_stop(control->perfmgr);
     watch_stop(control->watch);
-    shared_unref(control->bad_readings);
+    shared_unref(control->error_tallies);
     pthread_mutex_destroy(&control->acting_lock);
     pthread_mutex_destroy(&control->reload_lock);
     shared_unref(control->settings.policy);

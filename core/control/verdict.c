@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/alloc.h"
+#include "core/control/command.h"
 #include "core/control/values.h"
 
 /* Programs rely on these names. Any other errno is the first. */
@@ -12,7 +13,7 @@ static const struct {
     int code;
 } codes[] = {
     {"failed", EIO},
-    {"usage", EBADRQC},
+    {"usage", WRONG_USAGE},
     {"invalid", EINVAL},
     {"invalid", EILSEQ},
     {"too-large", EFBIG},

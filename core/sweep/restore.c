@@ -39,7 +39,8 @@ static bool is_own_map(const struct restore *restore)
            restore->subnet->identity->port_guid;
 }
 
-/* A restart is how a site changes its engine, or that engine's files. */
+/* The engine or its files may have changed with a restart, so a named engine sees the tables
+ * afresh. */
 static bool fits_engine(const struct restore *restore)
 {
     const struct options *options = subnet_options(restore->subnet);

@@ -68,6 +68,10 @@ for word in "$lid" "$lid:1" 0x3 123456; do
 done
 assert_code ambiguous partition add ten HCA-1
 assert_code not-found partition add ten node00099
+assert_code not-found path node00001 node00099
+assert_code not-found plan spine099
+assert_code usage partition enlarge ten
+assert_code usage port open node00001
 assert_lacks stderr.txt node0000
 assert_answer '0x0055 false' "$result" partition add ten node00003 --full
 assert_equal "$(keys_of node00003)" '0=8055 1=ffff' "the keys with indx0"

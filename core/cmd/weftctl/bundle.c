@@ -268,7 +268,7 @@ int command_bundle(struct request *request, struct error *error)
     json_t *options = find_options(request, error);
     if (!options || open_bundle(&bundle, error)) {
         json_decref(options);
-        return EINVAL;
+        return !options && has_daemon ? ENOTCONN : EINVAL;
     }
     fputs("weftctl " WEFT_VERSION "\n\n", bundle.notes);
     describe_host(bundle.notes);

@@ -16,7 +16,7 @@
 #include "core/control/verdict.h"
 #include "core/fabric/fabric.h"
 
-enum { EXIT_USAGE = 2, WRONG_USAGE = EBADRQC };
+enum { EXIT_USAGE = 2 };
 
 /* The commands that never go to the daemon, though they may ask it things. */
 /* clang-format off */

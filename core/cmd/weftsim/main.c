@@ -32,11 +32,11 @@ static void print_help(FILE *out)
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         fprintf(out, "  weftsim %-8s %-21s %s\n", commands[i].name, commands[i].usage,
                 commands[i].help);
-    fputs(
-        "\nA FABRIC is an ibnetdiscover file, a Weft JSON dump or a shape: fattree:RADIX,LEVELS,\n"
-        "torus:X,Y,Z,HOSTS, dragonfly:A,P,H, hyperx:X,Y,HOSTS or random:SWITCHES,DEGREE,HOSTS.\n"
-        "SIM_HOST names the node, or NODE[PORT], that a program runs on.\n\nFlags:\n",
-        out);
+    fputs("\nA FABRIC is the output of ibnetdiscover or iblinkinfo, a .lst file, a Weft JSON dump\n"
+          "or a shape: fattree:RADIX,LEVELS, torus:X,Y,Z,HOSTS, dragonfly:A,P,H, hyperx:X,Y,HOSTS\n"
+          "or random:SWITCHES,DEGREE,HOSTS.\n"
+          "SIM_HOST names the node, or NODE[PORT], that a program runs on.\n\nFlags:\n",
+          out);
     arguments_help(out);
     fputs("\nTopics:\n", out);
     queries_help(out);

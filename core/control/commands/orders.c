@@ -148,7 +148,7 @@ static int check_nothing_is_lost(struct sm *sm, struct error *error)
     char *orders = book_summarize(book);
     int code = !orders
                    ? 0
-                   : error_set(error, EPERM,
+                   : error_set(error, ENOTEMPTY,
                                "the standby with port GUID 0x%016" PRIx64 " %s, so while it is "
                                "master these would lapse: %s. Add --force to hand over anyway",
                                lacking,
@@ -173,7 +173,7 @@ int command_handover(struct request *request, struct error *error)
     }
     if (!request_option(request, "force") &&
         check_nothing_is_lost(request->control->settings.sm, error))
-        return EPERM;
+        return ENOTEMPTY;
     return give_order(request, order, json_object(), "Handed the subnet over", "", "", error);
 }
 

@@ -89,8 +89,8 @@ static json_t *describe_hop(const struct request *request, unsigned number, stru
         json_figure(load_percent(load, port->rate)), "wait_per_s", json_whole_figure(load.wait));
 }
 
-static int read_wishes(const struct request *request, struct sa_path_components *components,
-                       struct error *error)
+static int read_components(const struct request *request, struct sa_path_components *components,
+                           struct error *error)
 {
     static const struct {
         const char *option;
@@ -228,10 +228,12 @@ int command_path(struct request *request, struct error *error)
     struct selection selection = selection_new(request->control, request->map);
     endpoint_list sources = {0}, destinations = {0};
     ends_list pairs = {0};
-    int code = EINVAL;
-    if (!read_wishes(request, &components, error) &&
-        !find_endpoints(&selection, request_argument(request, 0), &sources, error) &&
-        !find_endpoints(&selection, request_argument(request, 1), &destinations, error)) {
+    int code = read_components(request, &components, error);
+    if (!code)
+        code = find_endpoints(&selection, request_argument(request, 0), &sources, error);
+    if (!code)
+        code = find_endpoints(&selection, request_argument(request, 1), &destinations, error);
+    if (!code) {
         pair_up(selection.map, &sources, &destinations, &pairs);
         code = answer_paths(request, selection.map, &pairs,
                             sources.count > 1 || destinations.count > 1, &components, error);

@@ -123,14 +123,16 @@ int command_plan(struct request *request, struct error *error)
 {
     const struct map *map = request->map;
     struct port_ref target;
-    if (lookup_port(map, request_argument(request, 0), &target, error) ||
-        check_target(map, target, error))
-        return EINVAL;
+    int code = lookup_port(map, request_argument(request, 0), &target, error);
+    if (!code)
+        code = check_target(map, target, error);
+    if (code)
+        return code;
     struct change change;
     const struct routes *routes =
         map->routes ? shared_ref(map->routes)
                     : routes_update(&(struct reroute_request){.map = map}, &change, error);
-    int code = routes ? foresee(request, routes, target, error) : EINVAL;
+    code = routes ? foresee(request, routes, target, error) : EINVAL;
     shared_unref(routes);
     return code;
 }

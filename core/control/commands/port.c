@@ -229,7 +229,7 @@ int command_port(struct request *request, struct error *error)
 {
     int action = words_find(WORDS(verbs), request_argument(request, 0));
     if (action < 0)
-        return error_set(error, EINVAL, "usage: weftctl port %s", request->command->usage);
+        return error_set(error, WRONG_USAGE, "usage: weftctl port %s", request->command->usage);
     request_begin_acting(request);
     struct selection selection = selection_new(request->control, request->map);
     struct operation operation = {request, request->control->settings.sm, .action = action,

@@ -93,7 +93,7 @@ int command_job(struct request *request, struct error *error)
 {
     const struct action *action = find_action(request, error);
     if (!action)
-        return EINVAL;
+        return WRONG_USAGE;
     if ((action->run == job_plan) != !request->control)
         return error_set(error, EINVAL,
                          "job plan works offline, and the other actions need a daemon");

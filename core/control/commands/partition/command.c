@@ -76,10 +76,11 @@ int command_partition(struct request *request, struct error *error)
 {
     int index = words_find(WORDS(actions), request_argument(request, 0));
     if (index < 0)
-        return error_set(error, EINVAL, "usage: weftctl partition %s", request->command->usage);
+        return error_set(error, WRONG_USAGE, "usage: weftctl partition %s",
+                         request->command->usage);
     const struct action *action = &actions[index];
     if (!fits(action, request))
-        return error_set(error, EINVAL, "usage: weftctl partition %s %s", action->name,
+        return error_set(error, WRONG_USAGE, "usage: weftctl partition %s %s", action->name,
                          action->usage);
     if (!action->order)
         return partition_list(request, error);

@@ -1,4 +1,5 @@
-/* The partitions that the input of weftctl partition apply asks for. docs/json.md has the form. */
+/* The partitions that the input of weftctl partition apply asks for. docs/configuration.md has the
+ * form. */
 #pragma once
 
 #include "core/control/commands/partition/change.h"
