@@ -56,6 +56,8 @@ static void send_poll(struct session *session, enum part part)
 {
     struct pull *pull = &session->pulls[part];
     pull->state = PULL_POLLING;
+    if (!pull->polls++)
+        pull->first_polled_at = clock_now();
     pull->retry.due_at = clock_now() + POLL_PATIENCE;
     message_ask(session, &(struct message){MESSAGE_POLL, part, .sequence = pull->held.sequence},
                 take_reply);
@@ -79,7 +81,9 @@ static void ask_for_pieces(struct session *session, enum part part, unsigned cou
 static void take_offer(struct session *session, const struct message *offer)
 {
     struct pull *pull = &session->pulls[offer->part];
-    if (!offer->number || offer->number > MAX_FRAME_SIZE)
+    /* It may answer an earlier poll, made when we held something else. */
+    bool fits = offer->sequence != pull->held.sequence && (offer->is_whole || pull->held.sequence);
+    if (!fits || !offer->number || offer->number > MAX_FRAME_SIZE)
         return;
     pull->state = PULL_FETCHING;
     pull->sequence = offer->sequence;
@@ -89,7 +93,9 @@ static void take_offer(struct session *session, const struct message *offer)
     pull->frame = xmalloc(pull->missing * PIECE_SIZE);
     pull->has_piece = NEW_ARRAY(bool, pull->missing);
     pull->next_piece = 0;
-    pull->offered_at = pull->progress_at = clock_now();
+    pull->progress_at = clock_now();
+    /* After a loss, the frame that was made for the first poll is offered again. */
+    pull->offered_at = pull->polls > 1 ? pull->first_polled_at : clock_now();
     ask_for_pieces(session, offer->part, PIECES_IN_FLIGHT);
 }
 
@@ -123,6 +129,7 @@ static bool take_message(struct session *session, const struct message *message)
         if (message->type == MESSAGE_CURRENT && message->sequence == pull->held.sequence)
             replication_keep(session, message->part, clock_now());
         pull->state = PULL_RESTING;
+        pull->polls = 0;
         pull->retry = session->greeting = (struct backoff){0};
         if (!session_is_with_next(session))
             pull->retry.due_at = clock_now() + FURTHER_BACK_REST;
@@ -189,6 +196,7 @@ static void take_frame(struct session *session, enum part part)
 
     end_fetch(pull);
     pull->held = next;
+    pull->polls = 0;
     if (code && !pull->has_failed)
         journal_add(LEVEL_ERROR, "replication", 0, 0,
                     "a copy of the %s from the SM with port GUID 0x%016" PRIx64

@@ -46,6 +46,8 @@ struct pull {
     struct backoff retry; /* due_at also ends the wait for a reply */
     struct part_version held;
     bool has_failed; /* a frame was refused, and none has been taken since */
+    unsigned polls;  /* since the last that came to an end */
+    int64_t first_polled_at;
 
     /* The frame that is being fetched. */
     uint64_t sequence;
