@@ -155,6 +155,17 @@ static void lift_needed_holds(struct subnet *subnet)
     VECTOR_FREE(&forced);
 }
 
+/* Once routes are back on a link that works, moving them off again could only do harm. */
+static void end_lifted_holds(struct holds *holds)
+{
+    VECTOR_FOR_EACH(hold, &holds->list) {
+        struct port_ref ref = locate(holds, hold);
+        if (ref.node && map_joins_switches(holds->subnet->draft, ref) &&
+            !subnet_port(holds->subnet, ref)->exclusion)
+            hold->held_until = 0;
+    }
+}
+
 /* False if the link joins nothing new, or carries no traffic. */
 static bool join_ends(const struct map *map, uint32_t *parts, struct port_ref ref)
 {
@@ -233,6 +244,7 @@ void holds_apply(struct holds *holds, bool topology_has_changed, port_list *chan
     }
     if (holds_any)
         lift_needed_holds(subnet);
+    end_lifted_holds(holds);
     bool has_put_off = holds_any && put_off_early_holds(holds);
     VECTOR_FOR_EACH(hold, &holds->list) {
         struct port_ref ref = locate(holds, hold);
