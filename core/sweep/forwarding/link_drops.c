@@ -3,7 +3,9 @@
 #include "core/base/journal.h"
 #include "core/sweep/ports/port_settings.h"
 
-#define PATIENCE SECOND
+/* Long enough to try a few directed paths, in case it is a switch on the way that drops the SMPs.
+ */
+#define PATIENCE (3 * SECOND)
 
 void link_drops_init(struct link_drops *drops, struct subnet *subnet)
 {
