@@ -19,9 +19,8 @@
 void rcu_enter(void);
 void rcu_leave(void);
 
-/* Both take the address of an _Atomic pointer. */
+/* It takes the address of an _Atomic pointer. */
 #define rcu_load(pointer) atomic_load_explicit(pointer, memory_order_acquire)
-#define rcu_store(pointer, value) atomic_store_explicit(pointer, value, memory_order_release)
 
 /* Calls release(object) on a background thread after a grace period. Accepts a NULL object. */
 void rcu_retire(void *object, void (*release)(void *object));
@@ -58,9 +57,9 @@ struct rcu_table {
 /* `buckets`, a power of two, stays fixed. The table holds any number of entries, in longer chains.
  */
 void rcu_table_init(struct rcu_table *table, size_t key_size, size_t buckets);
-/* It must be empty. Call this outside any section. */
 /* A power of two. A fuzzer that starts an SM for each input lowers it, before any thread starts. */
 extern size_t rcu_table_most_buckets;
+/* It must be empty. Call this outside any section. */
 void rcu_table_destroy(struct rcu_table *table);
 
 void *rcu_table_find(const struct rcu_table *table, const void *key);

@@ -19,8 +19,8 @@ static bool is_in_group(const char *name, const gid_t *memberships, size_t count
     return false;
 }
 
-enum access access_of_user(uid_t user, const gid_t *memberships, size_t count,
-                           const struct access_groups *groups)
+static enum access access_of_user(uid_t user, const gid_t *memberships, size_t count,
+                                  const struct access_groups *groups)
 {
     if (user == 0 || user == geteuid() || is_in_group(groups->order, memberships, count))
         return ACCESS_ORDER;

@@ -13,5 +13,3 @@ struct access_groups {
 
 /* It may wait for the name service. */
 enum access access_of_peer(int connection, const struct access_groups *groups);
-enum access access_of_user(uid_t user, const gid_t *memberships, size_t count,
-                           const struct access_groups *groups);
