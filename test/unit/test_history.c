@@ -261,6 +261,31 @@ static void a_power_cycle_does_not_push_out_the_week(void **state)
     story_end(&story);
 }
 
+static void store_across_a_step_back(struct transaction *transaction, void *context)
+{
+    struct story *story = context;
+    size_t earlier = story->entries.count;
+    events_store(transaction, &story->entries);
+    entries_drop_first(&story->entries, earlier);
+    happen(story, WALL_SECOND, "order", port_ref(1, 1));
+    conclude(story);
+    happen(story, -WALL_HOUR, "order", port_ref(1, 1));
+    conclude(story);
+    events_store(transaction, &story->entries);
+    assert_int_equal(count_entries(transaction), earlier + 2);
+}
+
+static void a_clock_that_is_set_back_costs_no_entries(void **state)
+{
+    struct story story = {map_of("fattree:4,3"), .time = NOW};
+    struct database file;
+    tell_random_story(&story, &(uint64_t){1}, 6);
+    open_file(&file, "clock.db", event_schema);
+    assert_int_equal(database_update(&file, store_across_a_step_back, &story, NULL), 0);
+    database_destroy(&file);
+    story_end(&story);
+}
+
 static void read_all(struct transaction *transaction, void *unused)
 {
     count_entries(transaction);
@@ -388,6 +413,7 @@ int main(void)
         cmocka_unit_test(one_cause_is_one_entry),
         cmocka_unit_test(the_disk_answers_as_memory_does),
         cmocka_unit_test(a_power_cycle_does_not_push_out_the_week),
+        cmocka_unit_test(a_clock_that_is_set_back_costs_no_entries),
         cmocka_unit_test(any_damage_costs_only_the_history),
         cmocka_unit_test(counters_add_up_over_any_time),
         cmocka_unit_test(capacity_is_that_of_the_part_that_suffers_most),

@@ -39,10 +39,29 @@ static void delete_between(struct transaction *transaction, int64_t first, int64
     SQL_RUN(transaction, "DELETE FROM details WHERE entry BETWEEN ? AND ?", first, last);
 }
 
+/*
+ * An open incident takes in entries that are stored already. What lies between two entries must
+ * stay: after the clock was set back, that is all the history of the time that comes again.
+ */
+static void delete_superseded(struct transaction *transaction, const entry_list *entries)
+{
+    sqlite3_stmt *deletes[] = {
+        sql_prepare(transaction, "DELETE FROM entries WHERE time BETWEEN ? AND ?"),
+        sql_prepare(transaction, "DELETE FROM details WHERE entry BETWEEN ? AND ?")};
+    VECTOR_FOR_EACH(item, entries) {
+        int64_t first = (*item)->time, last = MAX(first, (*item)->ended);
+        VECTOR_FOR_EACH(detail, &(*item)->details) {
+            first = MIN(first, detail->time);
+            last = MAX(last, detail->time);
+        }
+        for (size_t i = 0; i < ARRAY_SIZE(deletes); i++)
+            sql_step(transaction, SQL_BIND(deletes[i], first, last));
+    }
+}
+
 void events_store(struct transaction *transaction, const entry_list *entries)
 {
-    struct time_range range = entries_range(entries);
-    delete_between(transaction, range.first, range.last);
+    delete_superseded(transaction, entries);
     sqlite3_stmt *insert =
         sql_prepare(transaction, "REPLACE INTO entries VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?)");
     sqlite3_stmt *insert_detail =

@@ -6,7 +6,7 @@
 
 extern const char event_schema[];
 
-/* Replaces all that is stored from the first one's time to the last one's end. */
+/* Each replaces all that is stored from its first event to its last. */
 void events_store(struct transaction *transaction, const entry_list *entries);
 /* Appends the newest entries that fit, but none from the time that is left out. */
 void events_find(struct transaction *transaction, const struct entry_filter *filter,
