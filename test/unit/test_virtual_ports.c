@@ -3,6 +3,8 @@
 
 #include "core/base/random.h"
 #include "core/ha/job_orders.h"
+#include "core/ha/store/kinds.h"
+#include "core/ha/store/store.h"
 #include "test/support/guests.h"
 #include "test/support/rivals.h"
 #include "test/support/running.h"
@@ -242,6 +244,23 @@ static void an_adapter_that_disagrees_is_named_once_and_keeps_working(void **sta
     }
 }
 
+static void a_silent_hosts_guest_loses_its_key_at_the_switch(void **state)
+{
+    guest_add(bed, 3, vm(1), "");
+    testbed_await_up(bed, sm);
+    testbed_fault(bed, "quirk '%s' silent", HOST(3));
+    testbed_pass(30 * SECOND);
+    assert_true(switch_admits(3, 0x8010));
+
+    const struct order_book *book = store_hold(sm_store(sm->sm), NULL);
+    const struct order_book *amended =
+        book_with_partition_change(book, "red=0x0010 : 0x5254000000000001=none;\n");
+    store_merge(sm_store(sm->sm), amended);
+    shared_unref(amended);
+    shared_unref(book);
+    AWAIT(!switch_admits(3, 0x8010));
+}
+
 static void fill(unsigned host_count)
 {
     for (unsigned host = 1; host <= host_count; host++)
@@ -400,6 +419,8 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup_teardown(the_poll_finds_what_no_trap_told, start, stop),
         cmocka_unit_test_teardown(each_behaviour_that_the_sources_leave_open_works, stop),
         cmocka_unit_test_teardown(an_adapter_that_disagrees_is_named_once_and_keeps_working, stop),
+        cmocka_unit_test_setup_teardown(a_silent_hosts_guest_loses_its_key_at_the_switch, start,
+                                        stop),
         cmocka_unit_test_setup_teardown(routes_follow_through_repairs_and_a_deaf_switch, start,
                                         stop),
         cmocka_unit_test_setup_teardown(routes_follow_those_of_a_job, start, stop),

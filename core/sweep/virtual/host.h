@@ -56,6 +56,7 @@ struct virtual_ports {
     struct tables *tables;
     const struct policy *policy; /* that the hosts have been compared with */
     bool may_write;
+    bool has_asked_for_review; /* of a switch port, which needs another turn */
 
     struct port_table hosts;
     struct client work, retry_work, polls;
@@ -167,6 +168,8 @@ bool settings_lack_lids(const struct visit *visit);
 void settings_read(const struct visit *visit);
 void settings_write(const struct visit *visit);
 void settings_activate(const struct visit *visit);
+/* For a host that cannot be managed: a key that its virtual ports have lost is still blocked. */
+void settings_guard_switch_port(const struct visit *visit);
 void settings_take_reply(const struct visit *visit, const struct query *query);
 
 enum readiness { NONE_LEFT, SOME_WAIT, SOME_ARE_READY };

@@ -190,6 +190,18 @@ static bool switch_port_is_right(const struct visit *visit)
            pkeys_are_right(bring_up_pkeys(visit->step->bring_up), facing);
 }
 
+static void review_switch_port(const struct visit *visit)
+{
+    bring_up_review(visit->step->bring_up, visit_port(visit)->peer);
+    visit->step->has_asked_for_review = true;
+}
+
+void settings_guard_switch_port(const struct visit *visit)
+{
+    if (host_next_index(visit, 0) && !visit->subnet->dry_run && !switch_port_is_right(visit))
+        review_switch_port(visit);
+}
+
 /* A switch that does not take the keys at once is left to the bring-up of its port. */
 static void write_switch_port(const struct visit *visit)
 {
@@ -207,7 +219,7 @@ static void write_switch_port(const struct visit *visit)
     visit->host->wrote_switch_port = true;
     visit->host->queries += client->count - before;
     if (client->count == before && !visit->subnet->dry_run)
-        bring_up_review(visit->step->bring_up, facing);
+        review_switch_port(visit);
 }
 
 void settings_write(const struct visit *visit)

@@ -83,10 +83,13 @@ static bool note_failure(const struct visit *visit)
 static bool find_vports(const struct visit *visit)
 {
     struct host *host = visit->host;
-    if (host->has_failed && !note_failure(visit))
+    if (host->has_failed && !note_failure(visit)) {
+        settings_guard_switch_port(visit);
         return false;
+    }
     if (!can_be_read(visit)) {
         host->is_unknown = false;
+        settings_guard_switch_port(visit);
         wait_for(visit, AWAITS_PORT);
         return false;
     }
@@ -244,6 +247,7 @@ static void drop_visited(struct virtual_ports *step)
 
 int64_t visits_advance(struct virtual_ports *step)
 {
+    step->has_asked_for_review = false;
     end_rests(step);
     bool was_busy = step->queue_start < step->queue.count;
     visit_hosts(step);
@@ -251,7 +255,7 @@ int64_t visits_advance(struct virtual_ports *step)
     send_polls(step);
     if (was_busy && step->queue_start == step->queue.count && !step->work.count)
         pkeys_report_new_shortage(bring_up_pkeys(step->bring_up));
-    if ((step->queue_start < step->queue.count && has_room(step)) ||
+    if (step->has_asked_for_review || (step->queue_start < step->queue.count && has_room(step)) ||
         (step->to_poll.count && client_has_room(&step->polls)))
         return 0;
     return retries_next(&step->retries);
