@@ -148,6 +148,20 @@ static void tables_give_each_switch_its_routes(void **state)
         assert_int_equal(port, routes_lft(subnet.draft->routes, spine)[lid]);
     }
     assert_int_equal(sim_counters(bed->sim).sets_of[UMAD_SM_ATTR_PORT_INFO], 0);
+
+    /* A plan does not prune a fixed switch first, so it must gain no ports while one is made. */
+    uint32_t id = spine->id;
+    mft_blocks_use(blocks, 1, true);
+    while (mft_blocks_advance(blocks), !mft_blocks_is_writable(blocks, id, 0))
+        exchange_smps();
+    struct map *snapshot = draft_from(subnet.draft);
+    mft_blocks_mark_snapshot(blocks, draft_edit_node(snapshot, id));
+    assert_false(mft_blocks_is_writable(blocks, id, 0));
+    mft_blocks_thaw(blocks);
+    assert_int_equal(mft_blocks_advance(blocks).dirty_end, 1);
+    assert_true(mft_blocks_is_writable(blocks, id, 0));
+    shared_unref(snapshot);
+
     tables_free(tables);
     mft_blocks_free(blocks);
     routing_jobs_reap(&abandoned, true);

@@ -26,6 +26,8 @@ struct switch_notes {
     bool is_queued[QUEUE_COUNT];
     bool has_failed, is_resting;
     bool must_prune, has_missed_writes;
+    bool is_frozen;        /* routes are being computed around the masks that it has */
+    bool is_fixed_in_plan; /* and so were those of the plan, if there is one */
 };
 
 struct mft_blocks {
@@ -34,6 +36,7 @@ struct mft_blocks {
     struct client prunes, fetches[QUEUE_COUNT], writes;
     id_list queues[QUEUE_COUNT];
     struct retries retries;
+    id_list frozen;
 
     const struct plan *plan;
     const struct routes *routes; /* a reference */
@@ -151,6 +154,7 @@ void mft_blocks_free(struct mft_blocks *blocks)
     }
     subnet_close_table(&blocks->notes);
     retries_clear(&blocks->retries);
+    VECTOR_FREE(&blocks->frozen);
     shared_unref(blocks->routes);
     free(blocks);
 }
@@ -213,7 +217,10 @@ static bool may_keep(const struct mft_blocks *blocks, const struct node *node, u
 /* Until a plan is complete, some switch may still hold the tree of the last one that was. */
 static bool may_add(const struct mft_blocks *blocks, const struct node *node, unsigned number)
 {
-    return may_keep(blocks, node, number) && is_on_written_tree(blocks, node, number);
+    struct port_ref peer = node->ports[number].peer;
+    return may_keep(blocks, node, number) &&
+           may_keep(blocks, node_of(blocks, peer.node), peer.port) &&
+           is_on_written_tree(blocks, node, number);
 }
 
 /*
@@ -447,11 +454,13 @@ void mft_blocks_follow_plan(struct mft_blocks *blocks, const struct plan *plan,
     FOR_EACH_SWITCH(node, blocks->subnet->draft) {
         struct switch_notes *notes = notes_of(blocks, node->id);
         bool was_clean = !notes->must_prune;
+        notes->is_fixed_in_plan = notes->is_frozen;
         notes->must_prune |= may_be_off_tree(blocks, node);
         /* The pruning comes after the Sets that wait for the switch. */
         if (notes->must_prune && was_clean && notes->queries)
             subnet_promote(blocks->subnet, port_ref(node->id, 0), priority);
-        if (notes->must_prune || notes->known < blocks_within(node, blocks->used))
+        if (notes->must_prune || notes->has_missed_writes ||
+            notes->known < blocks_within(node, blocks->used))
             enqueue(blocks, node->id);
     }
 }
@@ -461,6 +470,9 @@ void mft_blocks_follow_routes(struct mft_blocks *blocks, const struct routes *ro
     shared_unref(blocks->routes);
     blocks->routes = shared_ref(routes);
     blocks->plan = NULL;
+    FOR_EACH_SWITCH(node, blocks->subnet->draft)
+        if (notes_of(blocks, node->id)->has_missed_writes)
+            enqueue(blocks, node->id);
 }
 
 void mft_blocks_use(struct mft_blocks *blocks, unsigned count, bool is_all)
@@ -485,7 +497,9 @@ bool mft_blocks_is_writable(struct mft_blocks *blocks, uint32_t id, unsigned blo
         return false;
     bool is_behind =
         notes->queries > MOST_QUERIES && subnet_is_late(blocks->subnet, port_ref(id, 0));
-    bool is_writable = can_send(blocks, id) && !is_behind && !notes->must_prune;
+    bool is_planned_around = notes->is_frozen || (blocks->plan && notes->is_fixed_in_plan);
+    bool is_writable =
+        can_send(blocks, id) && !is_behind && !notes->must_prune && !is_planned_around;
     notes->has_missed_writes |= !is_writable;
     return is_writable;
 }
@@ -572,12 +586,25 @@ bool mft_blocks_is_failing(struct mft_blocks *blocks, uint32_t id)
 
 void mft_blocks_mark_snapshot(struct mft_blocks *blocks, struct node *copy)
 {
-    const struct switch_notes *notes = notes_of(blocks, copy->id);
+    struct switch_notes *notes = notes_of(blocks, copy->id);
+    notes->is_frozen = true;
+    VECTOR_PUSH(&blocks->frozen, copy->id);
     if (!copy->mft)
         return;
     copy->mft = table_edit(copy->mft, 0);
     for (unsigned position = 0; position < node_mft_positions(copy); position++)
         copy->mft[position] |= notes->in_use[position];
+}
+
+void mft_blocks_thaw(struct mft_blocks *blocks)
+{
+    VECTOR_FOR_EACH(id, &blocks->frozen) {
+        if (!map_is_switch(blocks->subnet->draft, *id))
+            continue;
+        notes_of(blocks, *id)->is_frozen = false;
+        enqueue(blocks, *id);
+    }
+    VECTOR_FREE(&blocks->frozen);
 }
 
 bool mft_blocks_is_writing(struct mft_blocks *blocks)

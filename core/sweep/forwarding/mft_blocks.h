@@ -50,8 +50,13 @@ bool mft_blocks_is_clean(struct mft_blocks *blocks, uint32_t id);
 bool mft_blocks_is_pruning(struct mft_blocks *blocks);
 void mft_blocks_list_unpruned(struct mft_blocks *blocks, id_list *switches);
 bool mft_blocks_is_failing(struct mft_blocks *blocks, uint32_t id);
-/* Adds to a copy of the switch the ports that it may hold although node->mft does not show them. */
+/*
+ * Adds to a copy of a fixed switch the ports that it may hold although node->mft does not show
+ * them. The plan will not wait to prune it, so it takes no new masks until the plan is complete.
+ */
 void mft_blocks_mark_snapshot(struct mft_blocks *blocks, struct node *copy);
+/* Call when routing has ended, after its plan has begun if it has one. */
+void mft_blocks_thaw(struct mft_blocks *blocks);
 
 bool mft_blocks_is_writing(struct mft_blocks *blocks);
 bool mft_blocks_has_room(const struct mft_blocks *blocks);

@@ -316,6 +316,7 @@ static void interrupt(struct tables *tables)
         tables->wants[tables->goal] = true;
     routing_jobs_abandon(tables->abandoned, tables->job);
     tables->job = NULL;
+    mft_blocks_thaw(tables->mft_blocks);
     lft_writer_drop_plan(tables->writer);
     tables->goal = GOAL_NONE;
 }
@@ -371,6 +372,7 @@ static void take_routes(struct tables *tables)
     } else {
         note_failure(tables, &job->error);
     }
+    mft_blocks_thaw(tables->mft_blocks);
     routing_jobs_abandon(tables->abandoned, job);
 }
 
