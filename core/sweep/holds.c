@@ -142,6 +142,28 @@ static void set_exclusion(struct subnet *subnet, struct port_ref ref, enum exclu
         draft_edit_port(subnet->draft, ref)->exclusion = exclusion;
 }
 
+static bool has_host(const struct map *map, const struct node *node)
+{
+    FOR_EACH_PORT(number, node)
+        if (node->ports[number].peer.node && !map_is_switch(map, node->ports[number].peer.node))
+            return true;
+    return false;
+}
+
+/* Paths enter a drained switch last of all, so one that passes through it had no other way. */
+static void lift_needed_drains(struct subnet *subnet)
+{
+    for (uint32_t id = 1; id < subnet->draft->node_limit; id++) {
+        if (!map_is_switch(subnet->draft, id) || subnet_port(subnet, port_ref(id, 0))->exclusion ||
+            !has_host(subnet->draft, map_node(subnet->draft, id)))
+            continue;
+        for (struct port_ref at = port_ref(id, 0); map_is_switch(subnet->draft, at.node);
+             at = paths_last_link(&subnet->paths, subnet->draft, at))
+            if (is_hold(subnet_port(subnet, port_ref(at.node, 0))->exclusion))
+                set_exclusion(subnet, port_ref(at.node, 0), NOT_EXCLUDED);
+    }
+}
+
 static void lift_needed_holds(struct subnet *subnet)
 {
     port_list forced = {0};
@@ -152,6 +174,8 @@ static void lift_needed_holds(struct subnet *subnet)
             if (is_hold(subnet_port(subnet, ends[i])->exclusion))
                 set_exclusion(subnet, ends[i], NOT_EXCLUDED);
     }
+    if (forced.count)
+        lift_needed_drains(subnet);
     VECTOR_FREE(&forced);
 }
 
@@ -179,7 +203,27 @@ static bool join_ends(const struct map *map, uint32_t *parts, struct port_ref re
     return near != far;
 }
 
-/* A link in use stays so until the one that replaces it is Active. True if any hold is put off. */
+/* Whether hosts that reach each other through the switch would be left in different parts. */
+static bool joins_hosts(const struct map *map, uint32_t *parts, const struct node *through)
+{
+    bool *has_hosts = NEW_ARRAY(bool, map->node_limit);
+    FOR_EACH_SWITCH(node, map)
+        if (!node->ports[0].exclusion && has_host(map, node))
+            has_hosts[disjoint_leader(parts, node->id)] = true;
+    unsigned count = 0;
+    FOR_EACH_PORT(number, through) {
+        const struct port *port = &through->ports[number];
+        if (port->state != PORT_ACTIVE || !map_is_switch(map, port->peer.node))
+            continue;
+        uint32_t part = disjoint_leader(parts, port->peer.node);
+        count += has_hosts[part];
+        has_hosts[part] = false;
+    }
+    free(has_hosts);
+    return count > 1;
+}
+
+/* What is in use stays so until what replaces it is Active. True if any hold is put off. */
 static bool put_off_early_holds(struct holds *holds)
 {
     const struct map *map = holds->subnet->draft;
@@ -194,8 +238,9 @@ static bool put_off_early_holds(struct holds *holds)
     bool has_put_off = false;
     VECTOR_FOR_EACH(hold, &holds->list) {
         struct port_ref ref = locate(holds, hold);
-        if (ref.node && ref.port && !hold->before && map_port(map, ref)->exclusion &&
-            join_ends(map, parts, ref)) {
+        if (ref.node && !hold->before && map_port(map, ref)->exclusion &&
+            (ref.port ? join_ends(map, parts, ref)
+                      : joins_hosts(map, parts, map_node(map, ref.node)))) {
             set_exclusion(holds->subnet, ref, NOT_EXCLUDED);
             has_put_off = true;
         }

@@ -172,13 +172,15 @@ static void test_a_flapping_link_is_used_if_it_is_the_only_way(void **state)
 
 static void test_a_moved_cable_is_no_duplicate(void **state)
 {
+    /* With two unknown cuts, an SMP about one could be lost in the other. */
+    testbed_fault(bed, "cut leaf020[5]");
+    testbed_await_up(bed, sm);
     sim_lock(bed->sim);
     testbed_fault(bed, "cut leaf009[1]");
     testbed_fault(bed, "cut leaf020[1]");
     testbed_fault(bed, "connect leaf009[1] \"node00077 HCA-1\"[1]");
     testbed_fault(bed, "connect leaf020[1] \"node00033 HCA-1\"[1]");
     testbed_fault(bed, "cut leaf009[5]");
-    testbed_fault(bed, "cut leaf020[5]");
     testbed_fault(bed, "connect leaf009[5] leaf020[5]");
     sim_unlock(bed->sim);
     assert_int_equal(testbed_await_up(bed, sm), 0);
@@ -283,6 +285,26 @@ static void test_a_ring_is_drained_in_steps(void **state)
     testbed_free(bed);
 }
 
+static void test_a_drained_switch_is_used_while_it_is_the_only_way(void **state)
+{
+    bed = testbed_new("fattree:4,2", &(struct simulation_settings){.sim.count_outages = true});
+    sm = testbed_start_sm(bed, NULL, NULL);
+    testbed_await_up(bed, sm);
+    assert_int_equal(order(ORDER_DRAIN, "spine001", 0), 0);
+    testbed_fault(bed, "kill spine002");
+    testbed_await_up(bed, sm);
+    assert_int_equal(port_in_map("spine001", 0)->exclusion, NOT_EXCLUDED);
+
+    mark();
+    testbed_fault(bed, "training 500ms");
+    testbed_fault(bed, "revive spine002");
+    testbed_pass(6 * SECOND);
+    assert_int_equal(port_in_map("spine001", 0)->exclusion, EXCLUDED_DRAINED);
+    assert_int_equal(entries_through("leaf001", 3), 0);
+    assert_int_equal(SINCE_MARK(outage_time), 0);
+    testbed_free(bed);
+}
+
 /* The fault lands after each number of steps in turn, and so in every phase of a slow sweep. */
 static void test_faults_in_mid_sweep(void **state)
 {
@@ -318,6 +340,7 @@ int main(int argc, char **argv)
         ON_A_TREE(test_a_new_name_is_read_and_made_safe),
         ON_A_TREE(test_drain_and_undrain),
         cmocka_unit_test(test_a_ring_is_drained_in_steps),
+        cmocka_unit_test(test_a_drained_switch_is_used_while_it_is_the_only_way),
         cmocka_unit_test(test_faults_in_mid_sweep),
     };
     if (argc > 1)
