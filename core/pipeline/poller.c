@@ -108,10 +108,7 @@ void poller_submit(struct poller *poller, struct job_list *smps)
         next = STAILQ_NEXT(job, link);
         smp->attempts = 0;
         smp->was_late = false;
-        if (poller->is_shut)
-            smp_end(smp, SMP_ABANDONED, &ended);
-        else
-            queues_add(poller, smp);
+        queues_add(poller, smp);
     }
     STAILQ_INIT(smps);
     unlock_and_go_on(poller, &ended);
@@ -151,24 +148,15 @@ static bool any_smp(const struct smp *smp, void *context)
     return true;
 }
 
-void poller_abandon(struct poller *poller, bool in_flight_too)
+static void abandon_all(struct poller *poller)
 {
     struct job_list ended = STAILQ_HEAD_INITIALIZER(ended);
     pthread_mutex_lock(&poller->lock);
     FOR_EACH_TRANSACTION(transaction, poller)
-        if (transaction->smp && in_flight_too)
+        if (transaction->smp)
             transaction_end(poller, transaction, SMP_ABANDONED, &ended);
     abandon_waiting(poller, any_smp, NULL, &ended);
     unlock_and_go_on(poller, &ended);
-}
-
-void poller_shut(struct poller *poller, bool is_shut)
-{
-    pthread_mutex_lock(&poller->lock);
-    poller->is_shut = is_shut;
-    pthread_mutex_unlock(&poller->lock);
-    if (is_shut)
-        poller_abandon(poller, true);
 }
 
 static void watch_deadlines(void *context)
@@ -259,7 +247,7 @@ void poller_free(struct poller *poller)
     wakeup_signal(&poller->wakeup);
     thread_join(poller->thread);
 
-    poller_abandon(poller, true);
+    abandon_all(poller);
     TAILQ_CONCAT(&poller->transactions, &poller->spare_transactions, link);
     FOR_EACH_TRANSACTION(transaction, poller)
         free(transaction);

@@ -63,10 +63,6 @@ void poller_promote(struct poller *poller, uint32_t device, enum priority priori
  * `matches` runs under the poller's lock.
  */
 void poller_withdraw(struct poller *poller, smp_filter *matches, void *context);
-/* Ends every SMP that has not been sent yet, and if asked, those that wait for a reply. */
-void poller_abandon(struct poller *poller, bool in_flight_too);
-/* While it is shut, the poller abandons every SMP at once. */
-void poller_shut(struct poller *poller, bool is_shut);
 
 /*
  * Sets are sent only while `allows_sets`, which must be quick, says so. It stops a master that

@@ -58,7 +58,7 @@ struct poller {
     pthread_mutex_t send_lock; /* keeps batches in order; taken before `lock` */
 
     pthread_mutex_t lock;
-    bool stopping, is_shut;
+    bool stopping;
     int64_t wakes_at;
     int64_t timeout, long_timeout;
     unsigned retries;
