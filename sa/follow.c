@@ -66,11 +66,13 @@ static void restrict_port(struct sa *sa, const struct map *map, uint64_t port_gu
     registry_unlock(&sa->aliases.registry);
 }
 
-static void drop_port(struct sa *sa, const struct map *map, uint64_t port_guid)
+static void drop_port(struct sa *sa, const struct map *map, const struct endpoint *gone)
 {
+    uint64_t port_guid = gone->guid;
     restrict_port(sa, map, port_guid, NULL);
     refusals_drop_port(&sa->refusals, port_guid);
-    if (!map->policy->options.drop_event_subscriptions)
+    /* Virtual ports come and go with new GUIDs, so theirs would pile up. */
+    if (!map->policy->options.drop_event_subscriptions && !gone->vport)
         return;
     registry_lock(&sa->subscriptions.registry);
     subscriptions_drop_port(&sa->subscriptions, port_guid);
@@ -96,7 +98,7 @@ static void follow_old(struct sa *sa, const struct map *map, const struct endpoi
     if (went)
         report_endpoint(sa, map, TRAP_PORT_WENT, old);
     if (!now.guid)
-        drop_port(sa, map, old->guid);
+        drop_port(sa, map, old);
     else if (went && now.state != PORT_ACTIVE)
         leave_groups(sa, map, old->guid, 0, NULL); /* the host forgot them without a word */
     if (now.pkeys && now.pkeys != old->pkeys)
