@@ -40,7 +40,7 @@ change_jobs() {
 
 # Ports are named by GUID, so that the file still applies when they are switched off.
 change_tenants() {
-    of_master '.nodes[] | select(.type == "ca") | .ports[].guid' dump | some $((dice % 24)) |
+    of_master '.nodes[] | select(.type == "ca") | .ports[].guid' dump | some $((1 + dice % 24)) |
         jq -Rn '[inputs] as $ports | {partitions: [range(0; $ports | length; 6) |
             {name: "t\(.)", pkey: (256 + .), ipoib: true, full: $ports[.:. + 6]}]}' >tenants.json
     operate "$master" partition apply tenants.json
