@@ -1,6 +1,7 @@
 #include "core/ha/port_orders.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "core/ha/manager.h"
 #include "core/sweep/ports/port_settings.h"
@@ -34,14 +35,28 @@ void port_orders_destroy(struct sm *sm)
     client_close(sm->subnet, &sm->port_orders.standing_sets);
     client_close(sm->subnet, &sm->port_orders.ordered_set);
     VECTOR_FREE(&sm->port_orders.disabled);
+    VECTOR_FREE(&sm->port_orders.released);
 }
 
 void port_orders_follow_book(struct sm *sm, const struct order_book *book)
 {
+    struct port_orders *orders = &sm->port_orders;
+    size_t kept = 0;
+    VECTOR_FOR_EACH(port, &orders->disabled)
+        VECTOR_PUSH(&orders->released, *port);
+    VECTOR_FOR_EACH(port, &orders->released)
+        if (sm->role == ROLE_MASTER &&
+            !book_find_port_order(book, KIND_DISABLE, port->guid, port->port))
+            orders->released.items[kept++] = *port;
+    orders->released.count = kept;
+    /* A command that ends an order enables the port itself, and goes first. */
+    if (kept)
+        orders->release_at = clock_now() + RETRY_INTERVAL;
+
     drain_list ports = book_port_orders(book, KIND_DISABLE);
-    sm->port_orders.disabled.count = 0;
+    orders->disabled.count = 0;
     VECTOR_FOR_EACH(port, &ports)
-        VECTOR_PUSH(&sm->port_orders.disabled, (struct drained_port){port->guid, port->port});
+        VECTOR_PUSH(&orders->disabled, (struct drained_port){port->guid, port->port});
     VECTOR_FREE(&ports);
 }
 
@@ -68,6 +83,22 @@ static bool is_way_in(struct subnet *subnet, struct port_ref ref)
     return peer.node && port_ref_equal(paths_last_link(&subnet->paths, subnet->draft, ref), peer);
 }
 
+static void enable_released_ports(struct sm *sm)
+{
+    struct port_orders *orders = &sm->port_orders;
+    size_t kept = 0;
+    VECTOR_FOR_EACH(released, &orders->released) {
+        struct port_ref ref = locate(sm->subnet, released->guid, released->port);
+        const struct port *port = subnet_port(sm->subnet, ref);
+        if (port && !is_disabled(port))
+            continue;
+        orders->released.items[kept++] = *released;
+        if (port && sm_is_due(sm, MAX(orders->retry_at, orders->release_at)))
+            port_settings_write_physical(sm->subnet, &orders->standing_sets, ref, PHYSICAL_POLLING);
+    }
+    orders->released.count = kept;
+}
+
 void port_orders_enforce(struct sm *sm, enum permission permission)
 {
     struct port_orders *orders = &sm->port_orders;
@@ -88,6 +119,7 @@ void port_orders_enforce(struct sm *sm, enum permission permission)
         if (is_ready && sm_is_due(sm, orders->retry_at))
             port_settings_write_physical(subnet, &orders->standing_sets, ref, PHYSICAL_DISABLED);
     }
+    enable_released_ports(sm);
     if (!orders->standing_sets.count)
         return;
     orders->retry_at = clock_now() + RETRY_INTERVAL;

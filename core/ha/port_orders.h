@@ -10,14 +10,15 @@ struct pending_order;
 struct port_orders {
     struct client standing_sets, ordered_set;
     VECTOR(struct drained_port) disabled;
-    int64_t retry_at;
+    VECTOR(struct drained_port) released; /* whose order has ended, until they are seen to be on */
+    int64_t retry_at, release_at;
     bool was_taken; /* the ordered Set */
 };
 
 void port_orders_init(struct sm *sm);
 void port_orders_destroy(struct sm *sm);
 void port_orders_follow_book(struct sm *sm, const struct order_book *book);
-/* Disables the ports that should be and are not, as after a reboot of their switch. */
+/* Brings ports in line with the book, as after a reboot of their switch or a merge. */
 void port_orders_enforce(struct sm *sm, enum permission permission);
 
 /* The steps of ORDER_SET_PORT, of which only one may run at a time. */
