@@ -62,6 +62,16 @@ static void note_found_partitions(const struct map *map, json_t *list)
                                 "-P, or put it in /etc/opensm and reload"));
 }
 
+static void note_displaced_partition(const struct map *map, json_t *list)
+{
+    const char *name = map && map->policy ? policy_displaced_partition(map->policy) : NULL;
+    if (name)
+        add_attention(list, "partitions", NULL,
+                      json_text("the partition '%s' is not in force, because another has its "
+                                "P_Key; create it again, or apply its file again",
+                                name));
+}
+
 static void note_lost_notices(const struct control *control, json_t *list)
 {
     struct sa_counters sa;
@@ -81,6 +91,7 @@ json_t *list_concerns(const struct control *control, const struct view *view,
     for (unsigned i = 0; i < status->concern_count; i++)
         add_attention(list, "sm", NULL, json_text("%s", status->concerns[i]));
     note_found_partitions(view->map, list);
+    note_displaced_partition(view->map, list);
     note_lost_notices(control, list);
     if (!view->is_standby)
         note_unmanaged_ports(control, view->map, list);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/bitset.h"
 #include "core/policy/load.h"
 #include "core/policy/partitions.h"
 #include "core/wire/field.h"
@@ -109,15 +110,10 @@ static bool load_held(struct survey *survey, const struct endpoint *endpoint)
     return true;
 }
 
-static bool is_made_by_edit(const struct survey *survey, uint16_t pkey)
-{
-    const struct partition *partition = policy_find_partition(survey->policy, pkey);
-    return partition && partition->made_by_edit;
-}
-
 static bool differs_in(const struct survey *survey, uint16_t pkey)
 {
-    return survey->held.of[pkey] != survey->wanted.of[pkey] && !is_made_by_edit(survey, pkey);
+    return survey->held.of[pkey] != survey->wanted.of[pkey] &&
+           !bitset_has(survey->policy->partitions->ordered_keys, pkey);
 }
 
 static bool held_differs(const struct survey *survey)

@@ -14,7 +14,10 @@
 #include "core/policy/policy.h"
 
 #define EDITS_REVISION "# revision "
-/* In a change: drops the lines of the partition whose NAME=KEY follows, or all if nothing does. */
+/*
+ * In a change: drops the lines of the partition whose NAME=KEY follows, or all if nothing does. In
+ * the edits it marks a partition that was deleted.
+ */
 #define EDITS_DROP "# drop "
 
 enum { MAX_EDITS_SIZE = 64 << 20 };

@@ -20,6 +20,7 @@ static void release(void *block)
     shared_unref(partitions->found);
     free(partitions->text);
     free(partitions->edits);
+    free(partitions->displaced);
 }
 
 struct partitions *partitions_new(void)
@@ -85,6 +86,11 @@ void partitions_index(struct partitions *partitions)
 bool policy_has_partition_file(const struct policy *policy)
 {
     return policy->partitions->text != NULL;
+}
+
+const char *policy_displaced_partition(const struct policy *policy)
+{
+    return policy->partitions->displaced;
 }
 
 bool policy_has_found_partitions(const struct policy *policy)

@@ -33,6 +33,10 @@ struct partitions {
     struct guid_table *keys_by_name;   /* by the hash of a name */
     bool allow_both;
 
+    /* The keys of the partitions that weftctl has created or deleted. None counts as found. */
+    uint64_t ordered_keys[(PKEY_BASE + 1) / 64];
+    char *displaced; /* the name of one that it created, whose key another has; or NULL */
+
     char *text; /* the file, preceded by the keys that were chosen for it; NULL if there was none */
     const char
         *found;  /* a shared block that stands in for the file (found_partitions.h), or NULL */

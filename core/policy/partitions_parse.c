@@ -7,7 +7,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/base/bitset.h"
 #include "core/base/text.h"
+#include "core/policy/partition_edits.h"
 #include "core/policy/partition_groups.h"
 #include "core/policy/partitions.h"
 #include "core/policy/state_files.h"
@@ -253,6 +255,31 @@ static bool edit_applies(const struct parser *parser, const struct rule *rule)
     return !rule->has_members;
 }
 
+static void note_ordered_keys(struct parser *parser)
+{
+    uint64_t *keys = parser->partitions->ordered_keys;
+    VECTOR_FOR_EACH(rule, &parser->rules)
+        bitset_add_if(keys, rule->pkey, rule->is_edit && !rule->has_members);
+    const char *line = parser->input->edits;
+    while (line && (line = strstr(line, EDITS_DROP))) {
+        line += strcspn(line, "=\n");
+        if (*line == '=')
+            bitset_add(keys, strtoul(line + 1, NULL, 0) & PKEY_BASE);
+    }
+    bitset_remove(keys, 0);
+    bitset_remove(keys, DEFAULT_PKEY);
+}
+
+/* As when both halves of a split subnet gave out the same key. */
+static void note_displaced(struct parser *parser)
+{
+    struct partitions *partitions = parser->partitions;
+    VECTOR_FOR_EACH(rule, &parser->rules)
+        if (rule->is_edit && !rule->has_members && !partitions->displaced &&
+            !key_by_name(partitions, rule->name))
+            partitions->displaced = xstrdup(rule->name);
+}
+
 static void apply_rule(struct parser *parser, struct rule *rule)
 {
     if (!rule->pkey)
@@ -260,6 +287,10 @@ static void apply_rule(struct parser *parser, struct rule *rule)
     if (!rule->pkey)
         rule->pkey = choose_key(parser, rule);
     if (!rule->pkey || (rule->is_edit && !edit_applies(parser, rule)))
+        return;
+    /* The key may have been seen on the fabric before the order for it arrived. */
+    if (!rule->is_edit && !parser->input->text &&
+        bitset_has(parser->partitions->ordered_keys, rule->pkey))
         return;
     bool is_new = !parser->partitions->positions[rule->pkey];
     struct partition *partition = partitions_define(parser->partitions, rule->pkey, rule->name);
@@ -305,8 +336,10 @@ struct partitions *partitions_parse(const struct partition_input *input, struct 
     cut_into_rules(parser, (struct source){{input->path, file, 0}, findings}, false);
     cut_into_rules(
         parser, (struct source){{input->path ? PARTITION_EDITS : NULL, edits, 0}, findings}, true);
+    note_ordered_keys(parser);
     VECTOR_FOR_EACH(rule, &parser->rules)
         apply_rule(parser, rule);
+    note_displaced(parser);
     partitions_index(partitions);
 
     fputs(input->text ? input->text : "", parser->text);

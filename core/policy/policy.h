@@ -77,6 +77,8 @@ struct partition {
 bool policy_has_partition_file(const struct policy *policy);
 /* Whether partitions that were found on the fabric stand in for the file. */
 bool policy_has_found_partitions(const struct policy *policy);
+/* The name of a partition that weftctl created, and whose P_Key another has; or NULL. */
+const char *policy_displaced_partition(const struct policy *policy);
 
 /* The default partition is always there, and first; the rest follow in the file's order. */
 size_t policy_partition_count(const struct policy *policy);

@@ -1,5 +1,6 @@
 /* The stream between two whole SMs: what a standby's copy holds, and who may read or write it. */
 #include <errno.h>
+#include <inttypes.h>
 #include <zstd.h>
 
 #include "core/ha/replication/message.h"
@@ -308,20 +309,105 @@ static void a_master_takes_the_orders_of_an_sm_that_led_while_it_was_away(void *
     AWAIT(has_drain(master, 0x52));
 }
 
-static void two_masters_that_merge_keep_the_orders_of_both(void **state)
+static void start_far_apart(void)
 {
     start("--sweep", "10");
     testbed_stop_sm(bed, standby);
     standby = testbed_start_sm(bed, HOST(16), "-p", "3", "-Q", NULL);
     AWAIT(copied_at(standby));
+}
+
+/* The master keeps hosts 1 and 2. */
+static void split(void)
+{
     testbed_fault(bed, "cut leaf001[3]");
     testbed_fault(bed, "cut leaf001[4]");
     AWAIT(testbed_status(standby).subnet_up && state_of(standby) == SM_MASTER);
-    give_drain(master, 0x53);
-    give_drain(standby, 0x54);
+}
+
+static void merge(void)
+{
     testbed_fault(bed, "restore leaf001[3]");
     await_sole_master(bed, master);
+    testbed_pass(3 * SECOND);
+}
+
+static void two_masters_that_merge_keep_the_orders_of_both(void **state)
+{
+    start_far_apart();
+    split();
+    give_drain(master, 0x53);
+    give_drain(standby, 0x54);
+    merge();
     AWAIT(has_drain(master, 0x54) && has_drain(standby, 0x53));
+}
+
+static void edit_partitions(struct test_sm *sm, const char *change)
+{
+    assert_int_equal(give_order(sm, (struct sm_order){ORDER_EDIT_PARTITIONS, .change = change}), 0);
+}
+
+static void create_partition(struct test_sm *sm, const char *name, unsigned host)
+{
+    char change[128];
+    snprintf(change, sizeof change, "%s=0x0010 : ;\n%s=0x0010 : 0x%016" PRIx64 "=full;\n", name,
+             name, host_port(bed, host).guid);
+    edit_partitions(sm, change);
+}
+
+static bool holds_the_key(unsigned host)
+{
+    const struct map *map = map_hold(sm_maps(master->sm));
+    struct endpoint endpoint = map_find_endpoint(map, host_port(bed, host).guid);
+    bool holds = endpoint_partition_key(&endpoint, 0x10);
+    shared_unref(map);
+    return holds;
+}
+
+static void a_partition_that_one_half_deleted_is_not_found_again(void **state)
+{
+    start_far_apart();
+    create_partition(master, "red", 9);
+    testbed_pass(SECOND);
+    split();
+    edit_partitions(master, EDITS_DROP "red=0x0010\n");
+    merge();
+    assert_false(holds_the_key(9));
+}
+
+static void a_partition_that_one_half_created_can_be_deleted(void **state)
+{
+    start_far_apart();
+    split();
+    create_partition(standby, "red", 9);
+    merge();
+    assert_true(holds_the_key(9));
+    edit_partitions(master, EDITS_DROP "red=0x0010\n");
+    assert_false(holds_the_key(9));
+}
+
+static void two_partitions_with_one_key_stay_apart_and_the_loser_is_named(void **state)
+{
+    start_far_apart();
+    split();
+    create_partition(master, "blue", 2);
+    create_partition(standby, "red", 9);
+    merge();
+    assert_true(holds_the_key(2) && !holds_the_key(9));
+    const struct map *map = map_hold(sm_maps(master->sm));
+    assert_string_equal(policy_displaced_partition(map->policy), "red");
+    shared_unref(map);
+}
+
+static void a_port_is_enabled_when_another_sm_has_ended_its_order(void **state)
+{
+    start("--sm_key", "0x77");
+    uint64_t leaf = sim_node(bed->sim, testbed_port(bed, "leaf004", 0).node)->guid;
+    store_port_order(sm_store(master->sm), KIND_DISABLE, leaf, 1, "a cable");
+    AWAIT(testbed_port(bed, "leaf004", 1).state == PORT_DOWN);
+    testbed_pass(SECOND);
+    store_port_order(sm_store(standby->sm), KIND_DISABLE, leaf, 1, NULL);
+    AWAIT(testbed_port(bed, "leaf004", 1).state == PORT_ACTIVE);
 }
 
 #define TEST(name) cmocka_unit_test_teardown(name, stop)
@@ -339,6 +425,10 @@ int main(int argc, char **argv)
         TEST(a_standby_gives_orders_only_under_a_chosen_key),
         TEST(a_master_takes_the_orders_of_an_sm_that_led_while_it_was_away),
         TEST(two_masters_that_merge_keep_the_orders_of_both),
+        TEST(a_partition_that_one_half_deleted_is_not_found_again),
+        TEST(a_partition_that_one_half_created_can_be_deleted),
+        TEST(two_partitions_with_one_key_stay_apart_and_the_loser_is_named),
+        TEST(a_port_is_enabled_when_another_sm_has_ended_its_order),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -193,7 +193,7 @@ size_t book_count(const struct order_book *book, const char *kind)
 {
     size_t count = 0;
     FOR_EACH_ORDER(order, book, kind)
-    count++;
+        count++;
     return count;
 }
 

@@ -88,8 +88,7 @@ static struct cluster_job *read_job(const struct standing_order *order)
 const struct jobs *book_jobs(const struct order_book *book, const struct jobs *known, time_t now)
 {
     VECTOR(const struct cluster_job *) running = {0};
-    FOR_EACH_ORDER(order, book, KIND_JOB)
-    {
+    FOR_EACH_ORDER(order, book, KIND_JOB) {
         const struct cluster_job *job = jobs_find(known, order->key);
         job = job && job->revision == order->revision ? shared_ref(job) : read_job(order);
         if (job->expires_at && job->expires_at <= now)
@@ -120,8 +119,7 @@ const struct order_book *book_with_job(const struct order_book *book, const stru
     bool starts_afresh = count_tombstones(book) >= MOST_TOMBSTONES;
     if (starts_afresh)
         VECTOR_PUSH(&list, (struct amendment){KIND_JOB, "", NULL, false});
-    FOR_EACH_ORDER(order, book, KIND_JOB)
-    {
+    FOR_EACH_ORDER(order, book, KIND_JOB) {
         bool is_running = jobs_find(running, order->key);
         if (strcmp(order->key, name) != 0 && is_running == starts_afresh)
             VECTOR_PUSH(&list, (struct amendment){KIND_JOB, order->key,

@@ -21,8 +21,7 @@ static struct key port_key(uint64_t guid, uint8_t port)
 drain_list book_port_orders(const struct order_book *book, const char *kind)
 {
     drain_list drains = {0};
-    FOR_EACH_ORDER(order, book, kind)
-    {
+    FOR_EACH_ORDER(order, book, kind) {
         char *end;
         uint64_t guid = strtoull(order->key, &end, 16), port;
         if (*end == KEY_SEPARATOR && text_number(end + 1, MAX_PORTS, &port))
@@ -153,7 +152,11 @@ char *book_partition_edits(const struct order_book *book)
     FILE *out = open_memstream(&edits, &length);
     fprintf(out, EDITS_REVISION "%" PRIu64 "\n", revision);
     FOR_EACH_ORDER(order, book, KIND_PARTITION)
-    fprintf(out, "%s\n", order->value);
+        fprintf(out, "%s\n", order->value);
+    for (const struct standing_order *order = book->orders; order < book->orders + book->count;
+         order++)
+        if (!order->value && *order->key && strcmp(order->kind, KIND_PARTITION) == 0)
+            fprintf(out, EDITS_DROP "%s\n", order->key);
     fclose(out);
     return edits;
 }
