@@ -24,11 +24,13 @@ best_of() {
     note "$2" "$least"
 }
 
-# time_weftctl RUNS COMMAND...: each is a line of words, in which HOST and SWITCH stand for nodes.
+# time_weftctl RUNS COMMAND...: each is a line of words, in which HOST and SWITCH stand for nodes,
+# and HOSTS for a tenth of all hosts.
 time_weftctl() {
     local command words
     for command in "${@:2}"; do
-        words=${command/HOST/$host}
+        words=${command/HOSTS/$hosts}
+        words=${words/HOST/$host}
         read -ra words <<<"${words/SWITCH/$switch}"
         best_of "$1" "\`weftctl $command\`" weftctl "${words[@]}"
     done
@@ -53,22 +55,29 @@ stop_sm() {
 time_questions() {
     time_weftctl 3 status sms groups 'groups 0xc000' stats threads priority log-level events metrics \
         'why HOST' 'path 1 HOST' 'links --node HOST' 'links --slow' 'links --problems' nodes links \
-        'partition list' 'export slurm' 'export graphviz' 'export ibnetdiscover'
+        'partition list' 'export slurm' 'export graphviz' 'export ibnetdiscover' 'export plan' \
+        options 'metrics --links' 'events --since 1h' 'why HOSTS'
     time_weftctl 2 report 'dump --tables'
     mv answer.txt tables.json
     time_weftctl 2 dump
     mv answer.txt dump.json
     weftctl export plan >plan.csv
     time_weftctl 2 'diff dump.json' 'diff fabric.topo' 'diff plan.csv' 'errors --now' errors \
-        'dump --counters'
+        'dump --counters' congestion 'errors --since 1h'
+    time_weftctl 1 'bundle bundle.tar.gz'
 }
 
 time_changes() {
     time_weftctl 2 sweep reload
     echo 'Tenant=5, ipoib : ALL_CAS=full;' >>partitions.conf
     best_of 1 'Reload with a new partition for every host' weftctl reload
-    time_weftctl 1 'partition create job' 'partition add job HOST' 'partition delete job'
-    [ -z "$switch" ] || time_weftctl 1 'plan SWITCH' 'drain SWITCH' 'undrain SWITCH' rebalance
+    time_weftctl 1 'partition create job' 'partition add job lid:HOST' 'partition delete job'
+    weftctl --json nodes --type ca | jq '{partitions: [range(0; length; 8) as $first |
+        {name: "t\($first)", full: [.[$first:$first + 8][] | "lid:\(.lids[0])"]}]}' >tenants.json
+    time_weftctl 1 'partition apply tenants.json' 'partition reset --force'
+    [ -n "$switch" ] || return 0
+    time_weftctl 1 'job add ring HOSTS' 'job list' 'job show ring' 'job remove ring' \
+        'port disable node00100' 'port enable node00100' 'plan SWITCH' 'drain SWITCH' 'undrain SWITCH' rebalance
 }
 
 time_daemon() {
@@ -79,6 +88,8 @@ time_daemon() {
     start_sm 'Cold start'
     weftsim wait --socket socket joined
     host=$(weftctl --json nodes --type ca | jq -r 'last.lids[0]')
+    hosts=$(weftctl --json nodes --type ca |
+        jq -r '[.[range(0; length; 10)].description | split(" ")[0]] | join(",")')
     switch=$(weftctl --json nodes --type switch | jq -r 'map(select(.description | test("^leaf") | not))[0].lids[0] // ""')
     if [ -n "$switch" ]; then
         weftsim attach socket -- sa_client register
@@ -103,6 +114,8 @@ time_size() {
     time_daemon
     time_weftctl 1 'nodes fabric.topo' 'nodes dump.json' 'verify tables.json'
     [ $# = 3 ] || return 0
+    echo "ring $hosts" >jobs.txt
+    time_weftctl 1 'job plan fabric.topo jobs.txt'
     local engine
     for engine in auto minhop dor updn dnup ftree sssp dfsssp lash nue; do
         time_weftctl 1 "route fabric.topo -R $engine"
