@@ -66,7 +66,9 @@ change_virtual_ports() {
     host=$(live_hosts | some 1)
     for guid in "${!virtual_ports[@]}"; do
         ((${#virtual_ports[@]} > 12 && RANDOM % 4 == 0)) || continue
-        weftsim fault vport "${virtual_ports[$guid]} HCA-1" remove "$guid"
+        # A reboot of its host may have removed it already.
+        ! grep -q "^guid=$guid" <<<"$(weftsim query vports)" ||
+            weftsim fault vport "${virtual_ports[$guid]} HCA-1" remove "$guid"
         unset "virtual_ports[$guid]"
     done
     ((RANDOM % 2)) || sharing=(shared-lid)

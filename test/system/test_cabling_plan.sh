@@ -95,6 +95,7 @@ refused() {
     assert_refused 1 "edited.csv:$2" diff edited.csv site.net
 }
 refused 's/leaf2,5/leaf2,2/' '8: port 2 of "leaf2" has another cable at line 7'
+refused 's/leaf2,5/stranger:300,/' '8: no node has a port 300'
 refused 's/leaf2,5/leaf2,01-May/' '8: "01-May" is no port'
 refused 's/leaf2,5/leaf2,IB1\/5/' '8: "leaf2" is a switch'
 refused 's/leaf2,5/leaf2,9/' '8: "leaf2" has no port 9'

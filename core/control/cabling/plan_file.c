@@ -98,8 +98,10 @@ static bool read_port_number(const char *text, unsigned *port)
     unsigned long number = strtoul(text, &rest, 10);
     if ((*rest == '.' || *rest == ',') && strspn(rest + 1, "0") <= 2)
         rest += 1 + strspn(rest + 1, "0");
+    if (*rest || number < 1 || number > MAX_PORTS)
+        return false;
     *port = number;
-    return !*rest && number >= 1 && number <= MAX_PORTS;
+    return true;
 }
 
 /* A row such as "leaf1,5,spine,1" has the words of headings, but no heading is a port. */
@@ -193,12 +195,14 @@ static int read_end(struct reader *reader, struct end_columns columns, struct pl
                                "\"%s\" is no port: write the number, from 1 to %d, that weftctl "
                                "links shows",
                                port, MAX_PORTS);
-        end->port = 0;
         adapter = port;
     }
     if (!end->port)
         cut_port(adapter, true, &end->port);
     end->adapter = adapter;
+    if (end->port > MAX_PORTS)
+        return lines_error(&reader->lines, reader->error, "no node has a port %u; the last is %d",
+                           end->port, MAX_PORTS);
     return 0;
 }
 

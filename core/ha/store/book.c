@@ -48,11 +48,10 @@ static size_t position(const struct standing_order *orders, size_t count, const 
 static const struct standing_order *find(const struct standing_order *orders, size_t count,
                                          const char *kind, const char *key, size_t length)
 {
-    const struct standing_order *order = orders + position(orders, count, kind, key, length);
-    return order < orders + count && strcmp(order->kind, kind) == 0 &&
-                   strncmp(order->key, key, length) == 0 && !order->key[length]
-               ? order
-               : NULL;
+    size_t at = position(orders, count, kind, key, length);
+    bool is_found = at < count && strcmp(orders[at].kind, kind) == 0 &&
+                    strncmp(orders[at].key, key, length) == 0 && !orders[at].key[length];
+    return is_found ? &orders[at] : NULL;
 }
 
 /* The last removal of the key, or of one above it. */
@@ -150,7 +149,8 @@ const struct order_book *book_amend(const struct order_book *book,
 {
     order_list added = {0}, removals = {0};
     uint64_t revision = next_revision(book);
-    for (const struct amendment *next = amendments; next < amendments + count; next++, revision++) {
+    for (size_t i = 0; i < count; i++, revision++) {
+        const struct amendment *next = &amendments[i];
         bool is_removal = !next->value || next->is_removal;
         struct standing_order order = {next->kind, next->key, next->value, revision,
                                        is_removal ? revision : 0};
