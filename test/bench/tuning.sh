@@ -86,6 +86,22 @@ try_paths() {
         "$(verdict "${rates[8]} >= 0.7 * ${rates[2]}")"
 }
 
+# One pair of loads is too noisy to judge by.
+try_second_worker() {
+    local pair threads gains=() gain
+    for ((pair = 0; pair < 9; pair++)); do
+        for threads in 1 2; do
+            weftctl threads $threads >/dev/null
+            run_load tables sa_timer path-tables 1
+            rates[threads]=$RATE
+        done
+        gains+=("$(calculate "${rates[2]} / ${rates[1]}" %.2f)")
+    done
+    gain=$(median "${gains[@]}")
+    printf '\nThe second worker gives %sx, as the median of 9 pairs. The target is 1.6x: %s.\n' \
+        "$gain" "$(verdict "$gain >= 1.6")"
+}
+
 try_tables() {
     local threads cells
     table "NodeRecord tables for 4 hosts of $shape, and a cold start" \
@@ -115,8 +131,7 @@ part_threads() {
         singles sa_client paths "$seconds" 32 "$lids"
     try_paths "4 hosts of $shape each ask for their paths to every port" \
         tables sa_timer path-tables "$seconds"
-    printf '\nThe second worker gives %s. The target is 1.6x: %s.\n' \
-        "$(calculate "${rates[2]} / ${rates[1]}" %.2fx)" "$(verdict "${rates[2]} >= 1.6 * ${rates[1]}")"
+    try_second_worker
     try_tables
     stop "$emulator"
 }
