@@ -86,20 +86,19 @@ try_paths() {
         "$(verdict "${rates[8]} >= 0.7 * ${rates[2]}")"
 }
 
-# One pair of loads is too noisy to judge by.
+# try_second_worker TITLE LOAD: one pair of runs is too noisy to judge by.
 try_second_worker() {
     local pair threads gains=() gain
     for ((pair = 0; pair < 9; pair++)); do
         for threads in 1 2; do
             weftctl threads $threads >/dev/null
-            run_load tables sa_timer path-tables 1
+            run_load tables sa_timer "$2" 1
             rates[threads]=$RATE
         done
         gains+=("$(calculate "${rates[2]} / ${rates[1]}" %.2f)")
     done
     gain=$(median "${gains[@]}")
-    printf '\nThe second worker gives %sx, as the median of 9 pairs. The target is 1.6x: %s.\n' \
-        "$gain" "$(verdict "$gain >= 1.6")"
+    row "$1" "${gain}x" 1.6x "$(verdict "$gain >= 1.6")"
 }
 
 try_tables() {
@@ -131,7 +130,10 @@ part_threads() {
         singles sa_client paths "$seconds" 32 "$lids"
     try_paths "4 hosts of $shape each ask for their paths to every port" \
         tables sa_timer path-tables "$seconds"
-    try_second_worker
+    table "What the second worker gives for 4 hosts of $shape: medians of 9 pairs of runs" \
+        'Each host asks for' Gain Target Verdict
+    try_second_worker 'Its paths to every port' path-tables
+    try_second_worker 'Those of them that run at 10 Gb/s' slow-paths
     try_tables
     stop "$emulator"
 }

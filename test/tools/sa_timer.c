@@ -7,6 +7,8 @@
  *       Asks for every NodeRecord over and over, and prints KEY=VALUE lines.
  *   sa_timer path-tables SECONDS
  *       The same for the paths from its own port to every other.
+ *   sa_timer slow-paths SECONDS
+ *       The same for those of them that have fallen to 10 Gb/s, as a check of health might ask.
  */
 #include <stdio.h>
 #include <sys/param.h>
@@ -78,6 +80,15 @@ static struct umad_sa_packet own_paths(const struct asker *asker)
     struct umad_sa_packet request = table_of(UMAD_SA_ATTR_PATH_REC, PATH_BY_SLID | PATH_BY_COUNT);
     store16(request.data + PATH_SLID, asker->lid);
     request.data[PATH_REVERSIBLE_AND_COUNT] = 1;
+    return request;
+}
+
+static struct umad_sa_packet own_slow_paths(const struct asker *asker)
+{
+    enum { RATE_10_GBPS = 3 };
+    struct umad_sa_packet request = own_paths(asker);
+    request.comp_mask |= htobe64(PATH_BY_RATE_SELECTOR | PATH_BY_RATE);
+    request.data[PATH_RATE] = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, RATE_10_GBPS);
     return request;
 }
 
@@ -155,9 +166,10 @@ int main(int argc, char **argv)
 {
     bool is_records = argc == 4 && !strcmp(argv[1], "records");
     bool is_paths = argc == 3 && !strcmp(argv[1], "path-tables");
-    bool is_tables = is_paths || (argc == 3 && !strcmp(argv[1], "tables"));
-    struct error error = {.text =
-                              "usage: sa_timer records SWITCH_LID FAR_LID | [path-]tables SECONDS"};
+    bool is_slow = argc == 3 && !strcmp(argv[1], "slow-paths");
+    bool is_tables = is_paths || is_slow || (argc == 3 && !strcmp(argv[1], "tables"));
+    struct error error = {.text = "usage: sa_timer records SWITCH_LID FAR_LID | "
+                                  "tables|path-tables|slow-paths SECONDS"};
     struct asker asker = {.transport =
                               is_records || is_tables ? umad_transport_open(0, &error) : NULL};
     if (!asker.transport || !asker_read_port(&asker)) {
@@ -167,7 +179,10 @@ int main(int argc, char **argv)
     if (is_records)
         time_records(&asker, atoi(argv[2]), atoi(argv[3]));
     else
-        repeat_table(&asker, is_paths ? own_paths(&asker) : table_of(UMAD_SA_ATTR_NODE_REC, 0),
+        repeat_table(&asker,
+                     is_paths  ? own_paths(&asker)
+                     : is_slow ? own_slow_paths(&asker)
+                               : table_of(UMAD_SA_ATTR_NODE_REC, 0),
                      atof(argv[2]));
     asker.transport->ops->close(asker.transport);
     return 0;
