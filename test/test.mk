@@ -10,7 +10,7 @@ TEST_PRELOADS := $(patsubst test/%.c,$(BUILD)/%.so,$(wildcard test/preload/*.c))
 
 .PHONY: test script-programs test-programs bench soak
 
-$(BUILD)/obj/test/%.o: WARNINGS := -Wall
+$(BUILD)/obj/test/%.o: WARNINGS := -Wall -Werror=implicit-function-declaration
 
 $(TEST_SUPPORT): $(call objects,$(call sources,test/support))
 	@mkdir -p $(@D)

@@ -45,7 +45,7 @@ assert_contains metrics.txt '^weft_standby_copy_age_seconds'
 weftsim fault cut 'leaf002[1]'
 await b 15 .counts.links status
 weftsim fault restore 'leaf002[1]'
-await c '["standby",null]' '[.state, .standby_view.age_s]' status
+await c '["standby",null,true]' '[.state, .standby_view.age_s, .master != null]' status
 on c assert_refused 1 'standby with no copy.*master is at "node0000' nodes
 stop "$PID"
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "core/control/disabled.h"
 #include "core/ha/replication/message.h"
 #include "core/ha/store/kinds.h"
 #include "core/policy/partition_edits.h"

@@ -218,7 +218,8 @@ static void only_the_next_in_line_keeps_a_copy(void **state)
     struct test_sm *next = start_sm(5, "4");
     pass_seconds(12);
     int64_t before = clock_now();
-    pass_seconds(3);
+    /* In small steps, since a stride can time a held poll out before it is answered. */
+    testbed_pass(4 * SECOND);
     assert_true(copied_at(next) > before);
     assert_int_equal(copied_at(standby), 0);
     testbed_stop_sm(bed, next);

@@ -30,6 +30,9 @@ void replication_keep(struct session *session, enum part part, int64_t current_a
     struct replication *replication = session->replication;
     if (replication->role == SM_MASTER || session->sm.state != SM_MASTER)
         return;
+    /* An answer may still be on its way when another standby becomes the next in line. */
+    if (part != PART_ORDERS && !replication->is_next)
+        return;
     if (replication->copied_master != session->sm.port_guid)
         forget_copy(replication);
     replication->copied_master = session->sm.port_guid;
