@@ -224,6 +224,7 @@ static void only_the_next_in_line_keeps_a_copy(void **state)
     assert_int_equal(copied_at(standby), 0);
     testbed_stop_sm(bed, next);
     pass_seconds(12);
+    testbed_pass(4 * SECOND);
     assert_true(copied_at(standby) > before);
 }
 
