@@ -55,7 +55,11 @@ change_drain() {
 
 change_disabled_port() {
     local link
-    [ -z "$disabled" ] || operate "$master" port enable "$disabled"
+    if [ -n "$disabled" ]; then
+        # A port cannot be enabled while a fault keeps its switch out of the subnet.
+        [ "$(of_master "any(.guid == \"${disabled%:*}\")" nodes --type switch)" = true ] || return 0
+        operate "$master" port enable "$disabled"
+    fi
     disabled='' link=$(link_between_switches)
     [ "$link" != "$drained" ] || return 0
     ! operate_losslessly port disable "$link" || disabled=$(jq -r '.port | "\(.guid):\(.port)"' answer.txt)
