@@ -25,6 +25,8 @@ struct daemon {
     const struct policy *policy; /* the one in force */
     uint64_t dumped_generation;
     const struct routes *dumped_routes;
+    uint32_t most_nodes; /* that a map has had room for */
+    bool was_master;
     bool has_ended;
     struct error outcome; /* why a run with -o failed; empty if it did not */
 };
@@ -33,6 +35,12 @@ void chores_start(struct daemon *daemon);
 void chores_stop(struct daemon *daemon);
 /* Given the daemon: reads every file again, and returns once the result is in force. */
 int chores_reload(void *context, struct error *error);
+
+/* Keeps as much freed memory as the largest subnet needs, until the real size is known. */
+void heap_start(void);
+void heap_fit_subnet(size_t nodes);
+/* Gives back the free pages that lie between blocks in use. */
+void heap_release(void);
 
 /*
  * For -B: forks, and returns in the child. The parent exits once the child has called

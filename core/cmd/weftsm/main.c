@@ -1,7 +1,6 @@
 /* weftsm: opens the log and the port, starts the SM, and waits for signals. */
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,8 +13,6 @@
 #include "core/policy/policy_record.h"
 #include "vendor/sim/simulation.h"
 #include "vendor/umad.h"
-
-enum { KEPT_MEMORY = 32 << 20, ARENAS = 4 };
 
 /* As systemd.exec(5) says to tell it. There, a line that also went to syslog would show twice. */
 static bool is_stdout_the_journal(void)
@@ -194,11 +191,7 @@ int main(int argc, char **argv)
     sigaddset(&signals, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
-    /* Keep freed memory: faulting fresh pages in would be much of the time of a repair. */
-    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
-    mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
-    /* Each arena keeps its own, so threads that come and go must not spread over many. */
-    mallopt(M_ARENA_MAX, ARENAS);
+    heap_start();
 
     struct error error;
     struct daemon daemon = {.ready = -1, .reload_lock = PTHREAD_MUTEX_INITIALIZER};

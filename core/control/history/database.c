@@ -164,6 +164,8 @@ int database_update(struct database *database, transaction_body *body, void *con
     code = conclude(database, transaction, "write", error);
     if (code)
         sqlite3_exec(database->writer, "ROLLBACK", NULL, NULL, NULL);
+    /* History is appended, so SQLite's cache would only fill with pages that are not read again. */
+    sqlite3_db_release_memory(database->writer);
     return code;
 }
 
