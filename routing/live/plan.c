@@ -9,6 +9,7 @@
 
 #include "core/map/draft.h"
 #include "routing/fixed_switch.h"
+#include "routing/live/cold.h"
 #include "routing/live/rehearsal.h"
 #include "routing/live/request.h"
 #include "routing/live/transition.h"
@@ -218,7 +219,8 @@ struct plan *rehearsal_new(const struct reroute_request *request, const struct r
         for (uint32_t at = 0; at < graph->switch_count; at++)
             if (plan->is_live[at] && !request_is_cancelled(request))
                 transition_add_switch(&plan->transition, at);
-        transition_start(&plan->transition, plan->own_graph ? NULL : routes->upkeep->order);
+        transition_start(&plan->transition, plan->own_graph ? NULL : routes->upkeep->order,
+                         map->routes && routes_can_be_repaired(map->routes));
     }
     choose_multicast_links(plan, map);
     return plan;

@@ -189,7 +189,7 @@ static void list_unfinished(struct transition *transition)
     VECTOR_FREE(&edited);
 }
 
-void transition_start(struct transition *transition, const uint32_t *order)
+void transition_start(struct transition *transition, const uint32_t *order, bool was_safe)
 {
     list_unfinished(transition);
     transition->patience = PATIENT_WORK;
@@ -200,6 +200,7 @@ void transition_start(struct transition *transition, const uint32_t *order)
     if (transition->guard && !add_held_turns(transition)) {
         guard_free(transition->guard);
         transition->guard = NULL;
+        transition->must_clear = was_safe;
     }
 }
 
@@ -303,8 +304,9 @@ static bool is_ready(const struct transition *transition, uint32_t at, unsigned 
 
 static bool is_out_of_patience(const struct transition *transition)
 {
-    return transition->guard &&
-           (transition->stage > PATIENT_STAGES || transition->guard->work > transition->patience);
+    if (!transition->guard)
+        return transition->must_clear;
+    return transition->stage > PATIENT_STAGES || transition->guard->work > transition->patience;
 }
 
 static bool mark_moving(struct transition *transition, struct edit *edit, uint64_t entries)

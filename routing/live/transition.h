@@ -42,7 +42,8 @@ struct transition {
     struct guard *guard;         /* NULL if either end has a credit loop anyway, or uses SLs */
     struct turns *final_turns;   /* those of the new routes; loaded when first needed */
     bool has_moved_hosts;        /* as far as they could go ahead of the others */
-    bool only_moves;             /* it ends rather than clear an entry */
+    bool must_clear; /* no guard can be had, so all old entries go before any new one comes */
+    bool only_moves; /* it ends rather than clear an entry */
     bool is_unguarded_stage; /* the guard lacks the turns of this stage; the new routes have them */
     const atomic_bool *cancel; /* may be NULL. If it is set, the stages mean nothing */
     unsigned stage;
@@ -83,9 +84,11 @@ static inline const struct edit *transition_edit(const struct transition *transi
 
 /* Lists the blocks in which a switch's table changes. */
 void transition_add_switch(struct transition *transition, uint32_t at);
-/* After the switches have been added: sets up the guard, with no multicast links yet. See guard_new
- * for `order`. */
-void transition_start(struct transition *transition, const uint32_t *order);
+/*
+ * After the switches have been added: sets up the guard, with no multicast links yet. See guard_new
+ * for `order`. `was_safe` says that the last routes had no credit loop, so none may be risked.
+ */
+void transition_start(struct transition *transition, const uint32_t *order, bool was_safe);
 /* Takes the last stage as done, and marks the entries of the next, if any are left. */
 void transition_next_stage(struct transition *transition);
 /* Frees what the transition holds, except its graph and live channels. */

@@ -336,6 +336,31 @@ static void a_foreign_credit_loop_is_mended_and_named(void **state)
     running_free(running);
 }
 
+static void a_cycle_under_safe_routes_is_cleared_before_any_entry_moves(void **state)
+{
+    struct running *running = start("torus:5,5,1,1", 1);
+    running_hold_foreign_tables(running, false);
+    assert_true(judge_finds_loop(running->map, floods_nowhere, NULL));
+    draft_set_routes(running->map, running->routes);
+    struct plan *plan = plan_new(running->map, running->routes);
+    unsigned cleared = 0;
+    assert_true(plan_next_stage(plan));
+    for (struct lft_write write; plan_next_write(plan, &write);) {
+        for (unsigned entry = 0; entry < LFT_BLOCK_SIZE; entry++) {
+            unsigned held = node_out_port(map_node(running->map, write.node),
+                                          write.block * LFT_BLOCK_SIZE + entry);
+            if (write.out_ports[entry] == held)
+                continue;
+            assert_int_equal(write.out_ports[entry], NO_ROUTE);
+            cleared++;
+        }
+    }
+    assert_true(cleared > 0);
+    assert_true(plan_next_stage(plan));
+    plan_free(plan);
+    running_free(running);
+}
+
 static void any_foreign_tables_end_sound(void **state)
 {
     for (unsigned seed = 1; seed <= 150; seed++) {
@@ -511,6 +536,7 @@ int main(void)
         cmocka_unit_test(wholly_different_routes_are_reached_safely),
         cmocka_unit_test(foreign_routes_between_hosts_are_kept),
         cmocka_unit_test(a_foreign_credit_loop_is_mended_and_named),
+        cmocka_unit_test(a_cycle_under_safe_routes_is_cleared_before_any_entry_moves),
         cmocka_unit_test(any_foreign_tables_end_sound),
         cmocka_unit_test(empty_tables_are_not_adopted),
         cmocka_unit_test(routes_to_hosts_behind_a_silent_port_stay),

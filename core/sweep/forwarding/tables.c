@@ -136,7 +136,7 @@ void tables_note_other_sm(struct tables *tables)
 void tables_add_link(struct tables *tables, struct port_ref end)
 {
     if (map_joins_switches(tables->subnet->draft, end))
-        link_tickets_put(&tables->links, tables->subnet->draft, end, LINK_WITHHELD);
+        link_tickets_add(&tables->links, tables->subnet->draft, end);
 }
 
 void tables_withhold_link(struct tables *tables, struct port_ref end)
@@ -281,24 +281,29 @@ static void pursue(struct tables *tables, enum goal goal)
     }
     read_running_tables(tables);
     lft_writer_fix_unwritable(tables->writer);
-    port_list rising = link_tickets_find_rising(&tables->links, tables->subnet->draft);
-    VECTOR_FOR_EACH(end, &rising)
+    port_list inactive = link_tickets_find_inactive(tables->subnet->draft);
+    const struct port_ref *rising = NULL;
+    VECTOR_FOR_EACH(end, &inactive) {
+        if (!link_is_rising(&tables->links, tables->subnet->draft, *end))
+            continue;
+        rising = rising ? rising : end;
         if (cannot_come_up(tables, *end))
             tables_withhold_link(tables, *end);
+    }
     if (tables->wants[GOAL_REPAIR] && goal > GOAL_CATCH_UP)
         goal = GOAL_REPAIR;
-    if (goal > GOAL_CATCH_UP && rising.count) {
+    if (goal > GOAL_CATCH_UP && rising) {
         tables->awaits_links = true;
         if (goal == GOAL_REBALANCE)
             error_set(&tables->refusal, 0, "the rebalance is put off until %s is Active",
-                      port_name(tables->subnet->draft, rising.items[0]).text);
+                      port_name(tables->subnet->draft, *rising).text);
     } else {
         struct map *snapshot = draft_from(tables->subnet->draft);
-        link_tickets_mark_snapshot(&tables->links, snapshot, &rising, tables->written_ticket);
+        link_tickets_mark_snapshot(&tables->links, snapshot, &inactive, tables->written_ticket);
         lft_writer_mark_snapshot(tables->writer, snapshot);
         start_job(tables, goal, snapshot);
     }
-    VECTOR_FREE(&rising);
+    VECTOR_FREE(&inactive);
 }
 
 static bool is_wanted_now(const struct tables *tables, enum goal goal)
