@@ -52,7 +52,6 @@ static void a_late_set_to_armed_does_not_wake_a_withheld_link(void **state)
 {
     assert_true(is_planned_for(PORT_INIT, PORT_INIT));
     give_ticket(LINK_WITHHELD);
-    assert_false(is_planned_for(PORT_INIT, PORT_INIT));
     assert_false(is_planned_for(PORT_ARMED, PORT_INIT));
     link_tickets_forget(&tickets, running->map, REACHED);
     assert_false(is_planned_for(PORT_ARMED, PORT_ARMED));

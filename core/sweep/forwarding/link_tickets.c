@@ -77,18 +77,25 @@ bool link_is_rising(const struct link_tickets *tickets, const struct map *map, s
     return map_link_is_usable(map, end) && link_ticket(tickets, end) != LINK_WITHHELD;
 }
 
+/* Active is sent only once both ends are Armed, so until then no such Set can be on its way. */
+static bool carries_nothing(const struct link_tickets *tickets, const struct map *map,
+                            struct port_ref end)
+{
+    const struct port *near = map_port(map, end), *far = map_port(map, near->peer);
+    return far->state != PORT_ACTIVE &&
+           (MIN(near->state, far->state) < PORT_ARMED || is_dormant(tickets, end));
+}
+
 static void mark_states(struct link_tickets *tickets, struct map *snapshot,
                         const port_list *inactive, uint64_t reached)
 {
     struct guid_table *dormant = NULL;
     VECTOR_FOR_EACH(end, inactive) {
-        const struct port *port = map_port(snapshot, *end);
-        unsigned state = MAX(port->state, map_port(snapshot, port->peer)->state);
         if (link_is_rising(tickets, snapshot, *end) && link_ticket(tickets, *end) <= reached) {
             draft_edit_port(snapshot, *end)->state = PORT_ARMED;
-        } else if (state < PORT_ARMED || (state == PORT_ARMED && is_dormant(tickets, *end))) {
+        } else if (carries_nothing(tickets, snapshot, *end)) {
             guid_table_put(&dormant, key_of(*end), 1);
-            if (port->state == PORT_ARMED)
+            if (map_port(snapshot, *end)->state == PORT_ARMED)
                 draft_edit_port(snapshot, *end)->state = PORT_INIT;
         }
     }
