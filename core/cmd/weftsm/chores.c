@@ -65,21 +65,6 @@ static int write_dumps(struct daemon *daemon, struct error *error)
     return code;
 }
 
-static void fit_heap(struct daemon *daemon, enum sm_state state)
-{
-    /* A standby has no repairs to be ready for. */
-    if (daemon->was_master && state == SM_STANDBY)
-        heap_release();
-    daemon->was_master = state == SM_MASTER || (daemon->was_master && state != SM_STANDBY);
-
-    const struct map *map = map_hold(sm_maps(daemon->sm));
-    if (map && map->node_limit > daemon->most_nodes) {
-        daemon->most_nodes = map->node_limit;
-        heap_fit_subnet(daemon->most_nodes);
-    }
-    shared_unref(map);
-}
-
 static void follow_status(struct daemon *daemon)
 {
     const struct options *options = &daemon->start_policy->options;
@@ -88,7 +73,7 @@ static void follow_status(struct daemon *daemon)
     sm_read_status(daemon->sm, &status);
     if (!status.has_tried)
         return;
-    fit_heap(daemon, status.state);
+    heap_follow(daemon, status.state);
     int code = write_dumps(daemon, &error);
     if (!options->once) {
         if (code)

@@ -38,9 +38,8 @@ int chores_reload(void *context, struct error *error);
 
 /* Keeps as much freed memory as the largest subnet needs, until the real size is known. */
 void heap_start(void);
-void heap_fit_subnet(size_t nodes);
-/* Gives back the free pages that lie between blocks in use. */
-void heap_release(void);
+/* Keeps what this subnet needs, and gives free pages back when a master stands by. */
+void heap_follow(struct daemon *daemon, enum sm_state state);
 
 /*
  * For -B: forks, and returns in the child. The parent exits once the child has called

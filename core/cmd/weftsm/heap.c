@@ -19,12 +19,20 @@ void heap_start(void)
     mallopt(M_ARENA_MAX, ARENAS);
 }
 
-void heap_fit_subnet(size_t nodes)
+void heap_follow(struct daemon *daemon, enum sm_state state)
 {
-    keep((int)MIN(MAX(nodes * KEPT_PER_NODE, LEAST_KEPT), MOST_KEPT));
-}
+    if (state == SM_MASTER) {
+        daemon->was_master = true;
+    } else if (state == SM_STANDBY && daemon->was_master) {
+        /* A standby has no repairs to be ready for. */
+        malloc_trim(0);
+        daemon->was_master = false;
+    }
 
-void heap_release(void)
-{
-    malloc_trim(0);
+    const struct map *map = map_hold(sm_maps(daemon->sm));
+    if (map && map->node_limit > daemon->most_nodes) {
+        daemon->most_nodes = map->node_limit;
+        keep((int)MIN(MAX((size_t)map->node_limit * KEPT_PER_NODE, LEAST_KEPT), MOST_KEPT));
+    }
+    shared_unref(map);
 }
