@@ -6,8 +6,9 @@
 #include "core/ha/state_machine.h"
 #include "core/ha/successor.h"
 #include "core/sweep/ports/lids.h"
+#include "core/wire/field.h"
 
-enum { MAX_SEARCHES = 6, POLLS_BETWEEN_FAR_READS = 6 };
+enum { SEARCHES_AMONG_PEERS = 3, MAX_SEARCHES = 6, POLLS_BETWEEN_FAR_READS = 6 };
 
 #define FAST_POLL_INTERVAL (100 * MILLISECOND)
 
@@ -23,6 +24,12 @@ static struct port_ref master_location(const struct sm *sm)
     return node && sm->standby.master_switch_port <= node->port_count
                ? port_ref(node->id, sm->standby.master_switch_port)
                : port_ref(NO_NODE, 0);
+}
+
+/* The LID that the SM's own port has been given as its master's. */
+static uint16_t named_sm_lid(const struct sm *sm)
+{
+    return field_get(subnet_port(sm->subnet, sm->subnet->draft->local)->info, IB_PORT_SMLID_F);
 }
 
 static bool has_silent_link(const struct map *map)
@@ -72,6 +79,9 @@ static void note_master(struct sm *sm, const struct peer *master)
                     master->sm.priority);
     /* A new master may have last seen us before we were a standby. */
     standby->is_introduced &= standby->master == master->sm.port_guid;
+    if (standby->master != master->sm.port_guid)
+        standby->rivals_at = standby->rivals_interval = 0;
+    standby->known_sm_lid = map_port(map, ref)->lid;
     remember_as_master(sm, master->sm.port_guid);
     standby->silent_since = standby->searches = 0;
     snprintf(sm->master_reason, sizeof sm->master_reason, "%s",
@@ -115,6 +125,7 @@ static void begin(struct sm *sm)
     standby->poll_at = clock_now() + FAST_POLL_INTERVAL;
     standby->slow_poll_at = clock_now() + slow_interval(sm);
     standby->searches = 0;
+    standby->known_sm_lid = named_sm_lid(sm);
     draft_set_routes(sm->subnet->draft, NULL);
     successor_observe_lids(sm);
     subnet_publish(sm->subnet);
@@ -228,9 +239,27 @@ static void look_around(struct sm *sm)
         discovery_read(sm_discovery(sm), port, READ_PORTS, PRIORITY_REPAIR);
     else if (location.node)
         discovery_read_link(sm_discovery(sm), location, PRIORITY_REPAIR);
+    if (standby->searches >= SEARCHES_AMONG_PEERS)
+        read_end(sm, subnet->draft->local, true);
     VECTOR_FOR_EACH(peer, &sm->election.peers)
         peer->is_due = peer->sm.port_guid != standby->watched;
     standby->phase = STANDBY_LOOKING_AROUND;
+}
+
+/*
+ * Nothing tells a standby further back of an SM that starts later. If that one becomes master,
+ * the only sign is its LID on the standby's own port.
+ */
+static void seek_named_master(struct sm *sm)
+{
+    uint16_t lid = named_sm_lid(sm);
+    if (sm->standby.searches < SEARCHES_AMONG_PEERS || !lid || lid == sm->standby.known_sm_lid)
+        return;
+    struct port_ref ref = map_find_lid(sm->subnet->draft, lid);
+    if (ref.node)
+        discovery_read(sm_discovery(sm), ref, READ_PORTS, PRIORITY_REPAIR);
+    else
+        state_machine_handle(sm, SM_HEARD_OF_SM);
 }
 
 static void find_master(struct sm *sm)
@@ -244,14 +273,29 @@ static void find_master(struct sm *sm)
         standby->silent_since = clock_now();
     }
     end_poll(sm);
-    if (master)
+    if (master) {
         note_master(sm, master);
-    else if (ahead)
+    } else if (ahead) {
         standby->watched = ahead->sm.port_guid;
-    else if (standby_master_may_live(sm))
+        seek_named_master(sm);
+    } else if (standby_master_may_live(sm)) {
         standby->watched = standby->master;
-    else
+    } else {
         state_machine_handle(sm, SM_LOST_MASTER);
+    }
+}
+
+/* Often at first, since SMs tend to start together and are hidden from each other meanwhile. */
+static void ask_for_rivals(struct sm *sm, const struct peer *master)
+{
+    struct standby *standby = &sm->standby;
+    if (!standby->is_slow_poll &&
+        (clock_now() < standby->rivals_at || standby->rivals_interval >= slow_interval(sm)))
+        return;
+    standby->rivals_interval =
+        MIN(MAX(2 * standby->rivals_interval, FAST_POLL_INTERVAL), slow_interval(sm));
+    standby->rivals_at = clock_now() + standby->rivals_interval;
+    successor_ask_for_rivals(sm, master);
 }
 
 static void follow_master(struct sm *sm, const struct peer *master)
@@ -264,13 +308,13 @@ static void follow_master(struct sm *sm, const struct peer *master)
     if (sm->successor.phase == COPY_NONE && !is_next)
         replication_drop_copy(sm->replication);
     policy_watch_step(&sm->policy_watch, master->sm.port_guid, !is_next);
+    if (is_next)
+        ask_for_rivals(sm, master);
     if (!sm->standby.is_slow_poll)
         return;
     if (!election_outranks_us(&sm->election, master))
         election_send_trap(&sm->election, master);
-    if (is_next)
-        successor_ask_for_rivals(sm, master);
-    else
+    if (!is_next)
         sm->standby.ports_in_init = sm->standby.ports_stuck_in_init = 0;
     subnet_publish(sm->subnet);
 }
@@ -301,7 +345,7 @@ static bool heed_rumour(struct sm *sm)
     if (!guid || ref.node || guid == sm->standby.sought)
         return false;
     sm->standby.sought = guid;
-    return state_machine_handle(sm, SM_HEARD_OF_STANDBY);
+    return state_machine_handle(sm, SM_HEARD_OF_SM);
 }
 
 static bool has_answers(struct sm *sm, enum priority priority)

@@ -27,7 +27,7 @@ static const struct transition {
     {ROLE_DISCOVERING, SM_GOT_HANDOVER, ROLE_DISCOVERING, "a handover"},
 
     {ROLE_STANDBY, SM_LOST_MASTER, ROLE_DISCOVERING, "the loss of the master"},
-    {ROLE_STANDBY, SM_HEARD_OF_STANDBY, ROLE_STANDBY, "a better standby on a new host"},
+    {ROLE_STANDBY, SM_HEARD_OF_SM, ROLE_STANDBY, "another SM on a new host"},
     {ROLE_STANDBY, SM_PORT_DOWN, ROLE_DISCOVERING, "the return of the local port"},
     {ROLE_STANDBY, SM_UNSTUCK, ROLE_DISCOVERING, "a stall of the sweeper"},
     {ROLE_STANDBY, SM_GOT_HANDOVER, ROLE_MASTER, "a handover"},

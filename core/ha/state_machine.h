@@ -10,7 +10,7 @@ enum sm_event {
     SM_OUTRANKED,
     SM_GAVE_UP, /* a single run has found another SM */
     SM_LOST_MASTER,
-    SM_HEARD_OF_STANDBY, /* of a better one, on a host that is not in the map */
+    SM_HEARD_OF_SM, /* of a master or a better standby, on a host that is not in the map */
     SM_SENT_HANDOVER,
     SM_HANDOVER_TAKEN,
     SM_HANDOVER_REFUSED,

@@ -110,6 +110,47 @@ static void priorities_move_mastership_both_ways(void **state)
     assert_hosts_follow(1);
 }
 
+static void await_master_named(struct test_sm *standby, struct test_sm *master)
+{
+    AWAIT(testbed_status(standby).master_guid == master->transport->port_guid);
+    assert_string_equal(testbed_status(standby).concerns[0], "");
+}
+
+/* The last standby has read the fabric before the new master's SM started. */
+static void hand_over_behind_the_last_standby(bool is_on_new_host)
+{
+    if (is_on_new_host)
+        testbed_fault(bed, "cut \"%s\"", HOST(1));
+    struct test_sm *first = start_master(8, 5);
+    start_standby(6, 3);
+    struct test_sm *last = start_standby(3, 1);
+    await_master_named(last, first);
+    if (is_on_new_host)
+        testbed_fault(bed, "restore \"%s\"", HOST(1));
+    await_master_named(last, start_master(1, 9));
+}
+
+static void a_standby_further_back_finds_a_master_that_started_later(void **state)
+{
+    hand_over_behind_the_last_standby(false);
+}
+
+static void it_finds_one_on_a_new_host_too(void **state)
+{
+    hand_over_behind_the_last_standby(true);
+}
+
+static void sms_that_start_together_soon_agree_who_is_next(void **state)
+{
+    start_master(1, 9);
+    struct test_sm *last = start_standby(3, 1);
+    AWAIT(copied_at(last));
+    struct test_sm *next = start_standby(6, 5);
+    testbed_pass(2 * SECOND);
+    assert_true(copied_at(next));
+    assert_false(copied_at(last));
+}
+
 static void an_ordered_handover_lasts(void **state)
 {
     struct sm_order handover = {.kind = ORDER_HANDOVER};
@@ -420,6 +461,9 @@ static void run_random_events(uint64_t seed)
     pass_seconds(12);
     assert_int_equal(testbed_events(bed, "state", "MASTER"), changes);
     assert_hosts_follow(best->host);
+    for (struct place *place = places; place < places + PLACES; place++)
+        if (place->sm && place != best)
+            await_master_named(place->sm, best->sm);
 }
 
 /* WEFT_TEST_SEEDS=FIRST-LAST in the environment picks other runs. */
@@ -467,6 +511,9 @@ int main(int argc, char **argv)
         TEST(a_slow_sm_that_missed_our_start_is_not_raced),
         TEST(a_better_sm_is_handed_the_subnet_as_it_is),
         TEST(priorities_move_mastership_both_ways),
+        TEST(a_standby_further_back_finds_a_master_that_started_later),
+        TEST(it_finds_one_on_a_new_host_too),
+        TEST(sms_that_start_together_soon_agree_who_is_next),
         TEST(an_ordered_handover_lasts),
         TEST(a_handover_that_is_not_taken_leaves_the_master),
         TEST(a_standby_obeys_disable_standby_and_discover),

@@ -157,6 +157,39 @@ static void retries_and_unseen_changes_are_excused(void **state)
     rig_free(rig);
 }
 
+static void read_own_port_from_h1(struct rig *rig)
+{
+    struct umad_smp get = rig_directed(rig, H0, UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, 0);
+    struct sim_packet packet = {
+        .address.lid = PERMISSIVE_LID, .message = (uint8_t *)&get, .length = sizeof get};
+    unsigned before = rig->inboxes[H1].packets;
+    assert_int_equal(sim_send(rig->sim, rig->endports[H1], &packet), 0);
+    assert_int_equal(rig->inboxes[H1].packets, before + 1);
+}
+
+static void what_another_sm_has_read_is_not_held_against_the_sender(void **state)
+{
+    const struct mad_address directed = {.lid = PERMISSIVE_LID};
+    struct rig *rig = rig_new(SPEED_QDR, PLAIN);
+    rig_prepare(rig, H1, 0);
+    field_set(rig->data, IB_PORT_STATE_F, PORT_ARMED);
+    struct umad_smp arm = rig_directed(rig, H1, UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, 0);
+    assert_int_equal(rig_send(rig, directed, &arm), 0);
+    read_own_port_from_h1(rig);
+    assert_int_equal(rig_send(rig, directed, &arm), REFUSED);
+    assert_no_finding(rig);
+
+    rig_prepare(rig, H1, 0);
+    field_set(rig->data, IB_PORT_STATE_F, PORT_ACTIVE);
+    rig_command(rig, "flap h1");
+    read_own_port_from_h1(rig);
+    assert_int_equal(rig_set(rig, H1, UMAD_SM_ATTR_PORT_INFO, 0), REFUSED);
+    assert_no_finding(rig);
+    assert_int_equal(set_state(rig, H1, 0, PORT_ACTIVE), REFUSED);
+    assert_finding(rig, "refused-set");
+    rig_free(rig);
+}
+
 static void forwarding_loops(void **state)
 {
     struct rig *rig = rig_new_active(SPEED_EDR, PLAIN);
@@ -317,6 +350,7 @@ int main(void)
         cmocka_unit_test(harmful_sets_of_virtual_ports),
         cmocka_unit_test(harmful_tables),
         cmocka_unit_test(retries_and_unseen_changes_are_excused),
+        cmocka_unit_test(what_another_sm_has_read_is_not_held_against_the_sender),
         cmocka_unit_test(forwarding_loops),
         cmocka_unit_test(credit_loops),
         cmocka_unit_test(separate_lanes_break_a_credit_loop),
