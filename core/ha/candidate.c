@@ -57,13 +57,21 @@ static void stand_by(struct sm *sm, const struct peer *master)
 
 /*
  * Of two SMs that show themselves and then ask, at least one sees the other. A worse one that is
- * discovering may have passed our port before we started, so it gets a moment to decide.
+ * discovering may have passed our port before we started, so it gets a moment to decide. One that
+ * started after we passed its port, and found us hidden, has left its LID on our own port.
  */
 static bool has_confirmed_no_rivals(struct sm *sm)
 {
     struct candidate *candidate = &sm->candidate;
-    if (atomic_exchange(&sm->identity.is_hidden, false) && sm->election.peers.count) {
+    if (atomic_exchange(&sm->identity.is_hidden, false)) {
+        candidate->has_come_out = true;
+        candidate->named_lid = sm_named_lid(sm);
+        discovery_read(sm_discovery(sm), sm->subnet->draft->local, READ_PORTS, PRIORITY_REPAIR);
         election_mark_all_due(&sm->election);
+        return false;
+    }
+    if (candidate->has_come_out && candidate->named_lid != sm_named_lid(sm)) {
+        state_machine_handle(sm, SM_STALE_MAP);
         return false;
     }
     if (!candidate->undecided_until)

@@ -6,6 +6,7 @@
 #include "core/ha/port_orders.h"
 #include "core/ha/replication/replication.h"
 #include "core/sweep/sweeper.h"
+#include "core/wire/field.h"
 
 /* The SM's states. SMInfo shows the last as Standby, so that the successor never finds two masters.
  */
@@ -14,7 +15,8 @@ enum role { ROLE_NOT_ACTIVE, ROLE_DISCOVERING, ROLE_STANDBY, ROLE_MASTER, ROLE_H
 struct candidate {
     int64_t late_since;                    /* discovery has waited only for late devices; or 0 */
     int64_t undecided_until, ask_again_at; /* for other SMs that are discovering */
-    bool is_copying;
+    uint16_t named_lid;                    /* on its own port, when it came out of hiding */
+    bool has_come_out, is_copying;
 };
 
 struct master {
@@ -135,6 +137,12 @@ static inline const struct options *sm_options(const struct sm *sm)
 static inline struct discovery *sm_discovery(const struct sm *sm)
 {
     return sweeper_discovery(sm->sweeper);
+}
+
+/* The master's LID, as the SM's own port held it when it was last read. */
+static inline uint16_t sm_named_lid(const struct sm *sm)
+{
+    return field_get(subnet_port(sm->subnet, sm->subnet->draft->local)->info, IB_PORT_SMLID_F);
 }
 
 /* Asks for another turn of the sweeper thread, at the latest then. 0 is at once. */

@@ -6,7 +6,6 @@
 #include "core/ha/state_machine.h"
 #include "core/ha/successor.h"
 #include "core/sweep/ports/lids.h"
-#include "core/wire/field.h"
 
 enum { SEARCHES_AMONG_PEERS = 3, MAX_SEARCHES = 6, POLLS_BETWEEN_FAR_READS = 6 };
 
@@ -24,12 +23,6 @@ static struct port_ref master_location(const struct sm *sm)
     return node && sm->standby.master_switch_port <= node->port_count
                ? port_ref(node->id, sm->standby.master_switch_port)
                : port_ref(NO_NODE, 0);
-}
-
-/* The LID that the SM's own port has been given as its master's. */
-static uint16_t named_sm_lid(const struct sm *sm)
-{
-    return field_get(subnet_port(sm->subnet, sm->subnet->draft->local)->info, IB_PORT_SMLID_F);
 }
 
 static bool has_silent_link(const struct map *map)
@@ -125,7 +118,7 @@ static void begin(struct sm *sm)
     standby->poll_at = clock_now() + FAST_POLL_INTERVAL;
     standby->slow_poll_at = clock_now() + slow_interval(sm);
     standby->searches = 0;
-    standby->known_sm_lid = named_sm_lid(sm);
+    standby->known_sm_lid = sm_named_lid(sm);
     draft_set_routes(sm->subnet->draft, NULL);
     successor_observe_lids(sm);
     subnet_publish(sm->subnet);
@@ -252,13 +245,13 @@ static void look_around(struct sm *sm)
  */
 static void seek_named_master(struct sm *sm)
 {
-    uint16_t lid = named_sm_lid(sm);
-    if (sm->standby.searches < SEARCHES_AMONG_PEERS || !lid || lid == sm->standby.known_sm_lid)
+    uint16_t lid = sm_named_lid(sm);
+    if (sm->standby.searches < SEARCHES_AMONG_PEERS || !lid)
         return;
     struct port_ref ref = map_find_lid(sm->subnet->draft, lid);
     if (ref.node)
         discovery_read(sm_discovery(sm), ref, READ_PORTS, PRIORITY_REPAIR);
-    else
+    else if (lid != sm->standby.known_sm_lid)
         state_machine_handle(sm, SM_HEARD_OF_SM);
 }
 

@@ -466,6 +466,15 @@ static void run_random_events(uint64_t seed)
             await_master_named(place->sm, best->sm);
 }
 
+/* In these runs an SM starts, or starts again, just after another has read its port. */
+static void an_sm_that_was_missed_is_found(void **state)
+{
+    run_random_events(230);
+    stop(state);
+    start(state);
+    run_random_events(396);
+}
+
 /* WEFT_TEST_SEEDS=FIRST-LAST in the environment picks other runs. */
 static void one_master_remains_after_any_order_of_events(void **state)
 {
@@ -529,6 +538,7 @@ int main(int argc, char **argv)
         TEST(they_merge_when_only_the_worse_master_hears_of_it),
         TEST(a_master_that_was_awaited_may_die),
         TEST(one_master_remains_after_any_order_of_events),
+        TEST(an_sm_that_was_missed_is_found),
         TEST(a_hundred_standbys_cost_little),
     };
     if (argc > 1)
