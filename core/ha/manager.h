@@ -42,9 +42,9 @@ struct standby {
     bool is_slow_poll, is_reading_fabric;
     bool is_introduced; /* the master has been told of us */
     unsigned slow_polls;
-    unsigned searches;     /* polls in a row that found no master */
-    uint64_t sought;       /* the last better standby for whose sake the fabric was read again */
-    uint16_t known_sm_lid; /* the last master's, or the one named when the fabric was read */
+    unsigned searches;   /* polls in a row that found no master */
+    uint64_t sought;     /* the last better standby for whose sake the fabric was read again */
+    int64_t may_seek_at; /* an unknown master, by reading the fabric again */
     int64_t rivals_at, rivals_interval; /* for asking the master about better standbys */
     unsigned ports_in_init, ports_stuck_in_init;
 };

@@ -89,10 +89,12 @@ void master_await_handover_reply(struct sm *sm)
         return;
     if (successor && election->handover == SET_ACCEPTED) {
         successor->sm.state = SM_MASTER;
-    } else if (successor && !master->is_checking_handover) {
-        /* It may be only the reply that was lost. */
+    } else if (!master->is_checking_handover) {
+        /* It may be only the reply that was lost, or a third SM has found no master meanwhile. */
         election->handover = SET_FAILED;
-        successor->is_due = master->is_checking_handover = true;
+        election_mark_all_due(election);
+        master->is_checking_handover = true;
+        sm_turn_by(sm, 0);
         return;
     } else if (election_is_busy(election, false)) {
         return;

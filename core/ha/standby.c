@@ -16,6 +16,11 @@ static int64_t slow_interval(const struct sm *sm)
     return MAX(sm_options(sm)->sminfo_polling_timeout * MILLISECOND, FAST_POLL_INTERVAL);
 }
 
+static int64_t silence_patience(const struct sm *sm)
+{
+    return slow_interval(sm) * MAX(sm_options(sm)->polling_retry_number, 1);
+}
+
 /* The switch port that faced the master, if it is still in the map. */
 static struct port_ref master_location(const struct sm *sm)
 {
@@ -38,9 +43,8 @@ bool standby_master_may_live(const struct sm *sm)
 {
     const struct standby *standby = &sm->standby;
     const struct map *map = sm->subnet->draft;
-    int64_t patience = slow_interval(sm) * MAX(sm_options(sm)->polling_retry_number, 1);
     if (!standby->master ||
-        (standby->silent_since && clock_now() - standby->silent_since >= patience))
+        (standby->silent_since && clock_now() - standby->silent_since >= silence_patience(sm)))
         return false;
     if (map_find_port(map, standby->master).node) {
         const struct peer *peer = election_find(&sm->election, standby->master);
@@ -74,7 +78,6 @@ static void note_master(struct sm *sm, const struct peer *master)
     standby->is_introduced &= standby->master == master->sm.port_guid;
     if (standby->master != master->sm.port_guid)
         standby->rivals_at = standby->rivals_interval = 0;
-    standby->known_sm_lid = map_port(map, ref)->lid;
     remember_as_master(sm, master->sm.port_guid);
     standby->silent_since = standby->searches = 0;
     snprintf(sm->master_reason, sizeof sm->master_reason, "%s",
@@ -118,7 +121,6 @@ static void begin(struct sm *sm)
     standby->poll_at = clock_now() + FAST_POLL_INTERVAL;
     standby->slow_poll_at = clock_now() + slow_interval(sm);
     standby->searches = 0;
-    standby->known_sm_lid = sm_named_lid(sm);
     draft_set_routes(sm->subnet->draft, NULL);
     successor_observe_lids(sm);
     subnet_publish(sm->subnet);
@@ -240,19 +242,23 @@ static void look_around(struct sm *sm)
 }
 
 /*
- * Nothing tells a standby further back of an SM that starts later. If that one becomes master,
- * the only sign is its LID on the standby's own port.
+ * Nothing tells a standby further back of an SM that starts later, or that a merge brings. If its
+ * master is gone and no SM that it knows takes over, such an SM is master. The LID on its own port
+ * mostly leads there. Otherwise it must read the whole fabric.
  */
-static void seek_named_master(struct sm *sm)
+static void seek_unknown_master(struct sm *sm)
 {
-    uint16_t lid = sm_named_lid(sm);
-    if (sm->standby.searches < SEARCHES_AMONG_PEERS || !lid)
+    struct standby *standby = &sm->standby;
+    if (standby->searches < SEARCHES_AMONG_PEERS || standby_master_may_live(sm) ||
+        election_best(&sm->election, SM_DISCOVERING))
         return;
-    struct port_ref ref = map_find_lid(sm->subnet->draft, lid);
-    if (ref.node)
-        discovery_read(sm_discovery(sm), ref, READ_PORTS, PRIORITY_REPAIR);
-    else if (lid != sm->standby.known_sm_lid)
+    struct port_ref named = map_find_lid(sm->subnet->draft, sm_named_lid(sm));
+    if (named.node && standby->searches < MAX_SEARCHES) {
+        discovery_read(sm_discovery(sm), named, READ_PORTS, PRIORITY_REPAIR);
+    } else if (standby->searches == MAX_SEARCHES && clock_now() >= standby->may_seek_at) {
+        standby->may_seek_at = clock_now() + silence_patience(sm);
         state_machine_handle(sm, SM_HEARD_OF_SM);
+    }
 }
 
 static void find_master(struct sm *sm)
@@ -270,7 +276,7 @@ static void find_master(struct sm *sm)
         note_master(sm, master);
     } else if (ahead) {
         standby->watched = ahead->sm.port_guid;
-        seek_named_master(sm);
+        seek_unknown_master(sm);
     } else if (standby_master_may_live(sm)) {
         standby->watched = standby->master;
     } else {

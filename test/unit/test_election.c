@@ -466,13 +466,15 @@ static void run_random_events(uint64_t seed)
             await_master_named(place->sm, best->sm);
 }
 
-/* In these runs an SM starts, or starts again, just after another has read its port. */
+/* In these runs one SM becomes master where another has not looked, or has looked too early. */
 static void an_sm_that_was_missed_is_found(void **state)
 {
-    run_random_events(230);
-    stop(state);
-    start(state);
-    run_random_events(396);
+    static const unsigned seeds[] = {230, 396, 490, 647, 780};
+    for (size_t i = 0; i < ARRAY_SIZE(seeds); i++) {
+        run_random_events(seeds[i]);
+        stop(state);
+        start(state);
+    }
 }
 
 /* WEFT_TEST_SEEDS=FIRST-LAST in the environment picks other runs. */
