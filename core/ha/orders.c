@@ -83,6 +83,17 @@ static int await_routes(struct sm *sm, struct pending_order *pending)
     return await_parts(sm, pending, SWEEP_PORTS | SWEEP_TABLES);
 }
 
+/* Taking a link out of service must not wait for a settling that has nothing to do with it. */
+static int await_update(struct sm *sm, struct pending_order *pending)
+{
+    return await_parts(sm, pending, SWEEP_PORTS | SWEEP_UPDATE);
+}
+
+static int await_repair(struct sm *sm, struct pending_order *pending)
+{
+    return await_parts(sm, pending, SWEEP_WHOLE & ~SWEEP_BALANCE);
+}
+
 static int follow_jobs(struct sm *sm, struct pending_order *pending)
 {
     (void)pending;
@@ -274,11 +285,12 @@ static order_step *const steps[][MOST_STEPS + 1] = {
     [ORDER_SWEEP] = {read_all, ask_peers, await_peers, await_sweep},
     [ORDER_RELOAD] = {reload_priority, reload, await_peers, await_routes, check_rebalance},
     [ORDER_REBALANCE] = {need_master, rebalance, await_routes, check_rebalance},
-    [ORDER_DRAIN] = {follow_drains, await_routes},
-    [ORDER_UNDRAIN] = {follow_drains, await_routes, settle, await_routes},
+    [ORDER_DRAIN] = {follow_drains, await_update},
+    [ORDER_UNDRAIN] = {follow_drains, await_update},
+    [ORDER_SETTLE] = {settle, await_routes},
     [ORDER_STEER] = {follow_jobs, await_steering},
-    [ORDER_SET_PORT] = {follow_drains, await_routes, port_order_send, port_order_await_reply,
-                        await_sweep},
+    [ORDER_SET_PORT] = {follow_drains, await_update, port_order_send, port_order_await_reply,
+                        await_repair},
     [ORDER_PRIORITY] = {set_priority, await_peers, await_ports},
     [ORDER_HANDOVER] = {need_master, ask_peers, await_peers, need_master, hand_over,
                         await_handover},
@@ -348,6 +360,8 @@ static int carry_out_drain(struct sm *sm, const struct sm_order *order, struct e
     if (!code)
         code = carry_out(sm, order, error);
     pthread_mutex_unlock(&sm->drain_lock);
+    if (!code && order->kind == ORDER_UNDRAIN)
+        code = carry_out(sm, &(struct sm_order){.kind = ORDER_SETTLE}, error);
     return code;
 }
 

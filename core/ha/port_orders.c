@@ -114,7 +114,7 @@ void port_orders_enforce(struct sm *sm, enum permission permission)
         /* Routes leave a link between switches first. Of a new link, the far end must be known. */
         bool is_ready =
             map_is_switch(subnet->draft, port->peer.node)
-                ? sweeper_is_done(sm->sweeper, SWEEP_TABLES)
+                ? sweeper_is_done(sm->sweeper, SWEEP_UPDATE)
                 : port->peer.node || discovery_is_quiet(sm_discovery(sm), PRIORITY_BRING_UP);
         if (is_ready && sm_is_due(sm, orders->retry_at))
             port_settings_write_physical(subnet, &orders->standing_sets, ref, PHYSICAL_DISABLED);

@@ -70,6 +70,7 @@ enum sm_order_kind {
     ORDER_REBALANCE, /* move to the routes of a cold start */
     ORDER_DRAIN,     /* route around port `port` of node `guid`; port 0 is the whole switch */
     ORDER_UNDRAIN,
+    ORDER_SETTLE,   /* regain balance now; an undrain ends with this */
     ORDER_SET_PORT, /* do `action` to that port of a switch, once its standing order is stored */
     ORDER_STEER,    /* only waits for the routes of the stored jobs; see job_orders.h */
     ORDER_PRIORITY, /* take `priority` */

@@ -406,8 +406,9 @@ bool sweeper_is_done(struct sweeper *sweeper, unsigned parts)
            (!(parts & SWEEP_PORTS) ||
             (bring_up_is_done(term->bring_up) && virtual_ports_are_done(term->virtual_ports))) &&
            (!(parts & SWEEP_STEERING) || tables_are_steered(term->tables)) &&
-           (!(parts & SWEEP_TABLES) ||
-            (tables_are_done(term->tables) && clock_now() < holds_next_due(sweeper->holds)));
+           (!(parts & SWEEP_BALANCE) || tables_are_done(term->tables)) &&
+           (!(parts & SWEEP_UPDATE) ||
+            (tables_are_updated(term->tables) && clock_now() < holds_next_due(sweeper->holds)));
 }
 
 bool sweeper_is_auditing(const struct sweeper *sweeper)

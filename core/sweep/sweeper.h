@@ -77,9 +77,11 @@ void sweeper_note_cause(struct sweeper *sweeper, const char *cause);
 enum sweep_part {
     SWEEP_DISCOVERY = 1,
     SWEEP_PORTS = 2,
-    SWEEP_TABLES = 4,
-    SWEEP_WHOLE = 7,
-    SWEEP_STEERING = 8, /* for jobs; no sweep waits for it */
+    SWEEP_UPDATE = 4,  /* of the tables, to fit the map */
+    SWEEP_BALANCE = 8, /* settling that is due, and rebalancing */
+    SWEEP_TABLES = SWEEP_UPDATE | SWEEP_BALANCE,
+    SWEEP_WHOLE = SWEEP_DISCOVERY | SWEEP_PORTS | SWEEP_TABLES,
+    SWEEP_STEERING = 16, /* for jobs; no sweep waits for it */
 };
 
 /* Whether those parts have nothing left to do, retries of sick devices aside. */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "core/base/thread.h"
 #include "test/support/testbed.h"
 #include "test/support/unit.h"
 
@@ -269,6 +270,35 @@ static void test_drain_and_undrain(void **state)
     assert_int_equal(entries_through("leaf009", 6), before);
 }
 
+struct timed_order {
+    enum sm_order_kind kind;
+    const char *name;
+    unsigned port;
+    _Atomic int64_t done_at;
+};
+
+static void run_timed_order(void *context)
+{
+    struct timed_order *timed = context;
+    timed->done_at = order(timed->kind, timed->name, timed->port) ? -1 : clock_now();
+}
+
+static void test_a_drain_does_not_wait_for_settling(void **state)
+{
+    assert_int_equal(order(ORDER_DRAIN, "core001", 0), 0);
+    testbed_fault(bed, "service all 20ms");
+    struct timed_order undrain = {ORDER_UNDRAIN, "core001"}, drain = {ORDER_DRAIN, "leaf009", 6};
+    struct thread *first = thread_start("undrain", run_timed_order, &undrain);
+    testbed_quiesce();
+    struct thread *second = thread_start("drain", run_timed_order, &drain);
+    AWAIT(undrain.done_at && drain.done_at);
+    thread_join(first);
+    thread_join(second);
+    assert_in_range(drain.done_at, 1, undrain.done_at - 1);
+    assert_int_equal(entries_through("leaf009", 6), 0);
+    assert_int_not_equal(entries_through("spine1-001", 5), 0);
+}
+
 static void test_a_ring_is_drained_in_steps(void **state)
 {
     bed = testbed_new("torus:8,1,1,1", NULL);
@@ -339,6 +369,7 @@ int main(int argc, char **argv)
         ON_A_TREE(test_a_link_with_endless_errors_is_avoided_then_disabled),
         ON_A_TREE(test_a_new_name_is_read_and_made_safe),
         ON_A_TREE(test_drain_and_undrain),
+        ON_A_TREE(test_a_drain_does_not_wait_for_settling),
         cmocka_unit_test(test_a_ring_is_drained_in_steps),
         cmocka_unit_test(test_a_drained_switch_is_used_while_it_is_the_only_way),
         cmocka_unit_test(test_faults_in_mid_sweep),

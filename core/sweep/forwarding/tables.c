@@ -541,13 +541,23 @@ bool tables_are_current(const struct tables *tables)
     return tables->written_ticket && !tables->wants[GOAL_REPAIR] && tables->goal > GOAL_REPAIR;
 }
 
-bool tables_are_done(struct tables *tables)
+static bool have_served(struct tables *tables, enum goal last)
 {
-    for (enum goal goal = 0; goal < GOAL_STEER; goal++)
+    for (enum goal goal = 0; goal <= last; goal++)
         if (is_wanted_now(tables, goal) || tables->goal == goal)
             return false;
-    return clock_now() < tables->settle_at && !lft_reader_is_busy(tables->reader) &&
-           !lft_writer_awaits_slow_switch(tables->writer) && adaptive_is_done(tables->adaptive);
+    return !lft_reader_is_busy(tables->reader) && !lft_writer_awaits_slow_switch(tables->writer) &&
+           adaptive_is_done(tables->adaptive);
+}
+
+bool tables_are_updated(struct tables *tables)
+{
+    return have_served(tables, GOAL_CATCH_UP);
+}
+
+bool tables_are_done(struct tables *tables)
+{
+    return have_served(tables, GOAL_SETTLE) && clock_now() < tables->settle_at;
 }
 
 bool tables_are_steered(const struct tables *tables)

@@ -65,6 +65,8 @@ bool tables_allow_link(struct tables *tables, struct port_ref end);
 
 /* Whether the draft's routes fit the draft. */
 bool tables_are_current(const struct tables *tables);
+/* The switches hold routes that fit the draft, however well they are balanced. */
+bool tables_are_updated(struct tables *tables);
 /* Nothing is left to do but retries, steering, and settling that is not due yet. */
 bool tables_are_done(struct tables *tables);
 /* The routes have been steered for the jobs, as far as they can be. */
