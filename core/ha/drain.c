@@ -34,7 +34,8 @@ static void resume_routes(struct map *map)
     shared_unref(routes);
 }
 
-static int check_drain(const struct map *map, struct port_ref ref, bool force, struct error *error)
+static int check_drain(struct sm *sm, const struct map *map, struct port_ref ref, bool force,
+                       struct error *error)
 {
     struct name name = port_name(map, ref);
     if (ref.port && !map_port(map, ref)->peer.node)
@@ -43,15 +44,18 @@ static int check_drain(const struct map *map, struct port_ref ref, bool force, s
     if (!force)
         resume_routes(drained);
     draft_edit_port(drained, ref)->exclusion = EXCLUDED_DRAINED;
+    const struct foresight *foresight = NULL;
     struct error why_not;
     int code = 0;
     if (!can_spare(map, drained, ref))
         code = error_set(error, EBUSY, "cannot drain %s: it is the only way to some of the subnet",
                          name.text);
-    else if (!force && !routes_can_drain(&(struct reroute_request){.map = drained}, &why_not))
+    else if (!force &&
+             !routes_can_drain(&(struct reroute_request){.map = drained}, &foresight, &why_not))
         code = error_set(error, ENOTEMPTY, "cannot drain %s without --force: %s", name.text,
                          why_not.text);
     shared_unref(drained);
+    shared_unref(atomic_exchange(&sm->subnet->foresight, foresight));
     return code;
 }
 
@@ -92,7 +96,7 @@ static int store_order(struct sm *sm, const struct map *map, const struct sm_ord
     if (is_drained(sm, order))
         return 0;
     struct port_ref ref = port_ref(node->id, order->port);
-    int code = check_drain(map, ref, order->force, error);
+    int code = check_drain(sm, map, ref, order->force, error);
     if (!code)
         store_drain(sm, (struct drain){order->guid, order->port, node->description});
     return code;

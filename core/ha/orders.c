@@ -359,6 +359,7 @@ static int carry_out_drain(struct sm *sm, const struct sm_order *order, struct e
     int code = order->kind == ORDER_SET_PORT ? 0 : drain_store_order(sm, order, error);
     if (!code)
         code = carry_out(sm, order, error);
+    shared_unref(atomic_exchange(&sm->subnet->foresight, NULL));
     pthread_mutex_unlock(&sm->drain_lock);
     if (!code && order->kind == ORDER_UNDRAIN)
         code = carry_out(sm, &(struct sm_order){.kind = ORDER_SETTLE}, error);

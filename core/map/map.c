@@ -215,3 +215,18 @@ unsigned node_next_endport(const struct node *node, unsigned from)
             return from;
     return MAX_PORTS + 1;
 }
+
+static bool nodes_are_alike(const struct node *a, const struct node *b)
+{
+    return a == b || (a && b && shared_size(a) == shared_size(b) && !memcmp(a, b, shared_size(a)));
+}
+
+bool maps_are_alike(const struct map *a, const struct map *b)
+{
+    bool are_alike = port_ref_equal(a->local, b->local) && a->node_limit == b->node_limit &&
+                     a->lids == b->lids && a->top_lid == b->top_lid && a->policy == b->policy &&
+                     a->routes == b->routes;
+    for (uint32_t id = 0; are_alike && id < a->node_limit; id++)
+        are_alike = nodes_are_alike(a->nodes[id], b->nodes[id]);
+    return are_alike;
+}

@@ -186,6 +186,9 @@ static inline bool port_ref_equal(struct port_ref a, struct port_ref b)
     return a.node == b.node && a.port == b.port;
 }
 
+/* True only if both hold the same. Tables that are equal but not shared count as different. */
+bool maps_are_alike(const struct map *a, const struct map *b);
+
 /*
  * The endport that has a LID, anywhere in its LMC range or on one of its virtual ports. Its node is
  * NO_NODE if none does.

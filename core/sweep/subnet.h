@@ -47,6 +47,9 @@ struct subnet {
 
     const struct policy *policy;
     const struct jobs *jobs; /* shared, or NULL */
+    /* Shared, or NULL. The thread that checks a drain puts it here, and the next update takes it.
+     */
+    const struct foresight *_Atomic foresight;
     struct map *draft;
     const struct map *published;
     struct paths paths;

@@ -15,6 +15,7 @@
 #include "core/map/draft.h"
 #include "routing/fixed_switch.h"
 #include "routing/live/change.h"
+#include "routing/live/foresight.h"
 #include "routing/live/local.h"
 #include "routing/live/rehearsal.h"
 #include "routing/live/request.h"
@@ -194,6 +195,7 @@ const struct routes *drain_choose(const struct reroute_request *request,
     best.change.interrupted = rehearse(request, first, UINT64_MAX);
     try_variants(request, previous, 1, MIN(affordable_repairs(first), MOST_VARIANTS), &best);
     *change = best.change;
+    change->is_rehearsed = true;
     const struct routes *step = step_aside(request, previous, change);
     if (!step)
         return best.routes;
@@ -253,11 +255,12 @@ static bool keeps_every_host(const struct map *map, const struct routes *before,
 }
 
 static bool is_lossless(const struct reroute_request *request, const struct routes *routes,
-                        struct error *why_not)
+                        const struct change *change, struct error *why_not)
 {
     if (!keeps_every_host(request->map, request->map->routes, routes, why_not))
         return false;
-    uint64_t interrupted = rehearse(request, routes, UINT64_MAX);
+    uint64_t interrupted =
+        change->is_rehearsed ? change->interrupted : rehearse(request, routes, UINT64_MAX);
     if (interrupted)
         error_set(why_not, 0,
                   "every order of writes that was tried interrupts traffic between hosts, the best "
@@ -266,17 +269,22 @@ static bool is_lossless(const struct reroute_request *request, const struct rout
     return !interrupted;
 }
 
-bool routes_can_drain(const struct reroute_request *request, struct error *why_not)
+bool routes_can_drain(const struct reroute_request *request, const struct foresight **foresight,
+                      struct error *why_not)
 {
+    if (foresight)
+        *foresight = NULL;
     struct map *map = draft_from(request->map);
     struct change change = {.has_more = true};
     bool can = spares_fixed_switches(map, why_not);
-    while (can && change.has_more) {
+    for (bool is_first = true; can && change.has_more; is_first = false) {
         struct reroute_request step = {.map = map, .cancel = request->cancel};
         const struct routes *routes = routes_update(&step, &change, why_not);
-        can = routes && is_lossless(&step, routes, why_not);
+        can = routes && is_lossless(&step, routes, &change, why_not);
         routes = request_finish(request, routes, why_not);
         can &= routes != NULL;
+        if (can && is_first && foresight)
+            *foresight = foresight_new(map, routes, &change);
         struct map *later = rehearsal_map_holding(map, routes);
         shared_unref(map);
         shared_unref(routes);

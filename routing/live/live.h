@@ -17,6 +17,7 @@
 #include "core/base/warnings.h"
 #include "core/map/map.h"
 
+struct foresight;
 struct jobs;
 
 struct reroute_request {
@@ -26,6 +27,7 @@ struct reroute_request {
     bool force;                /* the administrator accepts interruptions */
     bool keeps_links;          /* nothing has failed, so no link is to be proposed for dropping */
     const struct jobs *jobs;   /* that are running; NULL for none */
+    const struct foresight *foresight; /* from routes_can_drain, or NULL */
 };
 
 enum change_scope {
@@ -46,6 +48,7 @@ struct change {
     /* Pairs of a switch with hosts and a host's LID that fixed tables leave without a route. */
     uint64_t unreachable;
     bool is_drain;      /* routes leave a link that still works */
+    bool is_rehearsed;  /* so that `interrupted` is known */
     bool should_settle; /* something arrived: call routes_settle after the hold-down */
     /* The routes are one step. Write them, then make the same call with them as map->routes. */
     bool has_more;
@@ -96,9 +99,13 @@ bool routes_need_steering(const struct routes *routes, const struct jobs *jobs);
 /* Whether the routes are of a kind that can be steered: safe on one VL. */
 bool routes_can_be_steered(const struct routes *routes);
 
-/* For a map with a new EXCLUDED_DRAINED: whether all the steps of routes_update will be lossless.
+/*
+ * For a map with a new EXCLUDED_DRAINED: whether all the steps of routes_update will be lossless.
+ * Unless `foresight` is NULL it gets a shared block, or NULL, which saves routes_update the work of
+ * the first step if the map is still the same.
  */
-bool routes_can_drain(const struct reroute_request *request, struct error *why_not);
+bool routes_can_drain(const struct reroute_request *request, const struct foresight **foresight,
+                      struct error *why_not);
 
 /*
  * After an adoption: true, with a sentence for the log, if a cold start would balance clearly

@@ -117,13 +117,42 @@ static bool add_onward_turns(struct transition *transition, uint32_t at, unsigne
     return true;
 }
 
-/* Likewise, the turns that they make at their own switch. */
+/* The entries of a block that leave by one channel. */
+struct exit {
+    uint32_t channel;
+    uint64_t entries;
+};
+
+static unsigned list_exits(const struct transition *transition, uint32_t at,
+                           const uint8_t *out_ports, uint64_t entries, struct exit *exits)
+{
+    unsigned count = 0;
+    while (entries) {
+        uint8_t port = out_ports[__builtin_ctzll(entries)];
+        exits[count] = (struct exit){transition_channel(transition, at, port),
+                                     entries & block_matches(out_ports, port)};
+        entries &= ~exits[count].entries;
+        count += exits[count].channel != NO_INDEX;
+    }
+    return count;
+}
+
+/*
+ * Likewise, the turns that they make at their own switch. A neighbour's table is seldom in the
+ * cache, so it is read only if a turn from it is missing.
+ */
 static bool add_local_turns(struct transition *transition, uint32_t at, unsigned block,
                             const uint8_t *out_ports, uint64_t entries)
 {
+    struct exit exits[LFT_BLOCK_SIZE];
+    unsigned exit_count = list_exits(transition, at, out_ports, entries, exits);
     FOR_EACH_OUTPUT(back, transition->graph, at) {
         uint32_t in = transition->graph->channels[back].reverse;
-        uint64_t fed = is_live(transition, in) ? entries & senders(transition, in, block) : 0;
+        uint64_t fed = 0;
+        for (unsigned i = 0; i < exit_count; i++)
+            if (!turns_has(transition->guard->turns, in, exits[i].channel))
+                fed |= exits[i].entries;
+        fed = fed && is_live(transition, in) ? fed & senders(transition, in, block) : 0;
         while (fed)
             if (!guard_add(transition->guard, in,
                            transition_channel(transition, at, out_ports[mask_pop(&fed)])))

@@ -5,6 +5,7 @@
 #include "routing/live/change.h"
 #include "routing/live/cold.h"
 #include "routing/live/drain.h"
+#include "routing/live/foresight.h"
 #include "routing/live/local.h"
 #include "routing/live/request.h"
 #include "routing/live/unblock.h"
@@ -72,6 +73,9 @@ const struct routes *routes_update(const struct reroute_request *request, struct
                                    struct error *error)
 {
     const struct routes *previous = request->map->routes;
+    const struct routes *foreseen = foresight_recall(request, change);
+    if (foreseen)
+        return foreseen;
     *change = (struct change){0};
     const struct routes *routes = !previous          ? recompute(request, NULL, change, error)
                                   : previous->upkeep ? repair(request, previous, change, error)

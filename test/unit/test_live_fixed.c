@@ -212,7 +212,7 @@ static void a_drain_that_a_fixed_switch_cannot_follow_is_refused(void **state)
     running_hold_out(running, link, EXCLUDED_DRAINED);
     running_discover(running);
     struct error why_not;
-    assert_false(routes_can_drain(&(struct reroute_request){.map = running->map}, &why_not));
+    assert_false(routes_can_drain(&(struct reroute_request){.map = running->map}, NULL, &why_not));
     assert_non_null(strstr(why_not.text, "cannot be written"));
     running_update(running);
     assert_int_equal(running->writes, 0);

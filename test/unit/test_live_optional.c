@@ -112,7 +112,8 @@ static void a_drain_is_allowed_just_if_it_turns_out_lossless(void **state)
             running_hold_out(running, running_any_link(running), EXCLUDED_DRAINED);
             running_discover(running);
             struct error why_not;
-            bool can = routes_can_drain(&(struct reroute_request){.map = running->map}, &why_not);
+            bool can =
+                routes_can_drain(&(struct reroute_request){.map = running->map}, NULL, &why_not);
             running_update(running);
             struct graph *graph = graph_build(running->map);
             assert_int_equal(can, !running->interrupted && graph->host_count == hosts);
@@ -126,6 +127,40 @@ static void a_drain_is_allowed_just_if_it_turns_out_lossless(void **state)
 }
 
 /* The routes between switches all pass through the first leaf, and so through its spines. */
+static const struct routes *update_with(const struct map *map, const struct foresight *foresight)
+{
+    struct change change;
+    struct error error;
+    return routes_update(&(struct reroute_request){.map = map, .foresight = foresight}, &change,
+                         &error);
+}
+
+static void what_the_check_of_a_drain_found_serves_only_the_same_map(void **state)
+{
+    struct running *running = start("fattree:8,3", 0, 1);
+    struct map *checked = draft_from(running->map), *same = draft_from(running->map);
+    struct port_ref link = running_any_link(running);
+    draft_edit_port(checked, link)->exclusion = EXCLUDED_DRAINED;
+    draft_edit_port(same, link)->exclusion = EXCLUDED_DRAINED;
+    struct map *other = draft_from(same);
+    draft_edit_node(other, link.node)->lft_is_fixed = true;
+
+    const struct foresight *foresight;
+    assert_true(routes_can_drain(&(struct reroute_request){.map = checked}, &foresight, NULL));
+    const struct routes *foreseen = update_with(checked, foresight),
+                        *reused = update_with(same, foresight), *fresh = update_with(same, NULL),
+                        *unlike = update_with(other, foresight);
+    assert_ptr_equal(reused, foreseen);
+    assert_ptr_not_equal(unlike, foreseen);
+    FOR_EACH_SWITCH(node, same)
+        assert_memory_equal(routes_lft(reused, node), routes_lft(fresh, node), same->top_lid + 1);
+
+    const void *blocks[] = {foreseen, reused, fresh, unlike, foresight, checked, same, other};
+    for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+        shared_unref(blocks[i]);
+    running_free(running);
+}
+
 static void a_spine_of_a_large_tree_can_be_drained(void **state)
 {
     struct fabric *fabric = load_fabric("fattree:36,3", 0, 0);
@@ -139,7 +174,7 @@ static void a_spine_of_a_large_tree_can_be_drained(void **state)
         if (strcmp(node->description, "spine1-001") == 0)
             draft_edit_port(later, port_ref(node->id, 0))->exclusion = EXCLUDED_DRAINED;
     struct error why_not;
-    if (!routes_can_drain(&(struct reroute_request){.map = later}, &why_not))
+    if (!routes_can_drain(&(struct reroute_request){.map = later}, NULL, &why_not))
         fail_msg("%s", why_not.text);
     shared_unref(later);
     shared_unref(routes);
@@ -193,7 +228,7 @@ static void a_cancelled_call_gives_no_routes(void **state)
         assert_null(calls[i](&request, &running->change, &error));
         assert_non_null(strstr(error.text, "cancelled"));
     }
-    assert_false(routes_can_drain(&request, NULL));
+    assert_false(routes_can_drain(&request, NULL, NULL));
     assert_false(routes_are_unbalanced(&request, NULL));
     running_free(running);
 }
@@ -262,6 +297,7 @@ int main(void)
         cmocka_unit_test(a_repair_overtakes_a_step_without_finishing_the_change),
         cmocka_unit_test(a_rebalance_that_would_interrupt_needs_force),
         cmocka_unit_test(a_drain_is_allowed_just_if_it_turns_out_lossless),
+        cmocka_unit_test(what_the_check_of_a_drain_found_serves_only_the_same_map),
         cmocka_unit_test(a_spine_of_a_large_tree_can_be_drained),
         cmocka_unit_test(blocks_that_end_a_break_come_first),
         cmocka_unit_test(a_cancelled_call_gives_no_routes),

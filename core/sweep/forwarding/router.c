@@ -47,6 +47,7 @@ static void free_job(struct routing_job *job)
     shared_unref(job->routes);
     shared_unref(job->request.map);
     shared_unref(job->request.jobs);
+    shared_unref(job->request.foresight);
     free(job);
 }
 

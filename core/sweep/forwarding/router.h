@@ -30,7 +30,7 @@ struct routing_job {
     struct error error; /* if there are no routes */
 };
 
-/* Takes over the references to the request's jobs and map, which must not change any more. */
+/* Takes over the request's references. Its map must not change any more. */
 struct routing_job *routing_job_start(enum routing_task task, struct reroute_request request,
                                       struct wakeup *wakeup);
 

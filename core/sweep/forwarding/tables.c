@@ -257,6 +257,7 @@ static void start_job(struct tables *tables, enum goal goal, const struct map *m
     struct reroute_request request = {
         .map = map,
         .jobs = shared_ref(tables->subnet->jobs),
+        .foresight = goal == GOAL_GROWTH ? atomic_exchange(&tables->subnet->foresight, NULL) : NULL,
         .force = goal == GOAL_REBALANCE && tables->forces_rebalance,
         .keeps_links = goal != GOAL_REPAIR && !tables->drops.due && tables->written_ticket,
     };
