@@ -207,74 +207,103 @@ struct trials {
     double *means; /* by permutation, so that the sum does not depend on the threads */
 };
 
-/* The channels of all the flows of one permutation, one flow after another. */
-struct paths {
-    VECTOR(uint32_t) channels;
-    uint32_t *flows; /* by channel */
+struct hop {
+    uint32_t source, channel;
 };
 
-/* Appends the channels of a route, or none and returns false if it does not deliver. */
-static bool trace(const struct trials *trials, const struct endport *source,
-                  const struct endport *target, struct paths *paths)
+/* One permutation. Each array is by the index of the source host. */
+struct trial {
+    const struct trials *trials;
+    uint32_t *targets; /* NO_INDEX once its route is seen not to deliver */
+    VECTOR(struct hop) hops;
+};
+
+enum { FLOWS_AT_ONCE = 64 };
+
+/*
+ * Appends the hops of the routes that deliver. Nearly every look at a table misses the cache, so
+ * the routes take each hop together, and wait for memory together.
+ */
+static void trace(struct trial *trial, uint32_t first, uint32_t end)
 {
+    const struct trials *trials = trial->trials;
     const struct graph *graph = trials->request->graph;
-    size_t start = paths->channels.count;
-    uint32_t at = source->home, channel;
-    if (at == NO_INDEX)
-        return true;
-    while ((channel = table_channel(&trials->tables[at], target->lid)) != NO_INDEX &&
-           paths->channels.count - start < graph->switch_count) {
-        VECTOR_PUSH(&paths->channels, channel);
-        at = graph->channels[channel].to;
+    struct traveller {
+        uint32_t source, at;
+        const struct endport *target;
+    } travellers[FLOWS_AT_ONCE];
+    unsigned count = 0;
+    for (uint32_t source = first; source < end; source++)
+        if (trials->hosts[source]->home != NO_INDEX)
+            travellers[count++] = (struct traveller){source, trials->hosts[source]->home,
+                                                     trials->hosts[trial->targets[source]]};
+    size_t kept = trial->hops.count;
+    for (uint32_t length = 0; count; length++) {
+        uint32_t channels[FLOWS_AT_ONCE];
+        for (unsigned i = 0; i < count; i++)
+            channels[i] =
+                table_channel(&trials->tables[travellers[i].at], travellers[i].target->lid);
+        unsigned going = 0;
+        for (unsigned i = 0; i < count; i++) {
+            struct traveller one = travellers[i];
+            if (channels[i] != NO_INDEX && length < graph->switch_count) {
+                VECTOR_PUSH(&trial->hops, (struct hop){one.source, channels[i]});
+                one.at = graph->channels[channels[i]].to;
+                travellers[going++] = one;
+            } else if (one.at != one.target->home ||
+                       trials->tables[one.at].lft[one.target->lid] != one.target->home_port) {
+                trial->targets[one.source] = NO_INDEX;
+            }
+        }
+        count = going;
     }
-    if (at != target->home || trials->tables[at].lft[target->lid] != target->home_port) {
-        paths->channels.count = start;
-        return false;
-    }
-    for (size_t i = start; i < paths->channels.count; i++)
-        paths->flows[paths->channels.items[i]]++;
-    return true;
+    for (size_t i = kept; i < trial->hops.count; i++)
+        if (trial->targets[trial->hops.items[i].source] != NO_INDEX)
+            trial->hops.items[kept++] = trial->hops.items[i];
+    trial->hops.count = kept;
 }
 
-static double share_of(const struct quality_request *request, const struct paths *paths,
-                       size_t start, size_t end, double host_mbps)
+static double sum_shares(const struct trial *trial)
 {
-    double share = 1;
-    for (size_t i = start; i < end; i++) {
-        uint32_t channel = paths->channels.items[i];
-        double rate = request->count_rates ? request->graph->channels[channel].mbps / host_mbps : 1;
-        share = MIN(share, rate / paths->flows[channel]);
+    const struct quality_request *request = trial->trials->request;
+    const struct endport **hosts = trial->trials->hosts;
+    uint32_t count = request->graph->host_count;
+    uint32_t *flows = NEW_ARRAY(uint32_t, request->graph->channel_count);
+    double *shares = NEW_ARRAY(double, count), *host_mbps = NEW_ARRAY(double, count), sum = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        shares[i] = trial->targets[i] != NO_INDEX;
+        host_mbps[i] = shares[i] ? MAX(MIN(hosts[i]->mbps, hosts[trial->targets[i]]->mbps), 1) : 1;
     }
-    return share;
+    VECTOR_FOR_EACH(hop, &trial->hops)
+        flows[hop->channel]++;
+    VECTOR_FOR_EACH(hop, &trial->hops) {
+        double mbps = request->graph->channels[hop->channel].mbps;
+        double rate = request->count_rates ? mbps / host_mbps[hop->source] : 1;
+        shares[hop->source] = MIN(shares[hop->source], rate / flows[hop->channel]);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        sum += shares[i];
+    free(flows);
+    free(shares);
+    free(host_mbps);
+    return sum;
 }
 
-static void run_trial(void *context, unsigned worker, uint32_t trial)
+static void run_trial(void *context, unsigned worker, uint32_t number)
 {
     (void)worker;
     const struct trials *trials = context;
     if (is_cancelled(trials->request))
         return;
-    const struct graph *graph = trials->request->graph;
-    uint32_t count = graph->host_count;
-    uint32_t *targets = NEW_ARRAY(uint32_t, count), *starts = NEW_ARRAY(uint32_t, count + 1);
-    struct paths paths = {.flows = NEW_ARRAY(uint32_t, graph->channel_count)};
-    uint64_t seed = hash64(trial + 1);
-    random_permutation(&seed, targets, count);
-    for (uint32_t i = 0; i < count; i++) {
-        if (!trace(trials, trials->hosts[i], trials->hosts[targets[i]], &paths))
-            targets[i] = NO_INDEX;
-        starts[i + 1] = paths.channels.count;
-    }
-    double sum = 0;
-    for (uint32_t i = 0; i < count; i++)
-        if (targets[i] != NO_INDEX)
-            sum += share_of(trials->request, &paths, starts[i], starts[i + 1],
-                            MAX(MIN(trials->hosts[i]->mbps, trials->hosts[targets[i]]->mbps), 1));
-    trials->means[trial] = count ? sum / count : 1;
-    VECTOR_FREE(&paths.channels);
-    free(paths.flows);
-    free(targets);
-    free(starts);
+    uint32_t count = trials->request->graph->host_count;
+    struct trial trial = {trials, .targets = NEW_ARRAY(uint32_t, count)};
+    uint64_t seed = hash64(number + 1);
+    random_permutation(&seed, trial.targets, count);
+    for (uint32_t first = 0; first < count; first += FLOWS_AT_ONCE)
+        trace(&trial, first, MIN(first + FLOWS_AT_ONCE, count));
+    trials->means[number] = count ? sum_shares(&trial) / count : 1;
+    VECTOR_FREE(&trial.hops);
+    free(trial.targets);
 }
 
 static double measure_bandwidth(const struct quality_request *request)
