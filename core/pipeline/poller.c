@@ -33,14 +33,20 @@ static struct transaction *next_to_send(struct poller *poller, int64_t now)
     return smp ? transaction_begin(poller, smp, now) : NULL;
 }
 
+/* The fence is asked each time, since the process may be paused between any two Sets. */
+static bool is_fenced(const struct poller *poller, bool is_set, uint16_t attribute)
+{
+    return is_set && attribute != UMAD_SM_ATTR_SM_INFO && poller->allows_sets &&
+           !poller->allows_sets(poller->fence_context);
+}
+
 static void fill_batch(struct poller *poller, struct batch *batch, struct job_list *ended)
 {
     int64_t now = clock_now();
-    bool allows_sets = !poller->allows_sets || poller->allows_sets(poller->fence_context);
     batch->count = 0;
     for (struct transaction *next;
          batch->count < SEND_BATCH && (next = next_to_send(poller, now));) {
-        if (next->is_set && !allows_sets && next->attribute != UMAD_SM_ATTR_SM_INFO) {
+        if (is_fenced(poller, next->is_set, next->attribute)) {
             transaction_end(poller, next, SMP_ABANDONED, ended);
             continue;
         }
@@ -49,12 +55,16 @@ static void fill_batch(struct poller *poller, struct batch *batch, struct job_li
     }
 }
 
-/* A send that fails is as good as lost, and the deadlines deal with it. */
-static void send_batch(struct transport *transport, const struct batch *batch)
+/* An SMP that is fenced by now, or whose send fails, is as good as lost: the deadlines deal with
+ * it. */
+static void send_batch(const struct poller *poller, const struct batch *batch)
 {
+    struct transport *transport = poller->transport;
     static const struct mad_address directed = {.lid = PERMISSIVE_LID};
     for (unsigned i = 0; i < batch->count; i++) {
         const struct umad_smp *wire = &batch->wire[i];
+        if (is_fenced(poller, wire->method == UMAD_METHOD_SET, be16toh(wire->attr_id)))
+            continue;
         LOG_AT(LEVEL_FRAMES, "", "SMP %s attribute 0x%04x modifier 0x%x, %u hops",
                wire->method == UMAD_METHOD_SET ? "Set" : "Get", be16toh(wire->attr_id),
                be32toh(wire->attr_mod), wire->hop_cnt);
@@ -73,7 +83,7 @@ bool poller_pump(struct poller *poller)
         fill_batch(poller, &batch, &ended);
         saturated = queues_have_ready(poller);
         pthread_mutex_unlock(&poller->lock);
-        send_batch(poller->transport, &batch);
+        send_batch(poller, &batch);
         pthread_mutex_unlock(&poller->send_lock);
     } while (batch.count == SEND_BATCH);
     dispatcher_submit(poller->dispatcher, &ended);
@@ -222,10 +232,10 @@ void poller_configure(struct poller *poller, const struct pipeline_settings *set
 
 void poller_set_fence(struct poller *poller, bool (*allows_sets)(void *context), void *context)
 {
-    pthread_mutex_lock(&poller->lock);
+    pthread_mutex_lock(&poller->send_lock);
     poller->allows_sets = allows_sets;
     poller->fence_context = context;
-    pthread_mutex_unlock(&poller->lock);
+    pthread_mutex_unlock(&poller->send_lock);
 }
 
 void poller_watch_late(struct poller *poller, void (*late)(void *context, const struct smp *smp),

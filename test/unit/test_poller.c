@@ -327,6 +327,31 @@ static void test_the_fence_stops_sets_alone(void **state)
     assert_true(outcomes[SMP_ABANDONED] == 30 && smps[0].attempts == 0);
 }
 
+static bool allow_two(void *context)
+{
+    return played_port_sent_count() < 2;
+}
+
+static void test_the_fence_closes_between_any_two_sets(void **state)
+{
+    poller_set_fence(pipeline->poller, allow_two, NULL);
+    start(16, 4);
+    struct job_list list = STAILQ_HEAD_INITIALIZER(list);
+    for (unsigned device = 1; device <= 4; device++) {
+        struct smp *smp = &smps[smp_count++];
+        *smp = (struct smp){.is_set = true, .attribute = UMAD_SM_ATTR_PORT_INFO};
+        smp->job = (struct job){.run = end_smp, .source = device, .lane = LANE_REPLIES};
+        STAILQ_INSERT_TAIL(&list, &smp->job, link);
+    }
+    poller_submit(pipeline->poller, &list);
+    assert_int_equal(stats().in_flight, 4);
+    played_port_answer(0);
+    played_port_answer(1);
+    testbed_pass(2 * SECOND);
+    assert_int_equal(sent_count(), 2);
+    assert_int_equal(outcomes[SMP_ABANDONED], 2);
+}
+
 int main(void)
 {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -344,6 +369,7 @@ int main(void)
         TEST(test_a_slow_device_is_late_every_time_but_soon_not_asked_twice),
         TEST(test_what_cannot_be_delivered_times_out_at_once),
         TEST(test_the_fence_stops_sets_alone),
+        TEST(test_the_fence_closes_between_any_two_sets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,6 +56,8 @@ struct poller {
     struct thread *thread;
     struct wakeup wakeup;
     pthread_mutex_t send_lock; /* keeps batches in order; taken before `lock` */
+    bool (*allows_sets)(void *context);
+    void *fence_context;
 
     pthread_mutex_t lock;
     bool stopping;
@@ -63,8 +65,6 @@ struct poller {
     int64_t timeout, long_timeout;
     unsigned retries;
     struct smp_stats stats;
-    bool (*allows_sets)(void *context);
-    void *fence_context;
     void (*late)(void *context, const struct smp *smp);
     void *late_context;
 
