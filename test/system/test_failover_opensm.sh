@@ -18,6 +18,8 @@ registries() {
 # register_with NAME: has a host register one of everything with that master.
 register_with() {
     wait_for_line "$1.log" 'SUBNET UP'
+    # If a device was late, Weft has yet to settle, and those moves are not the heir's.
+    [ ! -S "$1.sock" ] || weftctl --control "$1.sock" rebalance >/dev/null
     sa_client register
     registries >registered.txt
     assert_contains registered.txt 'mlid.*0x[cC]001'

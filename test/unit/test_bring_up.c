@@ -303,6 +303,18 @@ static void test_a_stop_is_prompt_in_any_phase(void **state)
     }
 }
 
+static void test_a_single_run_balances_what_arrived_late(void **state)
+{
+    struct testbed *bed = testbed_new("fattree:4,2", NULL);
+    testbed_fault(bed, "service \"node00003 HCA-1\" 120ms");
+    testbed_fault(bed, "service \"node00006 HCA-1\" 120ms");
+    struct test_sm *sm = testbed_start_sm(bed, NULL, "-o", NULL);
+    testbed_await_up(bed, sm);
+    testbed_stop_sm(bed, sm);
+    assert_int_equal(testbed_events(bed, "routing", "rebalancing takes"), 1);
+    testbed_free(bed);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -319,6 +331,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_the_subnet_ends_at_63_hops),
         cmocka_unit_test(test_loss_delay_and_duplicates),
         cmocka_unit_test(test_a_stop_is_prompt_in_any_phase),
+        cmocka_unit_test(test_a_single_run_balances_what_arrived_late),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

@@ -155,8 +155,65 @@ static void test_random_faults(void **state)
         run_fabric(from_environment("SEED", 1) + i);
 }
 
-int main(void)
+static void fault_random_cable(struct testbed *bed, uint64_t random, const char *verb)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_random_faults)};
+    for (;;) {
+        uint32_t index = random_below(&random, sim_node_count(bed->sim));
+        const struct fabric_node *node = sim_node(bed->sim, index);
+        unsigned number = 1 + random_below(&random, node->port_count);
+        struct sim_port *peer = sim_port_status(bed->sim, sim_port(bed->sim, index, number)).peer;
+        if (node->type == NODE_SWITCH && peer &&
+            sim_node(bed->sim, sim_port_status(bed->sim, peer).node)->type == NODE_SWITCH) {
+            testbed_fault(bed, "%s \"%s\"[%u]", verb, node->name, number);
+            return;
+        }
+    }
+}
+
+/* Not every cable returns, so that settling has more to do than to undo the repairs. */
+static void stall_as_settling_begins(uint64_t seed)
+{
+    enum { CUTS = 4 };
+    struct simulation_settings settings = {
+        .sim = {.seed = seed, .check_links = true, .count_outages = true}, .start_hosts = true};
+    struct testbed *bed = testbed_new("torus:3,3,2,1", &settings);
+    struct test_sm *sm = testbed_start_sm(bed, NULL, "--link_hold_down", "300", NULL);
+    testbed_await_up(bed, sm);
+    for (unsigned cut = 0; cut < CUTS; cut++) {
+        fault_random_cable(bed, seed * CUTS + cut, "cut");
+        testbed_await_up(bed, sm);
+    }
+    testbed_pass(SECOND);
+    for (unsigned cut = 1; cut < CUTS; cut++)
+        fault_random_cable(bed, seed * CUTS + cut, "restore");
+    testbed_pass(TESTBED_STEP);
+
+    int64_t outage = sim_counters(bed->sim).outage_time;
+    unsigned evictions = testbed_events(bed, "routing", "moved too");
+    testbed_fault(bed, "service all 20ms");
+    testbed_fault(bed, "stall all 3s");
+    testbed_pass(4 * SECOND);
+    assert_true(testbed_events(bed, "sick-agent", "") > 0);
+    testbed_await_up(bed, sm);
+    await_multicast(bed, sm);
+    assert_int_equal(testbed_events(bed, "routing", "moved too"), evictions);
+    assert_int_equal(sim_counters(bed->sim).outage_time, outage);
+    testbed_free(bed);
+}
+
+static void test_settling_that_never_began_is_not_forced_through(void **state)
+{
+    stall_as_settling_begins(4);
+    stall_as_settling_begins(6);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_random_faults),
+        cmocka_unit_test(test_settling_that_never_began_is_not_forced_through),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,7 +54,8 @@ struct lft_writer {
     uint16_t top_lid;
     struct plan_terms terms;
     enum phase phase;
-    bool has_sent_all; /* of the phase */
+    bool has_sent_all;     /* of the phase */
+    bool has_moved_routes; /* a switch has acknowledged a block of a stage */
     size_t next_rewrite;
     VECTOR(struct write) resends;
     int64_t stalled_at; /* or 0 */
@@ -210,6 +211,7 @@ static void query_done(void *context, const struct query *set)
             lft_record_store(&notes->record, NULL, draft_edit_node(draft, id));
         if (!notes->has_failed && (!is_of_plan || writer->phase == PHASE_STAGE))
             notes->failures = 0;
+        writer->has_moved_routes |= is_of_plan && writer->phase == PHASE_STAGE;
         if (is_of_plan && writer->phase == PHASE_REWRITES && !--notes->unrewritten)
             notes->owes_rewrite = false;
     }
@@ -340,13 +342,12 @@ void lft_writer_start(struct lft_writer *writer, struct plan *plan, const struct
     writer->client.priority = terms.priority;
     writer->phase = terms.rewrites ? PHASE_REWRITES : PHASE_TAILS;
     writer->next_rewrite = 0;
-    writer->has_sent_all = false;
+    writer->has_sent_all = writer->has_moved_routes = false;
     writer->stalled_at = 0;
 }
 
 static void end_plan(struct lft_writer *writer)
 {
-    draft_set_routes(writer->subnet->draft, writer->routes);
     shared_unref(writer->routes);
     writer->routes = NULL;
     writer->client.priority = PRIORITY_BRING_UP;
@@ -368,6 +369,9 @@ void lft_writer_drop_plan(struct lft_writer *writer)
             lft_record_store(&notes_of(writer, id)->record,
                              routes_lft(writer->routes, map_node(draft, id)),
                              draft_edit_node(draft, id));
+    /* Fitting the new routes around switches that hold the old ones could cost working routes. */
+    if (writer->has_moved_routes || !writer->terms.is_optional)
+        draft_set_routes(draft, writer->routes);
     end_plan(writer);
 }
 
@@ -395,6 +399,7 @@ static void complete_plan(struct lft_writer *writer)
     mft_blocks_follow_routes(writer->mft_blocks, writer->routes);
     plan_free(writer->plan);
     writer->plan = NULL;
+    draft_set_routes(subnet->draft, writer->routes);
     end_plan(writer);
 }
 

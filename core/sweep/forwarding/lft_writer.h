@@ -22,9 +22,13 @@ struct plan_terms {
     enum priority priority;
     int64_t patience; /* with switches that are late, once all the others are done */
     bool rewrites;    /* it begins with the rewrites that are owed */
+    bool is_optional; /* the routes from before it still serve */
 };
 
-/* Takes over the plan. The routes become the draft's when it is complete, or dropped. */
+/*
+ * Takes over the plan. The routes become the draft's when it is complete or dropped, unless it is
+ * optional and was dropped before it moved a route.
+ */
 void lft_writer_start(struct lft_writer *writer, struct plan *plan, const struct routes *routes,
                       uint16_t top_lid, struct plan_terms terms);
 /* Does nothing if no plan is running. */

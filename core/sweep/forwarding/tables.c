@@ -35,9 +35,9 @@ static const struct plan_terms terms[GOAL_NONE] = {
     [GOAL_REPAIR] = {PRIORITY_REPAIR, 50 * MILLISECOND},
     [GOAL_GROWTH] = {PRIORITY_BRING_UP, 2 * SECOND},
     [GOAL_CATCH_UP] = {PRIORITY_BRING_UP, NEVER, .rewrites = true},
-    [GOAL_REBALANCE] = {PRIORITY_BACKGROUND, NEVER},
-    [GOAL_SETTLE] = {PRIORITY_BACKGROUND, NEVER},
-    [GOAL_STEER] = {PRIORITY_BACKGROUND, NEVER},
+    [GOAL_REBALANCE] = {PRIORITY_BACKGROUND, NEVER, .is_optional = true},
+    [GOAL_SETTLE] = {PRIORITY_BACKGROUND, NEVER, .is_optional = true},
+    [GOAL_STEER] = {PRIORITY_BACKGROUND, NEVER, .is_optional = true},
 };
 
 struct tables {
@@ -356,6 +356,12 @@ static bool trees_differ(const struct routes *before, const struct routes *after
     return false;
 }
 
+/* A single run does not outlast the hold-down, and would leave late arrivals badly balanced. */
+static int64_t settling_delay(const struct options *options)
+{
+    return options->once && !options->dry_run ? 0 : options->link_hold_down * MILLISECOND;
+}
+
 static void take_routes(struct tables *tables)
 {
     struct routing_job *job = tables->job;
@@ -366,7 +372,7 @@ static void take_routes(struct tables *tables)
         if (job->change.reason[0])
             journal_add(LEVEL_INFO, "routing", 0, 0, "%s", job->change.reason);
         if (job->change.should_settle)
-            tables_settle(tables, subnet_options(tables->subnet)->link_hold_down * MILLISECOND);
+            tables_settle(tables, settling_delay(subnet_options(tables->subnet)));
         tables->changes_tree |=
             tables->goal <= GOAL_CATCH_UP || trees_differ(job->request.map->routes, job->routes);
         const struct routes *before = job->request.map->routes;
