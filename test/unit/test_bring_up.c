@@ -306,8 +306,10 @@ static void test_a_stop_is_prompt_in_any_phase(void **state)
 static void test_a_single_run_balances_what_arrived_late(void **state)
 {
     struct testbed *bed = testbed_new("fattree:4,2", NULL);
-    testbed_fault(bed, "service \"node00003 HCA-1\" 120ms");
-    testbed_fault(bed, "service \"node00006 HCA-1\" 120ms");
+    for (unsigned host = 3; host <= 6; host += 3) {
+        testbed_fault(bed, "quirk \"node%05u HCA-1\" ignores-sets", host);
+        testbed_fault(bed, "after 500ms quirk \"node%05u HCA-1\" ignores-sets off", host);
+    }
     struct test_sm *sm = testbed_start_sm(bed, NULL, "-o", NULL);
     testbed_await_up(bed, sm);
     testbed_stop_sm(bed, sm);
