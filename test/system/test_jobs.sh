@@ -32,6 +32,8 @@ export WEFT_CONTROL=a.sock
 start_sm a 01 -p 9
 master=$PID
 await true .subnet_up status
+# If a device was late, the SM has yet to settle.
+weftctl rebalance >/dev/null
 plain=$(tables)
 
 # Every flow of these leaves its leaf, and together they need most of the links.

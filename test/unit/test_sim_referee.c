@@ -128,14 +128,22 @@ static void harmful_tables(void **state)
     rig_free(rig);
 }
 
-static void retries_and_unseen_changes_are_excused(void **state)
+static const struct mad_address directed = {.lid = PERMISSIVE_LID};
+
+/* Returns the Set, to be sent again. */
+static struct umad_smp arm_h1(struct rig *rig)
 {
-    const struct mad_address directed = {.lid = PERMISSIVE_LID};
-    struct rig *rig = rig_new(SPEED_QDR, PLAIN);
     rig_prepare(rig, H1, 0);
     field_set(rig->data, IB_PORT_STATE_F, PORT_ARMED);
     struct umad_smp arm = rig_directed(rig, H1, UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, 0);
     assert_int_equal(rig_send(rig, directed, &arm), 0);
+    return arm;
+}
+
+static void retries_and_unseen_changes_are_excused(void **state)
+{
+    struct rig *rig = rig_new(SPEED_QDR, PLAIN);
+    struct umad_smp arm = arm_h1(rig);
     assert_int_equal(rig_send(rig, directed, &arm), REFUSED);
     assert_no_finding(rig);
     assert_int_equal(set_state(rig, H1, 0, PORT_ARMED), REFUSED);
@@ -169,12 +177,8 @@ static void read_own_port_from_h1(struct rig *rig)
 
 static void what_another_sm_has_read_is_not_held_against_the_sender(void **state)
 {
-    const struct mad_address directed = {.lid = PERMISSIVE_LID};
     struct rig *rig = rig_new(SPEED_QDR, PLAIN);
-    rig_prepare(rig, H1, 0);
-    field_set(rig->data, IB_PORT_STATE_F, PORT_ARMED);
-    struct umad_smp arm = rig_directed(rig, H1, UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, 0);
-    assert_int_equal(rig_send(rig, directed, &arm), 0);
+    struct umad_smp arm = arm_h1(rig);
     read_own_port_from_h1(rig);
     assert_int_equal(rig_send(rig, directed, &arm), REFUSED);
     assert_no_finding(rig);
