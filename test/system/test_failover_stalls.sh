@@ -27,7 +27,7 @@ paused_master() {
     kill -CONT "${RUNNING[first]}"
     wait_for_line first.log 'SUBNET UP' 2
     assert_contains first.log 'was paused for'
-    tail -n "+$((lines_before + 1))" first.log | sed '/Entering STANDBY/q' >resumed.txt
+    tail -n "+$((lines_before + 1))" first.log | sed -n '0,/Entering STANDBY/p' >resumed.txt
     assert_contains resumed.txt 'Entering STANDBY'
     assert_lacks resumed.txt 'SMP Set'
     await_state second STANDBY
@@ -46,7 +46,7 @@ paused_while_writing() {
     resumed_at=$(date '+%F %T.%6N')
     kill -CONT "${RUNNING[sm]}"
     wait_for_line sm.log 'Entering MASTER' 2
-    awk -v from="$resumed_at" '$1 " " $2 >= from' sm.log | sed '/Entering MASTER/q' >resumed.txt
+    awk -v from="$resumed_at" '$1 " " $2 >= from' sm.log | sed -n '0,/Entering MASTER/p' >resumed.txt
     assert_contains resumed.txt 'was paused for'
     assert_lacks resumed.txt 'SMP Set'
     weftsim wait up

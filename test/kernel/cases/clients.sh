@@ -29,7 +29,7 @@ weftsim fault revive "$(node_name 8)"
 wait_for_line srp.log 'Got CQE' $((before + 1))
 
 is_report_answered() {
-    tshark -r mads.pcap -Y 'infiniband.mad.method == 0x86' 2>/dev/null | grep -q .
+    tshark -r mads.pcap -Y 'infiniband.mad.method == 0x86' 2>/dev/null | grep . >/dev/null
 }
 [ "$SM" != weftsm ] || wait_until is_report_answered || fail "no ReportResp came" srp.log
 
