@@ -60,7 +60,7 @@ static bool take_table(struct repair *repair, uint32_t at)
     bool differs = false;
     own->is_fixed = repair->graph->switches[at].is_fixed;
     if (own->is_fixed) {
-        own->lft = held_table(repair, at);
+        repair->tables[at].lft = own->lft = held_table(repair, at);
         other = unconfirmed_table(repair, repair->graph->switches[at].node, own->lft);
         differs = make_holes_of_differences(repair, at, own->lft, lft);
         shared_unref(lft);
@@ -69,7 +69,6 @@ static bool take_table(struct repair *repair, uint32_t at)
         differs |= other != own->unconfirmed_lft;
     shared_unref(own->unconfirmed_lft);
     repair->tables[at].unconfirmed_lft = own->unconfirmed_lft = other;
-    repair->tables[at].lft = own->lft;
     return differs;
 }
 

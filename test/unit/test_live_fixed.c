@@ -56,6 +56,26 @@ static void fixing_and_freeing_a_switch_writes_nothing(void **state)
     running_free(running);
 }
 
+/* Every table is copied to make it longer, and the fixed switch's copy is then replaced. */
+static void a_fixed_switch_may_have_an_unconfirmed_block_past_the_others(void **state)
+{
+    struct running *running = start("fattree:4,2", 1);
+    struct map *map = draft_from(running->map);
+    struct node *node = draft_edit_node(map, running_any_switch(running));
+    size_t size = shared_size(node->lft);
+    node->lft_is_fixed = true;
+    node->unconfirmed_lft = shared_edit(shared_ref(node->lft), size + LFT_BLOCK_SIZE, NO_ROUTE);
+    node->unconfirmed_lft[size] = 1;
+    struct change change;
+    const struct routes *routes =
+        routes_update(&(struct reroute_request){.map = map}, &change, NULL);
+    assert_memory_equal(routes_lft(routes, node), node->lft, size);
+    assert_int_equal(change.unreachable, 0);
+    shared_unref(routes);
+    shared_unref(map);
+    running_free(running);
+}
+
 static void on_a_fat_tree_a_cut_costs_only_the_hosts_of_the_fixed_switch(void **state)
 {
     struct running *running = start("fattree:4,3", 2);
@@ -302,6 +322,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fixing_and_freeing_a_switch_writes_nothing),
+        cmocka_unit_test(a_fixed_switch_may_have_an_unconfirmed_block_past_the_others),
         cmocka_unit_test(on_a_fat_tree_a_cut_costs_only_the_hosts_of_the_fixed_switch),
         cmocka_unit_test(a_new_host_is_reached_around_a_fixed_spine),
         cmocka_unit_test(a_new_link_to_a_fixed_switch_is_not_used),
