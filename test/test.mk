@@ -4,6 +4,10 @@
 
 TEST_SUPPORT := $(BUILD)/libtest.a
 UNIT_TESTS := $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/test_*.c))
+# These start no thread, and ThreadSanitizer takes minutes over them.
+ifeq ($(SANITIZE),thread)
+UNIT_TESTS := $(filter-out $(addprefix %/test_,live live_faults live_fixed),$(UNIT_TESTS))
+endif
 SYSTEM_TESTS := $(wildcard test/system/test_*.sh)
 TEST_TOOLS := $(patsubst test/tools/%.c,$(BUILD)/tools/%,$(wildcard test/tools/*.c))
 TEST_PRELOADS := $(patsubst test/%.c,$(BUILD)/%.so,$(wildcard test/preload/*.c))
