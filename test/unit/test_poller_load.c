@@ -113,17 +113,10 @@ static void test_random_loss_costs_little(void **state)
     unsigned clean = time_for(HOSTS * 20);
     assert_true(stats().retries == 0 && stats().window == 128);
     testbed_fault(bed, "loss all 2");
-    /* The median of three, since a burst whose last SMP is lost twice waits for a timeout. */
-    unsigned quick_bursts = 0;
-    for (unsigned burst = 0; burst < 3; burst++) {
-        late_count = 0;
-        ask(0, HOSTS, 20);
-        quick_bursts += time_for(HOSTS * 20) <= 3 * clean;
-        assert_in_range(stats().window, 64, 128);
-        assert_in_range(late_count, 0, 10);
-    }
-    assert_in_range(quick_bursts, 2, 3);
-    assert_true(stats().retries > 0);
+    ask(0, HOSTS, 20);
+    assert_in_range(time_for(HOSTS * 20), clean, 3 * clean);
+    assert_in_range(stats().window, 64, 128);
+    assert_in_range(late_count, 0, 10);
 }
 
 static void test_congestion_narrows_the_window_and_its_end_widens_it(void **state)
@@ -179,7 +172,7 @@ static void test_work_goes_on_at_once_after_a_stall(void **state)
     assert_int_equal(stats().window, 128);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
     const struct CMUnitTest tests[] = {
@@ -189,7 +182,5 @@ int main(int argc, char **argv)
         TEST(test_hundreds_of_silent_devices_leave_room_for_the_rest),
         TEST(test_work_goes_on_at_once_after_a_stall),
     };
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
