@@ -34,8 +34,7 @@ static void look_at_own_port(struct sm *sm)
     const struct port *own = subnet_port(sm->subnet, sm->subnet->draft->local);
     if (!sm->has_seen_own_port && !sm_options(sm)->once)
         sm->identity.is_hidden =
-            own->state == PORT_ACTIVE &&
-            field_get(own->info, IB_PORT_SMLID_F) != field_get(own->info, IB_PORT_LID_F);
+            own->state == PORT_ACTIVE && sm_named_lid(sm) != field_get(own->info, IB_PORT_LID_F);
     sm->has_seen_own_port = true;
 }
 

@@ -33,20 +33,24 @@ static struct transaction *next_to_send(struct poller *poller, int64_t now)
     return smp ? transaction_begin(poller, smp, now) : NULL;
 }
 
-/* The fence is asked each time, since the process may be paused between any two Sets. */
-static bool is_fenced(const struct poller *poller, bool is_set, uint16_t attribute)
+static bool needs_fence(bool is_set, uint16_t attribute)
 {
-    return is_set && attribute != UMAD_SM_ATTR_SM_INFO && poller->allows_sets &&
-           !poller->allows_sets(poller->fence_context);
+    return is_set && attribute != UMAD_SM_ATTR_SM_INFO;
+}
+
+static bool is_fence_closed(const struct poller *poller)
+{
+    return poller->allows_sets && !poller->allows_sets(poller->fence_context);
 }
 
 static void fill_batch(struct poller *poller, struct batch *batch, struct job_list *ended)
 {
     int64_t now = clock_now();
+    bool is_closed = is_fence_closed(poller);
     batch->count = 0;
     for (struct transaction *next;
          batch->count < SEND_BATCH && (next = next_to_send(poller, now));) {
-        if (is_fenced(poller, next->is_set, next->attribute)) {
+        if (is_closed && needs_fence(next->is_set, next->attribute)) {
             transaction_end(poller, next, SMP_ABANDONED, ended);
             continue;
         }
@@ -63,7 +67,9 @@ static void send_batch(const struct poller *poller, const struct batch *batch)
     static const struct mad_address directed = {.lid = PERMISSIVE_LID};
     for (unsigned i = 0; i < batch->count; i++) {
         const struct umad_smp *wire = &batch->wire[i];
-        if (is_fenced(poller, wire->method == UMAD_METHOD_SET, be16toh(wire->attr_id)))
+        /* Asked again, since the process may be paused between any two Sets. */
+        if (needs_fence(wire->method == UMAD_METHOD_SET, be16toh(wire->attr_id)) &&
+            is_fence_closed(poller))
             continue;
         LOG_AT(LEVEL_FRAMES, "", "SMP %s attribute 0x%04x modifier 0x%x, %u hops",
                wire->method == UMAD_METHOD_SET ? "Set" : "Get", be16toh(wire->attr_id),

@@ -126,7 +126,6 @@ static void a_drain_is_allowed_just_if_it_turns_out_lossless(void **state)
     assert_true(allowed > 24);
 }
 
-/* The routes between switches all pass through the first leaf, and so through its spines. */
 static const struct routes *update_with(const struct map *map, const struct foresight *foresight)
 {
     struct change change;
@@ -161,6 +160,7 @@ static void what_the_check_of_a_drain_found_serves_only_the_same_map(void **stat
     running_free(running);
 }
 
+/* The routes between switches all pass through the first leaf, and so through its spines. */
 static void a_spine_of_a_large_tree_can_be_drained(void **state)
 {
     struct fabric *fabric = load_fabric("fattree:36,3", 0, 0);
